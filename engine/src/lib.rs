@@ -1,0 +1,1 @@
+//! Geometric monitoring as state machines, free of IO.

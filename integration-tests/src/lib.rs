@@ -1,0 +1,1 @@
+//! Real isoline processes on real Kafka.

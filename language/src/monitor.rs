@@ -1,0 +1,71 @@
+//! A checked monitor, ready for the engine.
+
+use std::collections::BTreeMap;
+
+use crate::{Formula, Nanos, RowExpr, Source, Term};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Monitor {
+    pub name: String,
+    pub source: Source,
+    pub formula: Formula,
+    pub rule: Rule,
+    pub every: Nanos,
+    /// The monitor's own `where`, which decides whether a reading belongs to a group.
+    pub filter: Option<RowExpr>,
+    pub group_by: Vec<GroupField>,
+    pub expire_after: Option<Nanos>,
+    pub start: Start,
+    pub strategy: Strategy,
+    pub labels: BTreeMap<String, String>,
+    /// A monitor file that holds this monitor alone, in one spelling: layout, comments, key order and spelt-out
+    /// defaults leave it the same.
+    pub definition: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rule {
+    Alert {
+        when: Term,
+        resolve_when: Option<Term>,
+        /// The `for` key; 0 without it.
+        hold: Nanos,
+        /// The two sides of each comparison in `when`, as written. The verdict may rest on other terms: a quantile
+        /// against a constant is decided by a fraction.
+        shown: Vec<(Term, Term)>,
+    },
+    Track {
+        value: Term,
+        tolerance: f64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct GroupField {
+    /// The key in an event's `by`.
+    pub name: String,
+    pub value: RowExpr,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Start {
+    #[default]
+    Latest,
+    Earliest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    #[default]
+    Auto,
+    SafeZone,
+    Ball,
+    Stream,
+}
+
+impl Monitor {
+    /// Whether each group lies within one node, so that its site can decide it alone.
+    pub fn is_per_node(&self) -> bool {
+        self.group_by.iter().any(|field| field.name == "$node")
+    }
+}

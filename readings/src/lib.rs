@@ -1,0 +1,1 @@
+//! Decodes records and files into readings.

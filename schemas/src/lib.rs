@@ -1,0 +1,1 @@
+//! The records that isoline stores and sends.
