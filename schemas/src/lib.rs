@@ -1,1 +1,20 @@
-//! The records that isoline stores and sends.
+//! The records that isoline stores and sends. Times are nanoseconds since the Unix epoch, and tick `n` of a
+//! monitor is at `n * every`.
+//!
+//! This crate is internal to isoline. Its Rust interface may change in any version; the schemas are stable.
+
+mod definition;
+mod downlink;
+mod event;
+mod state;
+mod status;
+mod summary;
+mod uplink;
+
+pub use definition::Definition;
+pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};
+pub use event::Event;
+pub use state::{GroupState, MonitorState, StateKey, Stored};
+pub use status::{MonitorStatus, SiteStatus, Status};
+pub use summary::{Merged, Summary};
+pub use uplink::{Counts, MonitorUpdate, NodeTime, Report, Signal, SignalKind, SiteId, SiteUpdate, Uplink};

@@ -1,0 +1,16 @@
+//! What `apply` stores.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Definition {
+    pub name: String,
+    /// Kept through changes. A monitor that is deleted and made again has another.
+    pub incarnation: i64,
+    /// Different for every change, and across incarnations.
+    pub version: i64,
+    /// A monitor file that holds this monitor alone.
+    pub text: String,
+    /// No earlier tick is evaluated. Without it, evaluation starts at the earliest reading.
+    pub start: Option<i64>,
+}

@@ -1,0 +1,42 @@
+//! What a coordinator needs in order to take over. All of it is as of the monitor's settled tick.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StateKey {
+    pub name: String,
+    pub group: Option<String>,
+}
+
+/// A key without a group has the first field, and a key with one the second.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stored {
+    pub monitor: Option<MonitorState>,
+    pub group: Option<GroupState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MonitorState {
+    /// Kept so that a deleted monitor can still be resolved.
+    pub definition: crate::Definition,
+    /// The time of the settled tick.
+    pub settled: Option<i64>,
+    /// The time of the first tick of the fleet's history.
+    pub history: Option<i64>,
+    /// Events are partial up to this time.
+    pub partial_until: Option<i64>,
+    /// How many partitions the topic had.
+    pub partitions: i32,
+    pub stalled: bool,
+    /// How many times the monitor has stalled, which tells apart stalls at one tick.
+    pub stalls: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GroupState {
+    pub firing: bool,
+    /// The time since which `when` has held, while `for` has not yet passed.
+    pub pending_since: Option<i64>,
+    /// The latest value of a `track` monitor.
+    pub tracked: Option<f64>,
+}

@@ -1,0 +1,27 @@
+//! What a site knows about one group at one tick.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Exact sums, one after another. Each is a count of bytes and then, unless that is 0, a power of 256 and a
+    /// little-endian two's complement integer of that many bytes. Counts and powers are Avro longs.
+    #[serde(with = "serde_bytes")]
+    pub sums: Vec<u8>,
+    /// How far each set or extreme has risen and fallen since the epoch began.
+    pub changes: Vec<f64>,
+    /// Sets, extremes and sketches. They are sent only when the exact value is wanted.
+    pub merged: Option<Vec<Merged>>,
+}
+
+/// The aggregate decides which of the fields are in use.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Merged {
+    /// Hashes of distinct values, or the buckets of a quantile sketch.
+    pub keys: Vec<i64>,
+    /// The weight of each bucket, or an extreme.
+    pub numbers: Vec<f64>,
+    /// HyperLogLog registers, in place of too many hashes.
+    #[serde(with = "serde_bytes")]
+    pub registers: Vec<u8>,
+}

@@ -1,0 +1,111 @@
+//! From workers to the coordinator.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Round, Summary};
+
+/// Whatever one worker has to say at one moment. Without reports and signals it is a heartbeat.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Uplink {
+    pub worker: String,
+    pub sites: Vec<SiteUpdate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SiteId {
+    pub location: String,
+    pub partition: i32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SiteUpdate {
+    pub site: SiteId,
+    /// Higher for each new owner of the site.
+    pub run: i64,
+    /// How many partitions the topic has at this location.
+    pub partitions: i32,
+    /// The two nodes with the newest readings.
+    pub newest: Vec<NodeTime>,
+    /// Only in heartbeats.
+    pub counts: Option<Counts>,
+    pub monitors: Vec<MonitorUpdate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeTime {
+    pub time: i64,
+    /// How long ago the reading was first read. An age needs no agreement between machines' clocks.
+    pub age_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    pub readings: i64,
+    pub rejected: i64,
+    /// Values that were not numbers where one was needed.
+    pub non_numeric: i64,
+    pub late: i64,
+    /// The `lateness` under which no reading would have been late.
+    pub lateness_needed_ms: i64,
+    /// Readings left out of a window because their group was past the cap.
+    pub over_cap: i64,
+    /// Records in the partition that are still to be read.
+    pub lag: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MonitorUpdate {
+    pub monitor: String,
+    pub version: i64,
+    /// Counts this run's updates for this monitor, so that a repeat or a gap is noticed.
+    pub sequence: i64,
+    /// The newest round that the site has heard of.
+    pub round: Option<Round>,
+    /// The site cannot go on in that round, and needs a new one.
+    pub needs_round: bool,
+    /// The last directive of the round that the site has followed.
+    pub serial: i64,
+    /// Under those directives, nothing more will be reported for this tick or an earlier one.
+    pub checked: i64,
+    /// The last tick that the site's windows have reached.
+    pub closed: i64,
+    /// The site can no longer answer for this tick or an earlier one.
+    pub forgotten: i64,
+    /// The first tick at which the site had a reading.
+    pub earliest: Option<i64>,
+    /// Readings are missing from the site's windows up to this tick.
+    pub incomplete_until: Option<i64>,
+    pub reports: Vec<Report>,
+    pub signals: Vec<Signal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub group: String,
+    pub epoch: i64,
+    pub tick: i64,
+    pub summary: Summary,
+    /// How many reports streaming would have taken since the previous one.
+    pub stands_for: i64,
+}
+
+/// A verdict on a group that lies within one node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Signal {
+    pub group: String,
+    pub tick: i64,
+    pub kind: SignalKind,
+    /// The event's threshold, then its values. NaN is undefined.
+    pub values: Vec<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SignalKind {
+    Firing,
+    Resolved,
+    Expired,
+    Retired,
+    Value,
+    /// The site holds a group that it was asked to resume.
+    Held,
+}
