@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{SiteId, Summary};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Downlink {
     pub directives: Vec<Directive>,
     pub progress: Vec<Progress>,
@@ -12,6 +13,7 @@ pub struct Downlink {
 
 /// A stretch of a monitor's life with one coordinator and fixed sites. Every recovery opens a higher one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Round {
     /// Higher for each coordinator that takes over.
     pub term: i64,
@@ -19,6 +21,7 @@ pub struct Round {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Directive {
     pub monitor: String,
     pub version: i64,
@@ -31,6 +34,7 @@ pub struct Directive {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Opening {
     pub members: Vec<Member>,
     /// The first tick of the fleet's history.
@@ -43,6 +47,7 @@ pub struct Opening {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Member {
     pub site: SiteId,
     pub run: i64,
@@ -50,6 +55,7 @@ pub struct Member {
 
 /// What to do about one group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Instruction {
     pub group: String,
     /// The fleet's summary was found exactly at the tick before `from`, and later reports are void.
@@ -69,6 +75,7 @@ pub struct Instruction {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Estimate {
     /// The fleet's sums.
     pub summary: Summary,
@@ -79,6 +86,7 @@ pub struct Estimate {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Progress {
     pub monitor: String,
     pub version: i64,

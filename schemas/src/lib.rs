@@ -3,6 +3,7 @@
 //!
 //! This crate is internal to isoline. Its Rust interface may change in any version; the schemas are stable.
 
+mod codec;
 mod definition;
 mod downlink;
 mod event;
@@ -11,6 +12,7 @@ mod status;
 mod summary;
 mod uplink;
 
+pub use codec::{DecodeError, Message, Record, decode, encode, encoded_len};
 pub use definition::Definition;
 pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};
 pub use event::Event;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct StateKey {
     pub name: String,
     pub group: Option<String>,
@@ -10,12 +11,14 @@ pub struct StateKey {
 
 /// A key without a group has the first field, and a key with one the second.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Stored {
     pub monitor: Option<MonitorState>,
     pub group: Option<GroupState>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct MonitorState {
     /// Kept so that a deleted monitor can still be resolved.
     pub definition: crate::Definition,
@@ -33,6 +36,7 @@ pub struct MonitorState {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct GroupState {
     pub firing: bool,
     /// The time since which `when` has held, while `for` has not yet passed.

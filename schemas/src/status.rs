@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Counts, SiteId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Status {
     /// The coordinator's wall clock.
     pub time: i64,
@@ -13,6 +14,7 @@ pub struct Status {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct MonitorStatus {
     pub name: String,
     pub version: i64,
@@ -35,6 +37,7 @@ pub struct MonitorStatus {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SiteStatus {
     pub topic: String,
     pub site: SiteId,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Summary {
     /// Exact sums, one after another. Each is a count of bytes and then, unless that is 0, a power of 256 and a
     /// little-endian two's complement integer of that many bytes. Counts and powers are Avro longs.
@@ -16,6 +17,7 @@ pub struct Summary {
 
 /// The aggregate decides which of the fields are in use.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Merged {
     /// Hashes of distinct values, or the buckets of a quantile sketch.
     pub keys: Vec<i64>,

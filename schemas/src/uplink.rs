@@ -6,18 +6,21 @@ use crate::{Round, Summary};
 
 /// Whatever one worker has to say at one moment. Without reports and signals it is a heartbeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Uplink {
     pub worker: String,
     pub sites: Vec<SiteUpdate>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SiteId {
     pub location: String,
     pub partition: i32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SiteUpdate {
     pub site: SiteId,
     /// Higher for each new owner of the site.
@@ -32,6 +35,7 @@ pub struct SiteUpdate {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct NodeTime {
     pub time: i64,
     /// How long ago the reading was first read. An age needs no agreement between machines' clocks.
@@ -39,6 +43,7 @@ pub struct NodeTime {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Counts {
     pub readings: i64,
     pub rejected: i64,
@@ -54,6 +59,7 @@ pub struct Counts {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct MonitorUpdate {
     pub monitor: String,
     pub version: i64,
@@ -80,6 +86,7 @@ pub struct MonitorUpdate {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Report {
     pub group: String,
     pub epoch: i64,
@@ -91,6 +98,7 @@ pub struct Report {
 
 /// A verdict on a group that lies within one node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Signal {
     pub group: String,
     pub tick: i64,
@@ -100,6 +108,7 @@ pub struct Signal {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub enum SignalKind {
     Firing,
     Resolved,

@@ -1,0 +1,146 @@
+//! Avro single-object encoding: a marker, the fingerprint of the writer's schema, and the datum.
+//!
+//! The files in `avro/` are derived from the types. After changing a type, rewrite them with
+//! `UPDATE_SCHEMAS=1 cargo test -p isoline-schemas --lib schema_files`. If the old schema was released, first copy it
+//! to another file and list that after the current one below, and give each new field a serde default.
+
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, BufRead, Write};
+use std::sync::LazyLock;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_avro_fast::Schema;
+use serde_avro_fast::de::read::SliceRead;
+use serde_avro_fast::de::{DeserializerConfig, DeserializerState};
+use serde_avro_fast::schema::SchemaMut;
+use serde_avro_fast::ser::SerializerConfig;
+
+use crate::{Definition, Directive, Downlink, Report, Signal, StateKey, Status, Stored, Uplink};
+
+const MARKER: [u8; 2] = [0xC3, 0x01];
+
+/// The key or the value of a Kafka record.
+pub trait Record: Serialize + DeserializeOwned {
+    /// The schema that is written, then the older ones that are still read.
+    fn schemas() -> &'static [Schema];
+}
+
+/// A part of a record that counts as one message of the protocol.
+pub trait Message: Serialize {
+    fn schema() -> &'static Schema;
+}
+
+macro_rules! records {
+    ($($record:ty: $($file:literal),+;)+) => {
+        $(impl Record for $record {
+            fn schemas() -> &'static [Schema] {
+                static SCHEMAS: LazyLock<Vec<Schema>> = LazyLock::new(|| {
+                    vec![$(include_str!(concat!("../../avro/", $file)).parse().expect("embedded schemas are valid")),+]
+                });
+                &SCHEMAS
+            }
+        })+
+
+        fn record_with(fingerprint: &[u8; 8]) -> Option<&'static str> {
+            $(if find::<$record>(fingerprint).is_some() {
+                return Some(stringify!($record));
+            })+
+            None
+        }
+    };
+}
+
+records! {
+    Definition: "definition.avsc";
+    Downlink: "downlink.avsc";
+    // Compaction compares keys as bytes, so this one can never have a second schema.
+    StateKey: "state_key.avsc";
+    Status: "status.avsc";
+    Stored: "stored.avsc";
+    Uplink: "uplink.avsc";
+}
+
+macro_rules! messages {
+    ($($message:ident in $record:ty),+) => {
+        $(impl Message for $message {
+            fn schema() -> &'static Schema {
+                static SCHEMA: LazyLock<Schema> = LazyLock::new(|| part_of::<$record>(stringify!($message)));
+                &SCHEMA
+            }
+        })+
+    };
+}
+
+messages!(Report in Uplink, Signal in Uplink, Directive in Downlink);
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("it is not in Avro single-object encoding, so isoline did not write it")]
+    Foreign,
+    #[error("it was written by a newer isoline (schema fingerprint {fingerprint:016x}); upgrade this one")]
+    Newer { fingerprint: u64 },
+    #[error("it is another kind of isoline record ({found})")]
+    OtherKind { found: &'static str },
+    #[error("it is damaged: {0}")]
+    Damaged(String),
+}
+
+pub fn encode<T: Record>(record: &T) -> Vec<u8> {
+    serde_avro_fast::to_single_object_vec(record, &mut SerializerConfig::new(&T::schemas()[0]))
+        .expect("the files in avro/ match the types")
+}
+
+pub fn decode<T: Record>(payload: &[u8]) -> Result<T, DecodeError> {
+    let (fingerprint, datum) =
+        payload.strip_prefix(&MARKER).and_then(<[u8]>::split_first_chunk).ok_or(DecodeError::Foreign)?;
+    let schema = find::<T>(fingerprint).ok_or_else(|| match record_with(fingerprint) {
+        Some(found) => DecodeError::OtherKind { found },
+        None => DecodeError::Newer { fingerprint: u64::from_le_bytes(*fingerprint) },
+    })?;
+
+    let mut config = DeserializerConfig::new(schema);
+    // Every item of every array takes at least a byte. No schema is recursive, so depth needs no limit.
+    config.max_seq_size = datum.len();
+    let mut state = DeserializerState::with_config(SliceRead::new(datum), config);
+    let record = T::deserialize(state.deserializer()).map_err(|error| DecodeError::Damaged(error.to_string()))?;
+    match state.fill_buf().map_or(0, <[u8]>::len) {
+        0 => Ok(record),
+        left => Err(DecodeError::Damaged(format!("{left} of its bytes are left over"))),
+    }
+}
+
+/// The bytes that a message takes up inside its record.
+pub fn encoded_len<T: Message>(message: &T) -> usize {
+    serde_avro_fast::to_datum(message, ByteCount(0), &mut SerializerConfig::new(T::schema()))
+        .expect("the files in avro/ match the types")
+        .0
+}
+
+fn find<T: Record>(fingerprint: &[u8; 8]) -> Option<&'static Schema> {
+    T::schemas().iter().find(|schema| schema.rabin_fingerprint() == fingerprint)
+}
+
+/// The schema of a type that is named inside a record's.
+fn part_of<T: Record>(name: &str) -> Schema {
+    let mut schema: SchemaMut = T::schemas()[0].json().parse().expect("embedded schemas are valid");
+    let part = schema.nodes().iter().find(|node| node.type_.name().is_some_and(|found| found.name() == name));
+    // The first node is the root.
+    schema.nodes_mut()[0] = part.expect("the record holds the message").clone();
+    schema.freeze().expect("a part of a valid schema is valid")
+}
+
+struct ByteCount(usize);
+
+impl Write for ByteCount {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
