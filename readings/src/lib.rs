@@ -1,1 +1,28 @@
-//! Decodes records and files into readings.
+//! Turns records and files into readings. It knows nothing of Kafka clients or of monitors.
+//!
+//! Each format finds the wanted values in its input and puts them, as text, into a `Row`. One `Assembler` makes
+//! readings of rows, so a value means the same in every format, in a file and on a topic.
+//!
+//! This crate is internal to isoline, and its interface may change in any version.
+
+mod assemble;
+mod decoder;
+mod files;
+mod json;
+mod names;
+mod problem;
+mod row;
+mod time;
+
+pub use decoder::{Decoder, Record};
+pub use files::{Example, FileError, FileRecord, Files, SortedReadings, SortedRecords, Summary};
+pub use problem::{NonNumbers, Reason, Rejection, SourceError};
+
+/// The longest record value. Kafka's own default limit is 1 MiB.
+pub const RECORD_BYTES_MAX: usize = 16 << 20;
+
+/// The longest row of a file. Written as JSON, such a row still fits in a record.
+pub const ROW_BYTES_MAX: usize = 1 << 20;
+
+/// How many objects and arrays may enclose a value.
+pub const NESTING_MAX: usize = 64;

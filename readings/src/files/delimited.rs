@@ -1,0 +1,194 @@
+//! Reads a file of delimited text.
+
+use std::collections::HashMap;
+
+use super::cells::Cells;
+use super::header::{self, Header};
+use super::intake::Rewritten;
+use super::lines::Lines;
+use super::load::Job;
+use super::numbers::{Evidence, NumberStyle};
+use super::outcome::{FileError, counted};
+use crate::assemble::Missing;
+use crate::names::{Fit, Match, Names, fold};
+use crate::problem::{Reason, Rejection, excerpt};
+use crate::row::Row;
+use crate::{ROW_BYTES_MAX, json};
+
+pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '_>) -> Result<(), FileError> {
+    let header = header::find(job.source, sample);
+    let table = Table::new(&header, &sample[header.lines..], job);
+    table.check_names(&header, lines, job)?;
+    job.intake.found.extend(header.names.iter().map(|name| excerpt(name)));
+
+    let mut cells = Cells::new(header.delimiter);
+    let (mut line, mut buffer) = (String::new(), String::new());
+    for number in 1..=header.lines {
+        lines.read(&mut line)?;
+        let is_title = number < header.lines && (!cells.start(&line) || cells.filled_len() > 0);
+        job.intake.summary.title_lines += u64::from(is_title);
+    }
+    while !job.intake.dates.needs_rereading() && lines.read(&mut line)? {
+        let number = lines.number();
+        if !cells.start(&line) && !close_quotes(&mut cells, &mut line, lines)? {
+            job.intake.reject(number, Rejection::new(Reason::Malformed, "the file ends inside quotes"));
+        } else if cells.filled_len() == 0 {
+            continue;
+        } else if table.fits(&cells) {
+            table.fill(&cells, &mut job.row, &mut buffer);
+            job.intake.take(&mut job.row, number, |date, bytes| table.write_json(&cells, date, &mut buffer, bytes))?;
+        } else {
+            job.intake.reject(number, wrong_width(&cells, &table, &header, lines.number() - number));
+        }
+    }
+    Ok(())
+}
+
+/// Reads on to the end of a row that has a line break in quotes. Returns false if the file was cut off in its last line.
+fn close_quotes(cells: &mut Cells, line: &mut String, lines: &mut Lines<'_>) -> Result<bool, FileError> {
+    let (first, mut bytes, mut has_more_text) = (lines.number(), line.len(), false);
+    while lines.read(line)? {
+        bytes += line.len() + 1;
+        has_more_text |= !line.trim().is_empty();
+        if bytes > ROW_BYTES_MAX {
+            let limit = ROW_BYTES_MAX >> 20;
+            let problem = format!("a quote opens here and is not closed within {limit} MiB, the limit for a row");
+            return Err(lines.unreadable(first, problem));
+        }
+        if cells.extend(line) {
+            return Ok(true);
+        }
+    }
+    if has_more_text { Err(lines.unreadable(first, "a quote opens here and is never closed")) } else { Ok(false) }
+}
+
+fn wrong_width(cells: &Cells, table: &Table, header: &Header, further_lines: u64) -> Rejection {
+    let (found, wanted) = (counted(cells.len() as u64, "field"), table.columns.len());
+    let authority = if header.lines == 0 { "`columns`" } else { "the header" };
+    let mut detail = format!("{found} when split at {:?}, but {authority} has {wanted}", char::from(header.delimiter));
+    if further_lines > 0 {
+        detail += &format!("; its quotes take in {}", counted(further_lines, "more line"));
+    }
+    Rejection::new(Reason::Malformed, detail)
+}
+
+struct Column {
+    matches: Vec<Match>,
+    style: NumberStyle,
+    /// `"name":`, or empty if it has no name.
+    json_key: Vec<u8>,
+    /// Another column's name matches this one's loosely, and must not stand in where this one has no value.
+    has_twin: bool,
+}
+
+struct Table {
+    /// Up to the last that has a name.
+    columns: Vec<Column>,
+    header_cells: usize,
+    /// The numbers of the columns with matches.
+    wanted: Vec<usize>,
+    missing: Missing,
+}
+
+impl Table {
+    fn new(header: &Header, sample: &[String], job: &mut Job<'_, '_>) -> Self {
+        let names = &header.names[..header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)];
+        let mut uses = HashMap::<String, usize>::new();
+        names.iter().for_each(|name| *uses.entry(fold(name)).or_default() += 1);
+        let column = |(name, style): (&String, NumberStyle)| {
+            let mut json_key = Vec::new();
+            if !name.is_empty() {
+                json::write_string(name, &mut json_key);
+                json_key.push(b':');
+            }
+            let step = job.names.step(Names::TOP, name);
+            Column { matches: job.names.matches(&step).to_vec(), style, json_key, has_twin: uses[&fold(name)] > 1 }
+        };
+        let styles = number_styles(names.len(), header.delimiter, sample);
+        let columns: Vec<Column> = names.iter().zip(styles).map(column).collect();
+        let wanted = (0..columns.len()).filter(|&number| !columns[number].matches.is_empty()).collect();
+        Self { columns, header_cells: header.names.len(), wanted, missing: Missing::new(job.source) }
+    }
+
+    /// Fails unless the node and the time have columns, and no wanted name has two equally good ones.
+    fn check_names(&self, header: &Header, lines: &Lines<'_>, job: &Job<'_, '_>) -> Result<(), FileError> {
+        let mut best = vec![(Fit::None, 0); job.names.len()];
+        for &Match { cell, fit } in self.columns.iter().flat_map(|column| &column.matches) {
+            if fit >= best[cell].0 {
+                best[cell] = (fit, if fit == best[cell].0 { best[cell].1 + 1 } else { 1 });
+            }
+        }
+        if let Some(cell) = best.iter().position(|&(_, columns)| columns > 1) {
+            let problem = format!("{} columns are called `{}`; rename all but one", best[cell].1, job.names.name(cell));
+            return Err(lines.unreadable(header.lines.max(1) as u64, problem));
+        }
+        let missing = job.node_and_time_among((0..best.len()).filter(|&cell| best[cell].0 == Fit::None));
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let found: Vec<String> =
+            header.names.iter().filter(|name| !name.is_empty()).map(|name| excerpt(name)).collect();
+        let values = found.iter().filter(|name| name.starts_with(|first: char| first.is_ascii_digit())).count();
+        if header.lines > 0 && 2 * values >= found.len() {
+            return Err(job.intake.no_usable_row(format!(
+                "no line names `{}`; if the file has no header, list its `columns` in [source]",
+                missing.join("` or `")
+            )));
+        }
+        Err(job.intake.lacks_node_or_time(missing, found))
+    }
+
+    /// A short row may have been cut off in the middle of a number, and a long one has its values shifted.
+    #[inline]
+    fn fits(&self, cells: &Cells) -> bool {
+        cells.len() == self.header_cells || (cells.filled_len()..=cells.len()).contains(&self.columns.len())
+    }
+
+    #[inline]
+    fn fill(&self, cells: &Cells, row: &mut Row, buffer: &mut String) {
+        row.clear();
+        for &number in &self.wanted {
+            row.put(&self.columns[number].matches, self.value(cells, number, buffer), number..number + 1);
+        }
+    }
+
+    #[inline]
+    fn value<'a>(&self, cells: &'a Cells, number: usize, buffer: &'a mut String) -> &'a str {
+        let cell = cells.get(number);
+        if self.missing.includes(cell) { "" } else { self.columns[number].style.plain(cell, buffer) }
+    }
+
+    fn write_json(&self, cells: &Cells, date: Option<&Rewritten>, buffer: &mut String, bytes: &mut Vec<u8>) {
+        bytes.push(b'{');
+        let start = bytes.len();
+        for (number, column) in self.columns.iter().enumerate() {
+            let value = match date {
+                Some(date) if date.origin.start == number => &date.text,
+                _ => self.value(cells, number, buffer),
+            };
+            let is_missing = self.missing.includes(value);
+            if column.json_key.is_empty() || (is_missing && !column.has_twin) {
+                continue;
+            }
+            if bytes.len() > start {
+                bytes.push(b',');
+            }
+            bytes.extend_from_slice(&column.json_key);
+            if is_missing { bytes.extend_from_slice(b"null") } else { json::write_value(value, bytes) }
+        }
+        bytes.push(b'}');
+    }
+}
+
+fn number_styles(columns: usize, delimiter: u8, sample: &[String]) -> Vec<NumberStyle> {
+    let (mut by_column, mut file) = (vec![Evidence::default(); columns], Evidence::default());
+    let mut cells = Cells::new(delimiter);
+    for line in sample {
+        cells.start(line);
+        for (cell, column) in cells.iter().zip(&mut by_column) {
+            column.note(cell);
+            file.note(cell);
+        }
+    }
+    by_column.into_iter().map(|column| NumberStyle::new(column, file, delimiter)).collect()
+}

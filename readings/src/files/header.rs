@@ -1,0 +1,93 @@
+//! Finds the delimiter and the header in the first lines of a file.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use isoline_language::Source;
+
+use super::cells::Cells;
+use crate::names::fold;
+
+const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
+
+pub(super) struct Header {
+    pub delimiter: u8,
+    pub names: Vec<String>,
+    /// The lines up to the header's own. It is 0 if the names are the source's `columns`.
+    pub lines: usize,
+}
+
+/// `sample` must have a line that is not blank.
+pub(super) fn find(source: &Source, sample: &[String]) -> Header {
+    let delimiters = source.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
+    match &source.columns {
+        Some(columns) => {
+            let delimiter = delimiter_for_width(columns.len(), delimiters, sample);
+            Header { delimiter, names: columns.iter().map(|name| name.trim().to_owned()).collect(), lines: 0 }
+        }
+        None => best_header(source, delimiters, sample),
+    }
+}
+
+fn delimiter_for_width(width: usize, delimiters: &[u8], sample: &[String]) -> u8 {
+    let score = |delimiter| {
+        let mut cells = Cells::new(delimiter);
+        let fitting =
+            sample.iter().filter(|line| cells.start(line) && (cells.filled_len()..=cells.len()).contains(&width));
+        fitting.filter(|line| !line.trim().is_empty()).count()
+    };
+    delimiters.iter().copied().min_by_key(|&delimiter| Reverse(score(delimiter))).unwrap_or(b',')
+}
+
+/// Why a line may be the header, the strongest evidence first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Evidence {
+    /// How many of the node's and the time's fields it names. A title or a row hardly names any.
+    wanted_names: usize,
+    has_columns: bool,
+    /// A title can be a sentence with the wanted names in it.
+    not_split_at_spaces: bool,
+    as_wide_as_most: bool,
+    line: Reverse<usize>,
+    width: usize,
+}
+
+fn best_header(source: &Source, delimiters: &[u8], sample: &[String]) -> Header {
+    let wanted: Vec<String> = source.node.iter().chain(&source.time).map(|name| fold(name)).collect();
+    let mut best = None;
+    for &delimiter in delimiters {
+        let mut cells = Cells::new(delimiter);
+        let usual_width = usual_width(&mut cells, sample);
+        for (index, line) in sample.iter().enumerate() {
+            if !cells.start(line) || cells.filled_len() == 0 {
+                continue;
+            }
+            let names: Vec<String> = cells.iter().map(fold).collect();
+            let evidence = Evidence {
+                wanted_names: wanted.iter().filter(|name| names.contains(name)).count(),
+                has_columns: cells.filled_len() > 1 && usual_width > 1,
+                not_split_at_spaces: delimiter != b' ',
+                as_wide_as_most: cells.filled_len() >= usual_width,
+                line: Reverse(index),
+                width: cells.filled_len(),
+            };
+            if best.as_ref().is_none_or(|(best, _)| evidence > *best) {
+                best = Some((
+                    evidence,
+                    Header { delimiter, names: cells.iter().map(str::to_owned).collect(), lines: index + 1 },
+                ));
+            }
+        }
+    }
+    best.map_or(Header { delimiter: delimiters[0], names: Vec::new(), lines: 0 }, |(_, header)| header)
+}
+
+fn usual_width(cells: &mut Cells, sample: &[String]) -> usize {
+    let mut lines_by_width = BTreeMap::<usize, usize>::new();
+    for line in sample {
+        if cells.start(line) && cells.filled_len() > 0 {
+            *lines_by_width.entry(cells.filled_len()).or_default() += 1;
+        }
+    }
+    lines_by_width.into_iter().max_by_key(|&(_, lines)| lines).map_or(0, |(width, _)| width)
+}

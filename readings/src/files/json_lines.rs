@@ -1,0 +1,55 @@
+//! Reads a file with a JSON record on each line.
+
+use super::intake::{FoundNames, Rewritten};
+use super::lines::Lines;
+use super::load::Job;
+use super::outcome::FileError;
+use crate::json;
+
+/// Whether at least half the lines that are not blank start as a JSON record does.
+pub(super) fn recognises(sample: &[String]) -> bool {
+    let lines = || sample.iter().map(|line| line.trim()).filter(|line| !line.is_empty());
+    let starts_object = |line: &&str| {
+        let object = line.strip_prefix('[').unwrap_or(line).trim_start().strip_prefix('{');
+        object.is_some_and(|inside| inside.trim_start().starts_with(['"', '\'', '}']))
+    };
+    2 * lines().filter(starts_object).count() >= lines().count()
+}
+
+pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '_>) -> Result<(), FileError> {
+    let mut found = FoundNames::default();
+    found.extend(sample.iter().flat_map(|line| json::field_names(line)));
+    job.intake.found.extend(found.in_order.iter().cloned());
+
+    let mut line = String::new();
+    while !job.intake.dates.needs_rereading() && lines.read(&mut line)? {
+        // Files that were joined end to end have a byte-order mark at each joint.
+        let text = line.trim_start_matches('\u{feff}').trim();
+        if text.is_empty() {
+            continue;
+        }
+        let mut result = Ok(());
+        json::for_each_row(text, &mut job.names, &mut job.row, |row| match row {
+            Ok(_) if result.is_err() => {}
+            Ok((row, place)) => {
+                result = job.intake.take(row, lines.number(), |rewritten, bytes| match rewritten {
+                    None => bytes.extend_from_slice(text[place].as_bytes()),
+                    Some(Rewritten { origin, text: date }) => {
+                        bytes.extend_from_slice(&text.as_bytes()[place.start..origin.start]);
+                        json::write_string(date, bytes);
+                        bytes.extend_from_slice(&text.as_bytes()[origin.end..place.end]);
+                    }
+                });
+            }
+            Err(rejection) => job.intake.reject(lines.number(), rejection),
+        });
+        result?;
+    }
+
+    let missing = job.node_and_time_among(job.row.never_filled());
+    if job.intake.has_usable_row() || missing.is_empty() || found.in_order.is_empty() {
+        Ok(())
+    } else {
+        Err(job.intake.lacks_node_or_time(missing, found.in_order))
+    }
+}

@@ -1,0 +1,92 @@
+//! Splits text into numbered lines of bounded length, whichever way they end.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, ErrorKind};
+use std::mem;
+
+use super::outcome::FileError;
+use crate::ROW_BYTES_MAX;
+
+/// How much of a file decides its format, its header and its decimal mark.
+const SAMPLE_LINES_MAX: usize = 1000;
+const SAMPLE_BYTES_MAX: usize = 1 << 20;
+
+pub(super) struct Lines<'a> {
+    file: &'a str,
+    text: Box<dyn BufRead + 'a>,
+    /// Called whenever a buffer of text is used up.
+    on_progress: &'a mut dyn FnMut(),
+    sampled: VecDeque<String>,
+    after_carriage_return: bool,
+    number: u64,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(file: &'a str, text: Box<dyn BufRead + 'a>, on_progress: &'a mut dyn FnMut()) -> Self {
+        Self { file, text, on_progress, sampled: VecDeque::new(), after_carriage_return: false, number: 0 }
+    }
+
+    /// The first lines, which `read` will still give.
+    pub fn sample(&mut self) -> Result<Vec<String>, FileError> {
+        let (mut line, mut bytes) = (String::new(), 0);
+        while self.sampled.len() < SAMPLE_LINES_MAX && bytes < SAMPLE_BYTES_MAX && self.read_from_text(&mut line)? {
+            bytes += line.len();
+            self.sampled.push_back(mem::take(&mut line));
+        }
+        Ok(self.sampled.iter().cloned().collect())
+    }
+
+    /// Replaces `line` with the next one, without its ending. Returns false after the last.
+    pub fn read(&mut self, line: &mut String) -> Result<bool, FileError> {
+        match self.sampled.pop_front() {
+            Some(sampled) => *line = sampled,
+            None if self.read_from_text(line)? => {}
+            None => return Ok(false),
+        }
+        self.number += 1;
+        Ok(true)
+    }
+
+    /// The number of the line last read, from 1.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    pub fn unreadable(&self, line: u64, problem: impl Into<String>) -> FileError {
+        FileError::Unreadable { file: self.file.to_owned(), line, problem: problem.into() }
+    }
+
+    fn read_from_text(&mut self, line: &mut String) -> Result<bool, FileError> {
+        let number = self.number + self.sampled.len() as u64 + 1;
+        let mut bytes = mem::take(line).into_bytes();
+        bytes.clear();
+        let mut ended = false;
+        while !ended {
+            let buffer = match self.text.fill_buf() {
+                Ok([]) => break,
+                Ok(buffer) => buffer,
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                Err(error) => return Err(FileError::Io { file: self.file.to_owned(), error }),
+            };
+            let start = usize::from(mem::take(&mut self.after_carriage_return) && buffer[0] == b'\n');
+            let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map_or(buffer.len(), |end| start + end);
+            bytes.extend_from_slice(&buffer[start..end]);
+            ended = end < buffer.len();
+            self.after_carriage_return = ended && buffer[end] == b'\r';
+            let used = end + usize::from(ended);
+            if used == buffer.len() {
+                (self.on_progress)();
+            }
+            self.text.consume(used);
+            if bytes.len() > ROW_BYTES_MAX {
+                let limit = ROW_BYTES_MAX >> 20;
+                let problem =
+                    format!("the line is longer than the limit of {limit} MiB; put each reading on its own line");
+                return Err(self.unreadable(number, problem));
+            }
+        }
+        let problem = "this is not UTF-8 text; set `encoding` in [source], such as \"latin1\", or save it as UTF-8 CSV";
+        *line = String::from_utf8(bytes).map_err(|_| self.unreadable(number, problem))?;
+        Ok(ended || !line.is_empty())
+    }
+}

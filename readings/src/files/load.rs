@@ -1,0 +1,110 @@
+//! Takes all the files through their format's reader and into the sorter.
+
+use std::cell::Cell;
+
+use isoline_language::{Fields, Source};
+
+use super::dates::DateOrder;
+use super::input::{self, Input};
+use super::intake::{Intake, Output};
+use super::lines::Lines;
+use super::outcome::{FileError, Summary};
+use super::sort::{Sorted, Sorter};
+use super::{Files, delimited, json_lines};
+use crate::names::Names;
+use crate::problem::SourceError;
+use crate::row::Row;
+
+/// What the reader of one file works with.
+pub(super) struct Job<'a, 'f> {
+    pub source: &'a Source,
+    pub names: Names,
+    pub row: Row,
+    pub intake: &'a mut Intake<'f>,
+}
+
+impl Job<'_, '_> {
+    /// The fields of the node and the time among these cells.
+    pub fn node_and_time_among(&self, cells: impl Iterator<Item = usize>) -> Vec<String> {
+        let first = self.names.len() - self.source.node.len() - self.source.time.len();
+        self.names.names(cells.filter(|&cell| cell >= first))
+    }
+}
+
+pub(super) fn load(
+    files: &Files<'_>,
+    fields: &Fields,
+    output: Output,
+    progress: &mut dyn FnMut(u64, Option<u64>),
+) -> Result<(Sorted, Summary), FileError> {
+    let source = files.source;
+    check(source)?;
+    let encoding = input::encoding(source)?;
+    let mut inputs = files.paths.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>, _>>()?;
+    let total: Option<u64> = inputs.iter().map(Input::bytes).sum();
+
+    let mut dates = DateOrder::new();
+    'from_the_start: loop {
+        let mut intake = Intake::new(source, fields, output, Sorter::new(files.memory_bytes), dates)?;
+        let mut unseen: Option<Vec<String>> = None;
+        let bytes_read = Cell::new(0);
+        let mut report = || progress(bytes_read.get(), total);
+        for input in &mut inputs {
+            let file = input.name.clone();
+            intake.start_file(&file, &input.node);
+            let text =
+                input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
+            let names = Names::new(source, fields);
+            let mut job = Job { source, row: Row::new(names.len()), names, intake: &mut intake };
+            read_file(&mut Lines::new(&file, text, &mut report), &mut job)?;
+
+            let unseen_here = job.names.names(job.row.never_filled());
+            unseen.get_or_insert_with(|| unseen_here.clone()).retain(|name| unseen_here.contains(name));
+            if intake.dates.needs_rereading() {
+                dates = intake.dates.restart();
+                continue 'from_the_start;
+            }
+            intake.finish_file()?;
+        }
+        report();
+        if let Some(missing) = unseen.filter(|names| !names.is_empty()) {
+            return Err(FileError::MissingFields { file: None, missing, found: intake.found.in_order });
+        }
+        return intake.finish();
+    }
+}
+
+fn check(source: &Source) -> Result<(), SourceError> {
+    if source.time.is_empty() {
+        let problem =
+            "is needed to read files, as their rows have no timestamp; set it in [source] to the time's field";
+        return Err(SourceError { key: "time", problem: problem.to_owned() });
+    }
+    if source.delimiter.is_some_and(|delimiter| !delimiter.is_ascii() || b"\"\r\n".contains(&delimiter)) {
+        let problem = "must be one ASCII character, and not a quote or a line ending";
+        return Err(SourceError { key: "delimiter", problem: problem.to_owned() });
+    }
+    Ok(())
+}
+
+fn read_file(lines: &mut Lines<'_>, job: &mut Job<'_, '_>) -> Result<(), FileError> {
+    let sample = lines.sample()?;
+    let Some(first) = sample.iter().map(|line| line.trim()).find(|line| !line.is_empty()) else {
+        return Err(job.intake.no_usable_row("it is empty"));
+    };
+    if first.contains('\0') {
+        return Err(job.intake.no_usable_row(
+            "it is not UTF-8 text; set `encoding` in [source], such as \"utf-16le\", or save it as UTF-8 CSV",
+        ));
+    }
+    if first == "[" || first == "{" || (first.starts_with("[{") && first.ends_with(',')) {
+        return Err(job
+            .intake
+            .no_usable_row("it is JSON spread over several lines; put each reading on its own line, as `jq -c` does"));
+    }
+    if json_lines::recognises(&sample) {
+        json_lines::read(lines, &sample, job)
+    } else {
+        delimited::read(lines, &sample, job)
+    }
+}

@@ -1,0 +1,124 @@
+//! Reads delimited text and JSON Lines, and puts the rows of all files in time order.
+
+mod cells;
+mod dates;
+mod delimited;
+mod header;
+mod input;
+mod intake;
+mod json_lines;
+mod lines;
+mod load;
+mod numbers;
+mod outcome;
+mod packed;
+mod sort;
+
+use std::path::{Path, PathBuf};
+
+use isoline_language::{Fields, Nanos, Reading, Source};
+
+use intake::Output;
+pub use outcome::{Example, FileError, Summary};
+use sort::Sorted;
+
+const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
+
+/// Files to be read as one input. Rows with equal times keep their order, by file and then by line.
+///
+/// `progress` is called with the bytes read so far and their total, which is unknown for a pipe. It starts again from
+/// zero if the input has to be reread once the order of day and month is known.
+pub struct Files<'a> {
+    source: &'a Source,
+    paths: Vec<PathBuf>,
+    memory_bytes: usize,
+}
+
+impl<'a> Files<'a> {
+    /// The path `-` means standard input.
+    pub fn new(source: &'a Source, paths: &[impl AsRef<Path>]) -> Self {
+        let paths = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+        Self { source, paths, memory_bytes: DEFAULT_MEMORY_BYTES }
+    }
+
+    /// Sets how many bytes of rows are sorted in memory. More go through a temporary file.
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { memory_bytes: bytes, ..self }
+    }
+
+    /// Reads and sorts everything, keeping only `fields`.
+    pub fn readings(
+        &self,
+        fields: &Fields,
+        mut progress: impl FnMut(u64, Option<u64>),
+    ) -> Result<SortedReadings, FileError> {
+        let (rows, summary) = load::load(self, fields, Output::Readings, &mut progress)?;
+        Ok(SortedReadings { rows, summary, fields: fields.clone(), reading: Reading::default() })
+    }
+
+    /// Reads and sorts everything, keeping all columns. `fields` are checked as they are for [`Self::readings`].
+    pub fn records(
+        &self,
+        fields: &Fields,
+        mut progress: impl FnMut(u64, Option<u64>),
+    ) -> Result<SortedRecords, FileError> {
+        let (rows, summary) = load::load(self, fields, Output::Records, &mut progress)?;
+        Ok(SortedRecords { rows, summary })
+    }
+}
+
+pub struct SortedReadings {
+    rows: Sorted,
+    summary: Summary,
+    fields: Fields,
+    reading: Reading,
+}
+
+impl SortedReadings {
+    pub fn next_reading(&mut self) -> Result<Option<&Reading>, FileError> {
+        let Some((time, bytes)) = self.rows.next().map_err(FileError::Temporary)? else { return Ok(None) };
+        packed::unpack_reading(bytes, &self.fields, &mut self.reading).ok_or_else(packed::damaged)?;
+        self.reading.time = time;
+        Ok(Some(&self.reading))
+    }
+
+    /// How many readings there are, those already given among them.
+    pub fn total(&self) -> u64 {
+        self.summary.readings
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+}
+
+/// A row as a record. With `node` as its key, a `Decoder` for the same source gives the row's reading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileRecord<'a> {
+    pub time: Nanos,
+    pub node: &'a str,
+    /// A JSON object.
+    pub value: &'a [u8],
+}
+
+pub struct SortedRecords {
+    rows: Sorted,
+    summary: Summary,
+}
+
+impl SortedRecords {
+    pub fn next_record(&mut self) -> Result<Option<FileRecord<'_>>, FileError> {
+        let Some((time, mut value)) = self.rows.next().map_err(FileError::Temporary)? else { return Ok(None) };
+        let node = packed::take_text(&mut value).ok_or_else(packed::damaged)?;
+        Ok(Some(FileRecord { time, node, value }))
+    }
+
+    /// How many records there are, those already given among them.
+    pub fn total(&self) -> u64 {
+        self.summary.readings
+    }
+
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+}

@@ -1,0 +1,105 @@
+//! Rewrites numbers with decimal commas or grouped digits in the plain form.
+
+const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mark {
+    Point,
+    Comma,
+}
+
+/// The decimal marks seen in numbers that can be read in only one way.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Evidence {
+    point: bool,
+    comma: bool,
+}
+
+impl Evidence {
+    pub fn note(&mut self, cell: &str) {
+        match (is_number(cell, Mark::Point), is_number(cell, Mark::Comma)) {
+            (true, false) => self.point = true,
+            (false, true) => self.comma |= cell.contains(','),
+            _ => {}
+        }
+    }
+
+    fn mark(self) -> Option<Mark> {
+        match (self.point, self.comma) {
+            (true, false) => Some(Mark::Point),
+            (false, true) => Some(Mark::Comma),
+            _ => None,
+        }
+    }
+}
+
+/// How a column's `1,234` and `1.234` are read. Other numbers speak for themselves.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct NumberStyle {
+    /// With none, `1,234` is left as it is, and so is counted as not being a number.
+    with_comma: Option<Mark>,
+    points_group_digits: bool,
+}
+
+impl NumberStyle {
+    pub fn new(column: Evidence, file: Evidence, delimiter: u8) -> Self {
+        // Spreadsheets turn to semicolons where the comma is the decimal mark.
+        let by_file = if delimiter == b';' { (file.comma || !file.point).then_some(Mark::Comma) } else { file.mark() };
+        let points_group_digits = column.mark().or(file.mark().filter(|_| delimiter != b',')) == Some(Mark::Comma);
+        Self { with_comma: column.mark().or(by_file), points_group_digits }
+    }
+
+    /// The cell itself, unless it is a number that needs rewriting.
+    #[inline]
+    pub fn plain<'a>(self, cell: &'a str, buffer: &'a mut String) -> &'a str {
+        let is_unusual = |byte: u8| byte == b',' || byte == b'\'' || byte == b' ' || !byte.is_ascii();
+        if self.points_group_digits || cell.bytes().any(is_unusual) { self.rewrite(cell, buffer) } else { cell }
+    }
+
+    fn rewrite<'a>(self, cell: &'a str, buffer: &'a mut String) -> &'a str {
+        let mark = match (is_number(cell, Mark::Point), is_number(cell, Mark::Comma)) {
+            (false, false) => None,
+            (true, false) => Some(Mark::Point),
+            (_, true) if cell.contains('.') && !cell.contains(',') => self.points_group_digits.then_some(Mark::Comma),
+            (true, true) if cell.contains(',') => self.with_comma,
+            (_, true) => Some(Mark::Comma),
+        };
+        let Some(mark) = mark else { return cell };
+        buffer.clear();
+        buffer.extend(cell.chars().filter_map(|character| match (character, mark) {
+            ('.', Mark::Point) | (',', Mark::Comma) => Some('.'),
+            ('.' | ',', _) => None,
+            ('−', _) => Some('-'),
+            _ => (!SPACES.contains(&character)).then_some(character),
+        }));
+        buffer
+    }
+}
+
+fn is_number(text: &str, mark: Mark) -> bool {
+    let (decimal, grouping) = if mark == Mark::Point { ('.', ',') } else { (',', '.') };
+    let text = text.strip_prefix(['-', '+', '−']).unwrap_or(text);
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once(decimal).unwrap_or((mantissa, "0"));
+    // Four groups between points are more likely an IP address.
+    let is_address = mantissa == whole && whole.matches('.').count() == 3;
+    is_digits(exponent.strip_prefix(['-', '+']).unwrap_or(exponent))
+        && is_digits(fraction)
+        && !is_address
+        && (is_digits(whole)
+            || (whole.is_empty() && !mantissa.is_empty())
+            || SPACES.into_iter().chain([grouping]).any(|separator| is_grouped(whole, separator)))
+}
+
+fn is_grouped(whole: &str, separator: char) -> bool {
+    whole.split_once(separator).is_some_and(|(first, rest)| {
+        first.len() <= 3
+            && is_digits(first)
+            && !first.starts_with('0')
+            && rest.split(separator).all(|group| group.len() == 3 && is_digits(group))
+    })
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}

@@ -1,0 +1,108 @@
+//! What reading files reports, when it works and when it does not.
+
+use std::collections::BTreeMap;
+use std::{fmt, io};
+
+use crate::problem::{NonNumbers, Reason, Rejection, SourceError};
+
+const EXAMPLES_PER_REASON: u64 = 3;
+const NAMES_SHOWN_MAX: usize = 50;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    /// The fault is in the monitor file.
+    #[error(transparent)]
+    Source(#[from] SourceError),
+    #[error("cannot read {file}: {error}")]
+    Io { file: String, error: io::Error },
+    #[error("cannot use a temporary file (TMPDIR says where they go): {0}")]
+    Temporary(io::Error),
+    /// Something that puts the rest of the input in doubt, and not only one row.
+    #[error("{file}, line {line}: {problem}")]
+    Unreadable { file: String, line: u64, problem: String },
+    #[error("{file} has no usable row: {cause}")]
+    NoUsableRow { file: String, cause: String },
+    /// `file` is given when one file lacks the fields of the node or the time. Paths are joined with dots.
+    #[error(
+        "no row{} has {}; the fields found are {}",
+        .file.as_ref().map(|file| format!(" of {file}")).unwrap_or_default(),
+        quoted(.missing, " or "),
+        quoted(.found, ", ")
+    )]
+    MissingFields { file: Option<String>, missing: Vec<String>, found: Vec<String> },
+}
+
+fn quoted(names: &[String], separator: &str) -> String {
+    let shown: Vec<_> = names.iter().take(NAMES_SHOWN_MAX).map(|name| format!("`{name}`")).collect();
+    match names.len() - shown.len() {
+        0 => shown.join(separator),
+        more => format!("{} and {more} more", shown.join(separator)),
+    }
+}
+
+/// Every row is either a reading or rejected. Empty rows, headers and the lines above them are not rows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub readings: u64,
+    pub rejected_by_reason: BTreeMap<Reason, u64>,
+    /// The first few rejected rows for each reason.
+    pub examples: Vec<Example>,
+    pub non_numbers: Vec<NonNumbers>,
+    /// Lines above a header that were not empty.
+    pub title_lines: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Example {
+    pub file: String,
+    pub line: u64,
+    pub rejection: Rejection,
+}
+
+impl Summary {
+    pub fn rows(&self) -> u64 {
+        self.readings + self.rejected()
+    }
+
+    pub fn rejected(&self) -> u64 {
+        self.rejected_by_reason.values().sum()
+    }
+
+    /// Lines for the user about all that was left out. A clean input has none.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        if self.title_lines > 0 {
+            lines.push(format!("skipped {} above the header", counted(self.title_lines, "line")));
+        }
+        for (&reason, &count) in &self.rejected_by_reason {
+            lines.push(format!("rejected {count} of {} ({reason})", counted(self.rows(), "row")));
+            let examples = self.examples.iter().filter(|example| example.rejection.reason == reason);
+            lines.extend(examples.map(|example| format!("  {example}")));
+        }
+        for NonNumbers { field, count, example } in &self.non_numbers {
+            let rows = counted(*count, "row");
+            lines.push(format!(
+                "`{field}` is not a number in {rows}, and counts as missing there; the first has `{example}`"
+            ));
+        }
+        lines
+    }
+
+    pub(super) fn reject(&mut self, file: &str, line: u64, rejection: Rejection) {
+        let count = self.rejected_by_reason.entry(rejection.reason).or_default();
+        *count += 1;
+        if *count <= EXAMPLES_PER_REASON {
+            self.examples.push(Example { file: file.to_owned(), line, rejection });
+        }
+    }
+}
+
+impl fmt::Display for Example {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, line {}: {}", self.file, self.line, self.rejection.detail)
+    }
+}
+
+pub(super) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,208 @@
+//! Finds the wanted values in JSON in one pass, without building a tree.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+
+use crate::NESTING_MAX;
+use crate::names::{Level, Names, Step};
+use crate::problem::{Reason, Rejection, excerpt};
+use crate::row::Row;
+
+/// Listing more fields than this would help nobody.
+pub(crate) const LISTED_FIELDS_MAX: usize = 1000;
+
+/// Calls `each` for the object in `text`, or for each element of the array in it, with the object's place in `text`.
+/// Broken syntax ends an array with one rejection.
+pub(crate) fn for_each_row(
+    text: &str,
+    names: &mut Names,
+    row: &mut Row,
+    mut each: impl FnMut(Result<(&mut Row, Range<usize>), Rejection>),
+) {
+    let mut scanner = Scanner { text, json: parser(text), names, row };
+    if let Err(fault) = scanner.record(&mut each) {
+        each(Err(fault.into_rejection()));
+    }
+}
+
+/// The dotted names of the values in a record, each once, as far as it is well-formed.
+pub(crate) fn field_names(text: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    let mut json = parser(text);
+    // The names before a fault are still worth showing, and decoding reports the fault.
+    let _ = list(&mut json, "", 0, &mut HashSet::new(), &mut names);
+    names
+}
+
+/// Python writes `NaN` and `Infinity` into JSON unless it is told not to.
+fn parser(text: &str) -> Jiter<'_> {
+    Jiter::new(text.as_bytes()).with_allow_inf_nan()
+}
+
+enum Fault {
+    Syntax(Box<JiterError>),
+    TooDeep,
+}
+
+impl From<JiterError> for Fault {
+    #[cold]
+    fn from(error: JiterError) -> Self {
+        Self::Syntax(Box::new(error))
+    }
+}
+
+impl Fault {
+    fn into_rejection(self) -> Rejection {
+        match self {
+            Self::Syntax(error) => {
+                let problem = match error.error_type {
+                    JiterErrorType::JsonError(JsonErrorType::ExpectedSomeIdent) => "expected value".to_owned(),
+                    other => other.to_string(),
+                };
+                Rejection::new(Reason::Malformed, format!("not JSON: {problem} at byte {}", error.index + 1))
+            }
+            Self::TooDeep => Rejection::new(Reason::TooDeep, format!("the limit is {NESTING_MAX} levels")),
+        }
+    }
+}
+
+struct Scanner<'a> {
+    text: &'a str,
+    json: Jiter<'a>,
+    names: &'a mut Names,
+    row: &'a mut Row,
+}
+
+impl Scanner<'_> {
+    fn record(&mut self, each: &mut impl FnMut(Result<(&mut Row, Range<usize>), Rejection>)) -> Result<(), Fault> {
+        let first = self.json.peek()?;
+        if first != Peek::Array {
+            let place = self.fill_row(first, 0)?;
+            self.json.finish()?;
+            each(self.outcome(first, place));
+            return Ok(());
+        }
+        let mut next = self.json.known_array()?;
+        while let Some(element) = next {
+            let place = self.fill_row(element, 1)?;
+            each(self.outcome(element, place));
+            next = self.json.array_step()?;
+        }
+        Ok(self.json.finish()?)
+    }
+
+    fn fill_row(&mut self, kind: Peek, depth: usize) -> Result<Range<usize>, Fault> {
+        self.names.trim_cache();
+        self.row.clear();
+        let start = self.json.current_index();
+        self.pass_over(kind, Some(Names::TOP), depth)?;
+        Ok(start..self.json.current_index())
+    }
+
+    fn outcome(&mut self, kind: Peek, place: Range<usize>) -> Result<(&mut Row, Range<usize>), Rejection> {
+        if kind == Peek::Object {
+            return Ok((self.row, place));
+        }
+        Err(Rejection::new(Reason::Malformed, format!("`{}` is not a JSON object", excerpt(&self.text[place]))))
+    }
+
+    /// Consumes a value. If it is an object and `level` is given, the wanted values in it go into the row.
+    #[inline]
+    fn pass_over(&mut self, kind: Peek, level: Option<Level>, depth: usize) -> Result<(), Fault> {
+        match kind {
+            Peek::Object | Peek::Array if depth == NESTING_MAX => Err(Fault::TooDeep),
+            Peek::Object => self.object(level, depth + 1),
+            Peek::Array => self.array(depth + 1),
+            _ => Ok(self.json.known_skip(kind)?),
+        }
+    }
+
+    fn object(&mut self, level: Option<Level>, depth: usize) -> Result<(), Fault> {
+        let mut next = self.json.known_object()?;
+        while let Some(key) = next {
+            let step = level.map_or_else(Step::default, |level| self.names.step(level, key));
+            let kind = self.json.peek()?;
+            let start = self.json.current_index();
+            if kind == Peek::String && !self.names.matches(&step).is_empty() {
+                self.json.known_skip(kind)?;
+                self.put_string(&step, start..self.json.current_index())?;
+            } else {
+                self.pass_over(kind, step.inside, depth)?;
+                let place = start..self.json.current_index();
+                self.row.put(self.names.matches(&step), &self.text[place.clone()], place);
+            }
+            next = self.json.next_key()?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn put_string(&mut self, step: &Step, place: Range<usize>) -> Result<(), Fault> {
+        let matches = self.names.matches(step);
+        let inner = &self.text[place.start + 1..place.end - 1];
+        if inner.as_bytes().contains(&b'\\') {
+            self.row.put(matches, parser(&self.text[place.clone()]).next_str()?, place);
+        } else {
+            self.row.put(matches, inner, place);
+        }
+        Ok(())
+    }
+
+    fn array(&mut self, depth: usize) -> Result<(), Fault> {
+        let mut next = self.json.known_array()?;
+        while let Some(element) = next {
+            self.pass_over(element, None, depth)?;
+            next = self.json.array_step()?;
+        }
+        Ok(())
+    }
+}
+
+fn list(
+    json: &mut Jiter<'_>,
+    name: &str,
+    depth: usize,
+    listed: &mut HashSet<String>,
+    names: &mut Vec<String>,
+) -> Result<(), Fault> {
+    match json.peek()? {
+        Peek::Object if depth == NESTING_MAX => return Err(Fault::TooDeep),
+        Peek::Object => {
+            let mut next = json.known_object()?;
+            while let Some(key) = next {
+                let inner = excerpt(&if name.is_empty() { key.to_owned() } else { format!("{name}.{key}") });
+                list(json, &inner, depth + 1, listed, names)?;
+                next = json.next_key()?;
+            }
+        }
+        Peek::Array if depth == 0 => {
+            let mut next = json.known_array()?;
+            while next.is_some() {
+                list(json, name, 1, listed, names)?;
+                next = json.array_step()?;
+            }
+        }
+        kind => {
+            json.known_skip(kind)?;
+            if !name.is_empty() && names.len() < LISTED_FIELDS_MAX && listed.insert(name.to_owned()) {
+                names.push(name.to_owned());
+            }
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn write_string(text: &str, bytes: &mut Vec<u8>) {
+    serde_json::to_writer(bytes, text).expect("a Vec takes any bytes");
+}
+
+/// Writes a number bare, exactly as it is spelt, and anything else as a string.
+pub(crate) fn write_value(text: &str, bytes: &mut Vec<u8>) {
+    let is_number = text.starts_with(|first: char| first == '-' || first.is_ascii_digit())
+        && Jiter::new(text.as_bytes()).next_number_bytes().is_ok_and(|number| number.len() == text.len())
+        // An identifier such as 12e4567 would make other programs refuse the record.
+        && text.parse().is_ok_and(f64::is_finite);
+    if is_number { bytes.extend_from_slice(text.as_bytes()) } else { write_string(text, bytes) }
+}

@@ -1,0 +1,234 @@
+//! ISO 8601, and the other spellings that leave no doubt about the day and the month.
+
+use isoline_language::SECOND;
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::tz::TimeZone;
+
+const UNIX_EPOCH: Date = Date::constant(1970, 1, 1);
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+
+/// `zone` is for a text with no offset of its own, and defaults to UTC.
+pub(super) fn parse(text: &str, zone: Option<&TimeZone>) -> Option<i128> {
+    let mut cursor = Cursor(text.as_bytes());
+    let date = cursor.iso_date().or_else(|| cursor.other_date())?;
+    let (second, nanosecond) = if cursor.0.is_empty() { (0, 0) } else { cursor.clock()? };
+    let seconds = match (cursor.offset()?, zone) {
+        (None, Some(zone)) => {
+            let local = DateTime::from_parts(date, Time::MIN).checked_add(SignedDuration::from_secs(second)).ok()?;
+            zone.to_timestamp(local).ok()?.as_second()
+        }
+        (offset, _) => date.duration_since(UNIX_EPOCH).as_secs() + second - offset.unwrap_or(0),
+    };
+    Some(i128::from(seconds) * i128::from(SECOND) + i128::from(nanosecond))
+}
+
+/// Two digits stand for 1969 to 2068, as they do in POSIX.
+pub(crate) fn full_year(two_digits: i64) -> i64 {
+    two_digits + if two_digits < 69 { 2000 } else { 1900 }
+}
+
+fn date(year: i64, month: i64, day: i64) -> Option<Date> {
+    Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()
+}
+
+#[inline]
+fn value(digits: &[u8]) -> Option<i64> {
+    digits.iter().try_fold(0, |value, digit| digit.is_ascii_digit().then(|| value * 10 + i64::from(digit - b'0')))
+}
+
+/// The text that is still unread.
+struct Cursor<'a>(&'a [u8]);
+
+impl Cursor<'_> {
+    #[inline]
+    fn iso_date(&mut self) -> Option<Date> {
+        let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ref rest @ ..] = *self.0 else { return None };
+        let date = date(value(&[y1, y2, y3, y4])?, value(&[m1, m2])?, value(&[d1, d2])?)?;
+        self.0 = rest;
+        Some(date)
+    }
+
+    fn other_date(&mut self) -> Option<Date> {
+        const SEPARATORS: &[u8] = b"-/., ";
+        if self.name(&WEEKDAYS).is_some() {
+            self.skip(b"., ");
+        }
+        if let Some(month) = self.name(&MONTHS) {
+            self.skip(SEPARATORS);
+            let day = self.day()?;
+            self.skip(SEPARATORS);
+            return date(self.number(4, 4)?, month, day);
+        }
+        match self.digits_ahead() {
+            8 => date(self.fixed(4)?, self.fixed(2)?, self.fixed(2)?),
+            4 => {
+                let year = self.fixed(4)?;
+                self.skip(SEPARATORS);
+                let month = self.number(1, 2).or_else(|| self.name(&MONTHS))?;
+                self.skip(SEPARATORS);
+                date(year, month, self.number(1, 2)?)
+            }
+            _ => {
+                let day = self.day()?;
+                self.skip(SEPARATORS);
+                let month = self.name(&MONTHS)?;
+                self.skip(SEPARATORS);
+                date(self.number(4, 4).or_else(|| self.number(2, 2).map(full_year))?, month, day)
+            }
+        }
+    }
+
+    fn day(&mut self) -> Option<i64> {
+        let day = self.number(1, 2)?;
+        self.one_of(&["st", "nd", "rd", "th"]);
+        Some(day)
+    }
+
+    /// Reads what parts the date from the time of day, and that as seconds and nanoseconds since midnight.
+    #[inline]
+    fn clock(&mut self) -> Option<(i64, i64)> {
+        if !self.skip(b"Tt ,_:") {
+            return None;
+        }
+        let (mut hour, minute, second) = self.iso_clock().or_else(|| self.other_clock())?;
+        let nanosecond = if second.is_some() { self.fraction()? } else { 0 };
+        // A leap second has no number of its own in Unix time.
+        let second = second.map_or(0, |second| if second == 60 { 59 } else { second });
+        if self.0.len() > 1 {
+            self.skip_spaces();
+            if let Some(half) = self.one_of(&["am", "pm", "a.m.", "p.m."]) {
+                hour = (1..=12).contains(&hour).then_some(hour % 12 + 12 * (half % 2))?;
+            }
+        }
+        let ends_the_day = (hour, minute, second, nanosecond) == (24, 0, 0, 0);
+        ((hour < 24 && minute < 60 && second < 60) || ends_the_day)
+            .then_some((hour * 3600 + minute * 60 + second, nanosecond))
+    }
+
+    #[inline]
+    fn iso_clock(&mut self) -> Option<(i64, i64, Option<i64>)> {
+        let [h1, h2, b':', m1, m2, b':', s1, s2, ref rest @ ..] = *self.0 else { return None };
+        let clock = (value(&[h1, h2])?, value(&[m1, m2])?, Some(value(&[s1, s2])?));
+        self.0 = rest;
+        Some(clock)
+    }
+
+    fn other_clock(&mut self) -> Option<(i64, i64, Option<i64>)> {
+        self.one_of(&["at "]);
+        if let 4 | 6 = self.digits_ahead() {
+            return Some((self.fixed(2)?, self.fixed(2)?, self.number(2, 2)));
+        }
+        let hour = self.number(1, 2)?;
+        let minute = if self.eat(b":") { self.number(1, 2)? } else { return Some((hour, 0, None)) };
+        Some((hour, minute, if self.eat(b":") { Some(self.number(1, 2)?) } else { None }))
+    }
+
+    #[inline]
+    fn fraction(&mut self) -> Option<i64> {
+        const NANOS_PER_UNIT: [i64; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+        if !self.eat(b".,") {
+            return Some(0);
+        }
+        let (digits, rest) = self.0.split_at(self.digits_ahead());
+        self.0 = rest;
+        let kept = &digits[..digits.len().min(9)];
+        Some(value(kept)? * NANOS_PER_UNIT[kept.len().checked_sub(1)?])
+    }
+
+    /// Reads to the end of the text. The inner value is the seconds ahead of UTC, if the text says.
+    #[inline]
+    fn offset(&mut self) -> Option<Option<i64>> {
+        match self.0 {
+            [] => Some(None),
+            [b'Z'] => Some(Some(0)),
+            _ => self.other_offset().map(Some),
+        }
+    }
+
+    fn other_offset(&mut self) -> Option<i64> {
+        self.skip_spaces();
+        let is_utc = self.one_of(&["z", "utc", "gmt"]).is_some();
+        let offset = match self.one_of(&["+", "-"]) {
+            Some(sign) => {
+                let hours = if self.digits_ahead() == 4 { self.fixed(2)? } else { self.number(1, 2)? };
+                let minutes = if self.eat(b":") { self.number(2, 2)? } else { self.number(2, 2).unwrap_or(0) };
+                (hours < 24 && minutes < 60).then_some((1 - 2 * sign) * (hours * 3600 + minutes * 60))?
+            }
+            None => is_utc.then_some(0)?,
+        };
+        // Java, JavaScript and Go add the zone's name, which says nothing new.
+        match self.0 {
+            [] | [b'[', .., b']'] | [b' ', b'(', .., b')'] => Some(offset),
+            [b' ', name @ ..] if name.len() > 2 && name.iter().all(u8::is_ascii_uppercase) => Some(offset),
+            _ => None,
+        }
+    }
+
+    /// Reads a whole name or at least its first three letters, and gives its number from 1.
+    fn name(&mut self, names: &[&str]) -> Option<i64> {
+        let (word, rest) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
+        let starts =
+            |name: &str| name.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+        let (number, _) = (1..).zip(names).find(|(_, name)| word.len() >= 3 && starts(name))?;
+        self.0 = rest;
+        Some(number)
+    }
+
+    /// Reads one of the texts, in any letter case, and gives its number from 0.
+    fn one_of(&mut self, texts: &[&str]) -> Option<i64> {
+        let is_next =
+            |text: &str| self.0.get(..text.len()).is_some_and(|next| next.eq_ignore_ascii_case(text.as_bytes()));
+        let (number, text) = (0..).zip(texts).find(|(_, text)| is_next(text))?;
+        self.0 = &self.0[text.len()..];
+        Some(number)
+    }
+
+    fn digits_ahead(&self) -> usize {
+        self.0.iter().take_while(|byte| byte.is_ascii_digit()).count()
+    }
+
+    fn number(&mut self, digits_min: usize, digits_max: usize) -> Option<i64> {
+        let digits = self.digits_ahead();
+        if (digits_min..=digits_max).contains(&digits) { self.fixed(digits) } else { None }
+    }
+
+    fn fixed(&mut self, digits: usize) -> Option<i64> {
+        let (digits, rest) = self.0.split_at_checked(digits)?;
+        self.0 = rest;
+        value(digits)
+    }
+
+    #[inline]
+    fn eat(&mut self, choices: &[u8]) -> bool {
+        let found = self.0.first().is_some_and(|byte| choices.iter().any(|choice| choice == byte));
+        self.0 = &self.0[usize::from(found)..];
+        found
+    }
+
+    #[inline]
+    fn skip(&mut self, choices: &[u8]) -> bool {
+        let before = self.0.len();
+        while self.eat(choices) {}
+        self.0.len() < before
+    }
+
+    /// Newer systems put a no-break space before "AM".
+    fn skip_spaces(&mut self) {
+        while self.one_of(&[" ", "\u{a0}", "\u{202f}"]).is_some() {}
+    }
+}
