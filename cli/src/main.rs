@@ -1,1 +1,58 @@
-fn main() {}
+//! The `isoline` command. Results go to standard output, and everything else to standard error.
+
+mod event_printer;
+mod failure;
+mod progress;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const EXAMPLES: &str = "\
+Examples:
+  isoline demo                                  See it work, with nothing else installed
+  isoline check monitors.toml                   Validate monitors and have them explained
+  isoline backtest monitors.toml readings.csv   See when they would have fired
+  isoline apply monitors.toml --brokers kafka:9092
+  isoline run --brokers kafka:9092
+
+The exit status is 2 for a wrong call or monitor file, and 1 for any other failure.";
+
+#[derive(Parser)]
+#[command(version, about, after_help = EXAMPLES, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    match command {}
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => failure::report(&error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_in_its_help() {
+        let cli = Cli::command();
+        cli.clone().debug_assert();
+        for command in cli.get_subcommands() {
+            let help = command.clone().render_long_help().to_string();
+            assert!(help.contains("Example"), "`{}` has none", command.get_name());
+        }
+    }
+}

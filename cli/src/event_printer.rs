@@ -1,0 +1,100 @@
+//! Events on standard output: a table on a terminal, and otherwise one JSON object a line.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use isoline_schemas::Event;
+
+use crate::progress;
+use crate::terminal::{printable, short_number};
+
+pub struct EventPrinter {
+    as_table: bool,
+    has_header: bool,
+}
+
+impl EventPrinter {
+    pub fn new() -> Self {
+        Self { as_table: io::stdout().is_terminal(), has_header: false }
+    }
+
+    /// Flushes, so that whoever follows the output sees the events at once.
+    pub fn print(&mut self, events: &[Event]) -> io::Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        progress::suspend(|| self.write(BufWriter::new(io::stdout().lock()), events))
+    }
+
+    fn write(&mut self, mut out: impl Write, events: &[Event]) -> io::Result<()> {
+        for event in events {
+            if !self.as_table {
+                serde_json::to_writer(&mut out, event)?;
+                writeln!(out)?;
+                continue;
+            }
+            if !std::mem::replace(&mut self.has_header, true) {
+                write_row(&mut out, ["TIME", "STATE", "VALUE", "THRESHOLD", "MONITOR"])?;
+            }
+            let [value, threshold] = [event.value, event.threshold].map(|side| side.map_or("-".into(), short_number));
+            write_row(&mut out, [&event.time, &event.state, &value, &threshold, &subject(event)])?;
+        }
+        out.flush()
+    }
+}
+
+/// Rows are printed as they come, so the one column of unknown width goes last.
+fn write_row(out: &mut impl Write, cells: [&str; 5]) -> io::Result<()> {
+    let [time, state, value, threshold, subject] = cells.map(printable);
+    writeln!(out, "{time:<24}  {state:<9}  {value:>11}  {threshold:>11}  {subject}")
+}
+
+fn subject(event: &Event) -> String {
+    let group = event.group.iter().map(|group| format!(" [{group}]"));
+    let remarks = event.reason.as_deref().into_iter().chain(event.partial.then_some("partial"));
+    std::iter::once(event.monitor.clone()).chain(group).chain(remarks.map(|remark| format!(" ({remark})"))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn printed(as_table: bool, batches: &[&[Event]]) -> String {
+        let mut printer = EventPrinter { as_table, has_header: false };
+        let mut out = Vec::new();
+        for batch in batches {
+            printer.write(&mut out, batch).unwrap();
+        }
+        String::from_utf8(out).unwrap()
+    }
+
+    fn event() -> Event {
+        Event {
+            monitor: "spread".into(),
+            state: "firing".into(),
+            time: "2026-01-05T07:39:30Z".into(),
+            value: Some(13.6005079),
+            threshold: Some(5.0),
+            ..Event::default()
+        }
+    }
+
+    #[test]
+    fn a_table_has_one_header_and_keeps_a_group_as_text() {
+        let odd = Event { group: Some("\x1b[2J\n".into()), value: None, partial: true, ..event() };
+        assert_eq!(
+            printed(true, &[&[event()], &[odd]]).lines().collect::<Vec<_>>(),
+            [
+                "TIME                      STATE            VALUE    THRESHOLD  MONITOR",
+                "2026-01-05T07:39:30Z      firing         13.6005            5  spread",
+                r"2026-01-05T07:39:30Z      firing               -            5  spread [\u{1b}[2J\n] (partial)",
+            ]
+        );
+    }
+
+    #[test]
+    fn a_pipe_gets_each_event_whole_on_one_line() {
+        let events = [event(), Event { group: Some("a\nb".into()), ..event() }];
+        let text = printed(false, &[&events]);
+        assert_eq!(text.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Event>>(), events);
+    }
+}
