@@ -1,5 +1,19 @@
 //! Safe zones: sets around an estimate of the fleet's vector in which a verdict cannot change.
 
+mod ball;
+mod builder;
+mod convex;
+mod form;
+mod goal;
+mod interval;
+mod leaves;
+mod peel;
+mod piece;
+mod terms;
+
+use self::ball::Ball;
+use self::goal::Planner;
+use self::piece::Piece;
 use crate::{Formula, Term};
 
 /// How an aggregate's value follows from a point. Each `usize` is a coordinate of the point, and aggregates over
@@ -72,17 +86,33 @@ pub struct Centre<'a> {
     pub values: &'a [f64],
 }
 
-/// If some points are each inside, then every weighted average of them and the estimate keeps the goal.
+/// If some points are each inside, then every weighted average of them and the estimate keeps the goal, provided
+/// that a real fleet could have it. The points themselves need not be possible.
 #[derive(Clone, Debug)]
-pub struct Zone {}
+pub struct Zone(Pieces);
+
+/// The zone is their intersection.
+#[derive(Clone, Debug)]
+enum Pieces {
+    Convex(Vec<Piece>),
+    Ball(Vec<Ball>),
+}
 
 impl Zone {
     /// Returns `None` if nothing but the estimate itself is known to keep the goal.
-    pub fn around(_centre: Centre<'_>, _goal: Goal, _shape: Shape) -> Option<Self> {
-        None
+    pub fn around(centre: Centre<'_>, goal: Goal, shape: Shape) -> Option<Self> {
+        let pieces = Planner::new(centre).pieces(goal)?;
+        Some(Self(match shape {
+            Shape::Convex => Pieces::Convex(pieces),
+            Shape::Ball => Pieces::Ball(pieces.into_iter().map(Ball::new).collect()),
+        }))
     }
 
-    pub fn contains(&mut self, _point: &[f64]) -> bool {
-        false
+    /// Allocates nothing: the zone holds its own working space.
+    pub fn contains(&mut self, point: &[f64]) -> bool {
+        match &mut self.0 {
+            Pieces::Convex(pieces) => pieces.iter_mut().all(|piece| piece.contains(point)),
+            Pieces::Ball(balls) => balls.iter_mut().all(|ball| ball.contains(point)),
+        }
     }
 }

@@ -1,0 +1,205 @@
+//! Breaks a goal into comparisons that must keep their sides and terms that must stay undefined.
+
+use super::builder::Builder;
+use super::form::Form;
+use super::interval::Interval;
+use super::piece::Piece;
+use super::terms::Terms;
+use super::{Centre, Goal, Leaf};
+use crate::{Binary, Comparison, Op, Term, Unary};
+
+/// What a term moves with. Conditions in arithmetic count as constants.
+#[derive(Clone, Copy, PartialEq)]
+enum Moves {
+    Never,
+    WithMeans { weight: usize },
+    WithSums,
+}
+
+impl Moves {
+    fn and(self, other: Self) -> Self {
+        if self == Self::Never || other == Self::WithSums { other } else { self }
+    }
+}
+
+struct Plan {
+    pieces: Vec<Piece>,
+    /// The least relative gap between the sides of a comparison.
+    room: f64,
+}
+
+impl Plan {
+    const EVERYWHERE: Self = Self { pieces: Vec::new(), room: f64::INFINITY };
+
+    fn and(mut self, other: Self) -> Self {
+        self.pieces.extend(other.pieces);
+        Self { room: self.room.min(other.room), ..self }
+    }
+
+    fn roomiest(plans: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        plans.into_iter().flatten().max_by(|a, b| a.room.total_cmp(&b.room))
+    }
+}
+
+/// No relative gap is wider.
+const WIDE: f64 = 1.0;
+
+pub struct Planner<'a> {
+    centre: Centre<'a>,
+    moves: Vec<Moves>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(centre: Centre<'a>) -> Self {
+        let mut moves: Vec<Moves> = Vec::with_capacity(centre.formula.ops.len());
+        for op in &centre.formula.ops {
+            moves.push(match *op {
+                Op::Constant(_) | Op::Compare(..) | Op::And(..) | Op::Or(..) => Moves::Never,
+                Op::Aggregate { index, .. } => match centre.leaves[index] {
+                    Leaf::Fixed(_) => Moves::Never,
+                    leaf => leaf.weight().map_or(Moves::WithSums, |weight| Moves::WithMeans { weight }),
+                },
+                Op::Unary(_, a) => moves[a],
+                Op::Binary(_, a, b) => moves[a].and(moves[b]),
+                Op::Norm(ref terms) => terms.iter().fold(Moves::Never, |all, &term| all.and(moves[term])),
+            });
+        }
+        Self { centre, moves }
+    }
+
+    pub fn pieces(&self, goal: Goal) -> Option<Vec<Piece>> {
+        let plan = match goal {
+            Goal::Verdict(term) => self.unchanged(term),
+            Goal::Resolution { when, resolve_when } => self.resolution(when, resolve_when),
+            Goal::Near { value, .. } if self.centre.values[value].is_nan() => self.undefined(value),
+            Goal::Near { value, centre, tolerance } => self.plan([value], WIDE, |builder, [value]| {
+                builder.require(value.clone() - centre + tolerance, false)?;
+                builder.require(-&value + centre + tolerance, false)
+            }),
+        };
+        Some(plan?.pieces)
+    }
+
+    fn resolution(&self, when: Term, resolve_when: Term) -> Option<Plan> {
+        let values = self.centre.values;
+        let held_by_when = values[when] == 1.0;
+        let held_by_resolve_when = values[resolve_when] == 0.0 && !values[when].is_nan();
+        if !held_by_when && !held_by_resolve_when {
+            return Some(self.unchanged(when)?.and(self.unchanged(resolve_when)?));
+        }
+        Plan::roomiest([
+            held_by_when.then(|| self.unchanged(when)).flatten(),
+            held_by_resolve_when.then(|| Some(self.unchanged(resolve_when)?.and(self.defined(when)?))).flatten(),
+        ])
+    }
+
+    fn unchanged(&self, term: Term) -> Option<Plan> {
+        let values = self.centre.values;
+        match self.centre.formula.ops[term] {
+            Op::And(a, b) => self.junction(0.0, a, b),
+            Op::Or(a, b) => self.junction(1.0, a, b),
+            Op::Unary(Unary::Not, a) => self.unchanged(a),
+            _ if values[term].is_nan() => self.undefined(term),
+            Op::Compare(comparison, a, b) => self.comparison(comparison, a, b),
+            _ => self.plan([term], WIDE, |builder, [form]| builder.zero(form - values[term])),
+        }
+    }
+
+    fn junction(&self, decider: f64, a: Term, b: Term) -> Option<Plan> {
+        let decides = |term: &Term| self.centre.values[*term] == decider;
+        if decides(&a) || decides(&b) {
+            Plan::roomiest([a, b].into_iter().filter(decides).map(|term| self.unchanged(term)))
+        } else {
+            Some(self.unchanged(a)?.and(self.unchanged(b)?))
+        }
+    }
+
+    fn comparison(&self, comparison: Comparison, a: Term, b: Term) -> Option<Plan> {
+        let (left, right) = (self.centre.values[a], self.centre.values[b]);
+        let keeps = |difference: f64| comparison.apply(difference, 0.0) == comparison.apply(left, right);
+        let room = if left == right { 0.0 } else { (left - right).abs() / (left.abs() + right.abs()) };
+        self.plan([a, b], room, |builder, [a, b]| {
+            let difference = a.plus(&b, -1.0);
+            match (keeps(-1.0), keeps(0.0), keeps(1.0)) {
+                (false, _, false) => builder.zero(difference),
+                (true, _, true) => builder.require(&difference * (left - right).signum(), true),
+                (below, equal, _) => builder.require(if below { -&difference } else { difference }, !equal),
+            }
+        })
+    }
+
+    /// Keeps a condition true or false, whichever.
+    fn defined(&self, term: Term) -> Option<Plan> {
+        let has_value = |term: Term| !self.centre.values[term].is_nan();
+        match self.centre.formula.ops[term] {
+            Op::And(a, b) | Op::Or(a, b) if has_value(a) && has_value(b) => {
+                let both = self.defined(a).and_then(|a| Some(a.and(self.defined(b)?)));
+                both.or_else(|| self.unchanged(term))
+            }
+            Op::Unary(Unary::Not, a) => self.defined(a),
+            Op::Compare(_, a, b) => self.plan([a, b], WIDE, |_, _| Some(())),
+            _ => self.unchanged(term),
+        }
+    }
+
+    /// Arithmetic passes NaN on, so it is enough that one of its sources lasts.
+    fn undefined(&self, term: Term) -> Option<Plan> {
+        let Centre { formula, values, .. } = self.centre;
+        let mut reached = vec![false; term + 1];
+        reached[term] = true;
+        let mut best: Option<Plan> = None;
+        for term in (0..=term).rev() {
+            if !reached[term] || !values[term].is_nan() {
+                continue;
+            }
+            match formula.ops[term] {
+                Op::Unary(_, a) => reached[a] = true,
+                Op::Binary(_, a, b) | Op::Compare(_, a, b) => (reached[a], reached[b]) = (true, true),
+                Op::Norm(ref terms) => terms.iter().for_each(|&a| reached[a] = true),
+                Op::Constant(_) | Op::Aggregate { .. } | Op::And(..) | Op::Or(..) => {}
+            }
+            if best.as_ref().is_none_or(|best| !best.pieces.is_empty()) {
+                best = Plan::roomiest([best, self.lasting_cause(term)]);
+            }
+        }
+        best
+    }
+
+    fn lasting_cause(&self, term: Term) -> Option<Plan> {
+        let Centre { formula, leaves, point, values } = self.centre;
+        match formula.ops[term] {
+            Op::Constant(_) => Some(Plan::EVERYWHERE),
+            Op::Aggregate { index, .. } => {
+                let presence = match leaves[index] {
+                    Leaf::Fixed(_) => return Some(Plan::EVERYWHERE),
+                    Leaf::Bounded { live, .. } => live?,
+                    leaf => leaf.weight()?,
+                };
+                let mut builder = Builder::new(point, None);
+                builder.guard(presence, Interval::new(f64::NEG_INFINITY, 0.0));
+                Some(Plan { pieces: vec![builder.finish()?], room: WIDE })
+            }
+            Op::And(..) | Op::Or(..) => self.unchanged(term),
+            Op::Binary(Binary::Divide, _, b) if values[b] == 0.0 => self.plan([b], 0.0, |builder, [b]| builder.zero(b)),
+            _ => None,
+        }
+    }
+
+    /// One piece in which `terms` stay defined and keep to what `limit` asks, with those of the conditions in them.
+    fn plan<const N: usize>(
+        &self,
+        terms: [Term; N],
+        room: f64,
+        limit: impl FnOnce(&mut Builder<'a>, [Form; N]) -> Option<()>,
+    ) -> Option<Plan> {
+        let moves = terms.iter().fold(Moves::Never, |all, &term| all.and(self.moves[term]));
+        let divisor = if let Moves::WithMeans { weight } = moves { Some(weight) } else { None };
+        let mut forms = Terms::new(self.centre, divisor);
+        let sides: Vec<_> = terms.iter().map(|&term| forms.form(term)).collect::<Option<_>>()?;
+        let Terms { mut builder, conditions, .. } = forms;
+        limit(&mut builder, sides.try_into().ok()?)?;
+        let plan =
+            if moves == Moves::Never { Plan::EVERYWHERE } else { Plan { pieces: vec![builder.finish()?], room } };
+        conditions.into_iter().try_fold(plan, |plan, condition| Some(plan.and(self.unchanged(condition)?)))
+    }
+}

@@ -1,0 +1,106 @@
+//! Turns the arithmetic terms of a formula into forms.
+
+use std::collections::BTreeMap;
+
+use super::Centre;
+use super::builder::Builder;
+use super::convex::Curve;
+use super::form::Form;
+use super::interval::Interval;
+use super::leaves::Leaves;
+use crate::{Binary, Op, Statistic, Term, Unary};
+
+pub struct Terms<'a> {
+    centre: Centre<'a>,
+    pub builder: Builder<'a>,
+    /// Conditions that were taken as constants, and so must keep their verdicts.
+    pub conditions: Vec<Term>,
+    leaves: Leaves,
+    forms: BTreeMap<Term, Form>,
+}
+
+impl<'a> Terms<'a> {
+    pub fn new(centre: Centre<'a>, divisor: Option<usize>) -> Self {
+        let builder = Builder::new(centre.point, divisor);
+        Self { centre, builder, conditions: Vec::new(), leaves: Leaves::default(), forms: BTreeMap::new() }
+    }
+
+    /// Also adds the limits that keep `term` defined, which it must be at the estimate.
+    pub fn form(&mut self, term: Term) -> Option<Form> {
+        if let Some(form) = self.forms.get(&term) {
+            return Some(form.clone());
+        }
+        let value = Form::constant(self.centre.values[term]);
+        let form = match self.centre.formula.ops[term] {
+            Op::Constant(_) => return Some(value),
+            Op::Aggregate { index, element } => {
+                let form = self.leaves.form(&mut self.builder, self.centre.leaves[index], element)?;
+                match self.centre.formula.aggregates.get(index).map(|aggregate| aggregate.statistic) {
+                    Some(Statistic::Histogram { .. }) => form.known_within(Interval::new(0.0, 1.0)),
+                    Some(Statistic::Count | Statistic::Nodes | Statistic::Distinct) => {
+                        form.known_within(Interval::NON_NEGATIVE)
+                    }
+                    _ => form,
+                }
+            }
+            Op::Compare(..) | Op::And(..) | Op::Or(..) => {
+                self.conditions.push(term);
+                value
+            }
+            Op::Unary(unary, a) => {
+                let a = self.form(a)?;
+                if a.terms.is_empty() { value } else { self.unary(unary, a)? }
+            }
+            Op::Binary(Binary::Add | Binary::Subtract, ..) => self.sum(term)?,
+            Op::Binary(binary, a, b) => {
+                let (a, b) = (self.form(a)?, self.form(b)?);
+                if a.terms.is_empty() && b.terms.is_empty() { value } else { self.binary(binary, a, b)? }
+            }
+            Op::Norm(ref terms) => {
+                let arguments: Vec<_> = terms.iter().map(|&term| self.form(term)).collect::<Option<_>>()?;
+                if arguments.iter().all(|a| a.terms.is_empty()) { value } else { self.builder.norm(arguments)? }
+            }
+        };
+        let form = self.builder.finite(form);
+        self.forms.insert(term, form.clone());
+        Some(form)
+    }
+
+    /// A sum over a vector is a chain as long as the vector, so this neither recurses nor copies along it.
+    fn sum(&mut self, mut first: Term) -> Option<Form> {
+        let mut addends = Vec::new();
+        while let Op::Binary(binary @ (Binary::Add | Binary::Subtract), a, b) = self.centre.formula.ops[first] {
+            addends.push((binary, b));
+            first = a;
+        }
+        addends.into_iter().rev().try_fold(self.form(first)?, |sum, (binary, term)| {
+            let addend = self.form(term)?;
+            self.binary(binary, sum, addend)
+        })
+    }
+
+    fn unary(&mut self, unary: Unary, a: Form) -> Option<Form> {
+        match unary {
+            Unary::Negate => Some(-&a),
+            Unary::Not => Some(-&a + 1.0),
+            Unary::Abs => self.builder.abs(a),
+            Unary::Sqrt => self.builder.sqrt(a),
+            Unary::Exp => self.builder.curve(Curve::Exp, a),
+            Unary::Ln => self.builder.ln(a),
+            Unary::XLnX => self.builder.x_ln_x(a),
+        }
+    }
+
+    fn binary(&mut self, binary: Binary, a: Form, b: Form) -> Option<Form> {
+        match binary {
+            Binary::Add => Some(a.plus(&b, 1.0)),
+            Binary::Subtract => Some(a.plus(&b, -1.0)),
+            Binary::Multiply => self.builder.product(a, b),
+            Binary::Divide => self.builder.quotient(a, b),
+            Binary::Power => self.builder.power(a, b),
+            Binary::Min => self.builder.min(&a, &b),
+            Binary::Max => self.builder.max(a, b),
+            Binary::RelativeEntropy => self.builder.relative_entropy(a, b),
+        }
+    }
+}
