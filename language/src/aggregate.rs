@@ -2,7 +2,7 @@
 
 use ordered_float::OrderedFloat;
 
-use crate::{Formula, Nanos, RowExpr, Term};
+use crate::{Formula, Nanos, Op, RowExpr, Term, Unary};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Aggregate {
@@ -71,4 +71,34 @@ pub struct NodeInput {
     pub arguments: Vec<Term>,
     /// Nodes weigh the same without one.
     pub weight: Option<Term>,
+}
+
+impl Statistic {
+    /// Whether it is made of means, in which a node counts by the monitor's `weight`. A quantile is, through `fraction`.
+    pub fn is_weighted(self) -> bool {
+        use Statistic::{Correlation, Covariance, Histogram, Mean, Quantile, Variance};
+        matches!(self, Mean | Variance | Covariance | Correlation | Histogram { .. } | Quantile(_))
+    }
+}
+
+impl Aggregate {
+    /// Whether it is the mean of a condition.
+    pub(crate) fn is_fraction(&self) -> bool {
+        self.statistic == Statistic::Mean
+            && match &self.input {
+                Input::Readings(input) => input.arguments[0].is_condition(),
+                Input::Nodes(input) => matches!(
+                    input.formula.ops[input.arguments[0]],
+                    Op::Compare(..) | Op::And(..) | Op::Or(..) | Op::Unary(Unary::Not, _)
+                ),
+            }
+    }
+
+    /// Its own input, or those of the aggregates inside it.
+    pub(crate) fn reading_inputs(&self) -> Vec<&ReadingInput> {
+        match &self.input {
+            Input::Readings(input) => vec![input],
+            Input::Nodes(input) => input.formula.aggregates.iter().flat_map(Self::reading_inputs).collect(),
+        }
+    }
 }

@@ -1,24 +1,35 @@
-//! The monitor file, its expressions and their safe zones. Nothing here reads a clock or does IO.
+//! The monitor file, its expressions and their safe zones. Nothing here reads a clock, and the only IO is
+//! looking up a time zone.
 //!
 //! This crate is internal to isoline, and its interface may change in any version.
 
 mod aggregate;
+mod diagnostic;
+mod duration;
+mod explain;
+mod file;
 mod formula;
+pub mod limits;
+mod lower;
 mod monitor;
 mod reading;
+mod row;
 mod source;
+mod step;
+mod syntax;
 pub mod zone;
 
 pub use aggregate::{Aggregate, Input, NodeInput, ReadingInput, Statistic, Weight};
+pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span};
+pub use duration::{format_duration, parse_duration};
+pub use file::MonitorFile;
 pub use formula::{Binary, Comparison, Formula, Op, Term, Unary};
 pub use monitor::{GroupField, Monitor, Rule, Start, Strategy};
 pub use reading::{Field, Fields, Reading, Usage};
+pub use row::{BoundExpr, RowExpr};
 pub use source::Source;
 
 /// A length of time, or a moment since the Unix epoch, in nanoseconds.
 pub type Nanos = i64;
 
 pub const SECOND: Nanos = 1_000_000_000;
-
-mod row;
-pub use row::{BoundExpr, RowExpr};

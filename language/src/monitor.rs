@@ -1,7 +1,10 @@
 //! A checked monitor, ready for the engine.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
+use crate::diagnostic::{nearest, quoted_list};
 use crate::{Formula, Nanos, RowExpr, Source, Term};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,4 +71,55 @@ impl Monitor {
     pub fn is_per_node(&self) -> bool {
         self.group_by.iter().any(|field| field.name == "$node")
     }
+}
+
+impl Strategy {
+    pub const ALL: [Self; 4] = [Self::Auto, Self::SafeZone, Self::Ball, Self::Stream];
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Auto => "auto",
+            Self::SafeZone => "safe-zone",
+            Self::Ball => "ball",
+            Self::Stream => "stream",
+        })
+    }
+}
+
+impl FromStr for Strategy {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        choose("strategy", word, &Self::ALL)
+    }
+}
+
+impl fmt::Display for Start {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Latest => "latest",
+            Self::Earliest => "earliest",
+        })
+    }
+}
+
+impl FromStr for Start {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        choose("start", word, &[Self::Latest, Self::Earliest])
+    }
+}
+
+fn choose<T: Copy + fmt::Display>(kind: &str, word: &str, choices: &[T]) -> Result<T, String> {
+    let names: Vec<_> = choices.iter().map(T::to_string).collect();
+    if let Some(position) = names.iter().position(|name| name == word) {
+        return Ok(choices[position]);
+    }
+    Err(match nearest(word, names.iter().map(String::as_str)) {
+        Some(near) => format!("unknown {kind} `{word}`; did you mean `{near}`?"),
+        None => format!("unknown {kind} `{word}`; the choices are {}", quoted_list(&names)),
+    })
 }

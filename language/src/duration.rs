@@ -1,0 +1,44 @@
+//! Lengths of time, as a monitor file spells them.
+
+use crate::limits::DURATION_MAX;
+use crate::{Nanos, SECOND};
+
+const MILLISECOND: Nanos = SECOND / 1000;
+const UNITS: [(&str, Nanos); 5] =
+    [("d", 86_400 * SECOND), ("h", 3_600 * SECOND), ("m", 60 * SECOND), ("s", SECOND), ("ms", MILLISECOND)];
+
+/// Reads `30s` or `1h30m`. Zero is allowed, and the error is a sentence for the user.
+pub fn parse_duration(text: &str) -> Result<Nanos, String> {
+    let malformed =
+        || format!("`{text}` is not a duration: write a whole number and a unit, as in 500ms, 30s, 10m, 1h30m or 7d");
+    let mut rest = text.trim();
+    let mut total: Nanos = 0;
+    loop {
+        let (digits, after) = split_while(rest, |c| c.is_ascii_digit());
+        let (unit, after) = split_while(after.trim_start(), char::is_alphabetic);
+        let (_, length) = UNITS.iter().find(|(name, _)| *name == unit && !digits.is_empty()).ok_or_else(malformed)?;
+        total = total.saturating_add(digits.parse().unwrap_or(Nanos::MAX).saturating_mul(*length));
+        if total > DURATION_MAX {
+            return Err(format!("`{text}` is longer than the limit of {}", format_duration(DURATION_MAX)));
+        }
+        rest = after.trim_start();
+        if rest.is_empty() {
+            return Ok(total);
+        }
+    }
+}
+
+/// Uses the largest unit that gives a whole number, after rounding up to a millisecond.
+pub fn format_duration(duration: Nanos) -> String {
+    if duration == 0 {
+        return "0s".into();
+    }
+    match UNITS.iter().find(|(_, length)| duration % length == 0) {
+        Some((unit, length)) => format!("{}{unit}", duration / length),
+        None => format!("{}ms", duration.div_euclid(MILLISECOND) + 1),
+    }
+}
+
+fn split_while(text: &str, keep: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !keep(c)).unwrap_or(text.len()))
+}

@@ -1,0 +1,164 @@
+//! How a monitor will run, in plain words.
+
+use std::collections::HashSet;
+
+use crate::diagnostic::{listed, printable};
+use crate::syntax::Number;
+use crate::{Aggregate, Input, Monitor, ReadingInput, Rule, Statistic, Strategy, Weight, format_duration};
+
+impl Monitor {
+    /// Whether the verdict, or the tracked value, rests on a quantile's sketch, which no zone bounds.
+    pub fn can_only_stream(&self) -> bool {
+        !self.is_per_node() && self.deciding().iter().any(|each| matches!(each.statistic, Statistic::Quantile(_)))
+    }
+
+    /// Lines for `check`, without the monitor's name or a final newline.
+    pub fn explain(&self) -> String {
+        const AGGREGATES_LISTED_MAX: usize = 12;
+        let deciding = self.deciding();
+        let mut lines = vec![self.purpose(), "Each site:".into()];
+        lines.extend(deciding.iter().take(AGGREGATES_LISTED_MAX).map(|aggregate| format!("  - {}", work(aggregate))));
+        if deciding.len() > AGGREGATES_LISTED_MAX {
+            lines.push(format!("  - does the like for {} more aggregates", deciding.len() - AGGREGATES_LISTED_MAX));
+        }
+        lines.push(self.traffic().into());
+        lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The aggregates that the outcome rests on, as against those that events only show.
+    fn deciding(&self) -> Vec<&Aggregate> {
+        let needed = match self.rule {
+            Rule::Alert { when, resolve_when, .. } => self.formula.needed_by([when].into_iter().chain(resolve_when)),
+            Rule::Track { value, .. } => self.formula.needed_by([value]),
+        };
+        let mut seen = HashSet::new();
+        let aggregates =
+            (0..needed.len()).filter(|&term| needed[term]).filter_map(|term| self.formula.aggregate_at(term));
+        aggregates.filter(|aggregate| seen.insert(std::ptr::from_ref(*aggregate))).collect()
+    }
+
+    fn purpose(&self) -> String {
+        let names: Vec<_> = self.group_by.iter().map(|field| field.name.clone()).collect();
+        let scope = if names.is_empty() { "the whole fleet".into() } else { format!("each {}", listed(&names)) };
+        let every = format_duration(self.every);
+        match self.rule {
+            Rule::Alert { hold: 0, .. } => format!("Checked every {every} for {scope}."),
+            Rule::Alert { hold, .. } => {
+                format!("Checked every {every} for {scope}; fires after holding for {}.", format_duration(hold))
+            }
+            Rule::Track { tolerance, .. } => {
+                format!("Followed to within {} every {every} for {scope}.", Number(tolerance))
+            }
+        }
+    }
+
+    fn traffic(&self) -> &'static str {
+        match self.strategy {
+            _ if self.is_per_node() => "No zone is needed: a node's own site decides, and sends only the events.",
+            _ if self.can_only_stream() => {
+                "No zone: it can only stream, because it rests on a quantile's value. A quantile that is compared \
+                 directly with a constant gets a zone."
+            }
+            Strategy::Auto => {
+                "Convex zone: a site stays silent inside it, and streams instead while that takes fewer messages."
+            }
+            Strategy::SafeZone => "Convex zone: a site stays silent inside it.",
+            Strategy::Ball => "Ball: a site stays silent while the ball around its drift cannot change the outcome.",
+            Strategy::Stream => "No zone, as its strategy asks: each site reports at every tick.",
+        }
+    }
+}
+
+fn work(aggregate: &Aggregate) -> String {
+    let ago = match aggregate.ago {
+        0 => String::new(),
+        ago => format!(", as of {} before", format_duration(ago)),
+    };
+    match &aggregate.input {
+        Input::Readings(input) => {
+            let arguments: Vec<_> = input.arguments.iter().map(ToString::to_string).collect();
+            let weight = match &input.weight {
+                Weight::Nodes => String::new(),
+                Weight::Readings => ", weighted by readings".into(),
+                Weight::Expression(weight) => format!(", weighted by {weight}"),
+            };
+            format!("{} {}{weight}{ago}", summary(aggregate, &arguments), extent(input))
+        }
+        Input::Nodes(input) => {
+            let inner: Vec<_> = input.formula.aggregates.iter().map(of_one_node).collect();
+            let action = match aggregate.statistic {
+                Statistic::Count => "counts the nodes that have one",
+                Statistic::Sum => "sums those values",
+                Statistic::Mean => "sums those values and counts the nodes",
+                Statistic::Histogram { .. } => "counts the nodes in each bin",
+                Statistic::Distinct => "keeps the set of those values, to be merged",
+                Statistic::Lowest | Statistic::Highest => "keeps the extreme one, to be merged",
+                Statistic::Quantile(_) => "keeps a sketch of those values, to be merged",
+                _ => "sums those values and their products",
+            };
+            let weight = if input.weight.is_some() { ", weighted" } else { "" };
+            format!("works out a value per node from {}, then {action}{weight}{ago}", listed(&inner))
+        }
+    }
+}
+
+fn summary(aggregate: &Aggregate, arguments: &[String]) -> String {
+    let x = listed(arguments);
+    match aggregate.statistic {
+        Statistic::Mean if aggregate.is_fraction() => format!("sums each node's fraction of readings with {x}"),
+        Statistic::Mean => format!("sums each node's mean of {x}"),
+        Statistic::Variance => format!("sums each node's means of {x} and of its square"),
+        Statistic::Covariance => format!("sums each node's means of {x} and of their product"),
+        Statistic::Correlation => format!("sums each node's means of {x}, of their squares and of their product"),
+        Statistic::Histogram { bins, .. } => format!("sums each node's fractions of {x} in {bins} bins"),
+        Statistic::Sum => format!("sums {x}"),
+        Statistic::Count => "counts readings".into(),
+        Statistic::Change => format!("sums the steps of {x}"),
+        Statistic::Increase => format!("sums the steps of the counter {x}"),
+        Statistic::Nodes => "counts the nodes with a reading".into(),
+        Statistic::Distinct => format!("keeps, to be merged, the set of values of {x}"),
+        Statistic::Lowest => format!("keeps, to be merged, the lowest {x}"),
+        Statistic::Highest => format!("keeps, to be merged, the highest {x}"),
+        Statistic::Quantile(_) => format!("keeps, to be merged, a sketch of {x}"),
+    }
+}
+
+fn of_one_node(aggregate: &Aggregate) -> String {
+    let name = match aggregate.statistic {
+        Statistic::Mean if aggregate.is_fraction() => "fraction",
+        Statistic::Mean => "mean",
+        Statistic::Variance => "variance",
+        Statistic::Covariance => "covariance",
+        Statistic::Correlation => "correlation",
+        Statistic::Histogram { .. } => "histogram",
+        Statistic::Sum => "sum",
+        Statistic::Count => "count",
+        Statistic::Change => "change",
+        Statistic::Increase => "increase",
+        Statistic::Nodes => "nodes",
+        Statistic::Distinct => "distinct",
+        Statistic::Lowest => "lowest",
+        Statistic::Highest => "highest",
+        Statistic::Quantile(_) => "quantile",
+    };
+    let describe = |input: &&ReadingInput| {
+        let arguments: Vec<_> = input.arguments.iter().map(ToString::to_string).collect();
+        let ago =
+            if aggregate.ago > 0 { format!(" as of {} before", format_duration(aggregate.ago)) } else { "".into() };
+        format!("{name}({}) {}{ago}", arguments.join(", "), extent(input))
+    };
+    aggregate.reading_inputs().iter().map(describe).collect()
+}
+
+fn extent(input: &ReadingInput) -> String {
+    let last = input.last.map(|last| match last {
+        1 => "the last reading per node".to_owned(),
+        _ => format!("the last {last} readings per node"),
+    });
+    let extent = match (last, input.window.map(format_duration)) {
+        (Some(last), Some(window)) => format!("over {last} within {window}"),
+        (Some(extent), None) | (None, Some(extent)) => format!("over {extent}"),
+        (None, None) => String::new(),
+    };
+    input.filter.iter().fold(extent, |extent, filter| format!("{extent} where {filter}"))
+}

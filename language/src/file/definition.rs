@@ -1,0 +1,85 @@
+//! A monitor and its source as a file of their own, in one spelling.
+
+use toml::Value;
+
+use super::monitor::{EVERY, Written};
+use super::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
+use crate::{Diagnostic, Diagnostics, Monitor, MonitorFile, Nanos, Rule, Start, Strategy, format_duration};
+
+impl Monitor {
+    /// Reads [`Monitor::definition`] back. A definition has no `start`, so that is the default.
+    pub fn from_definition(definition: &str) -> Result<Self, Diagnostics> {
+        let MonitorFile { monitors, text, .. } = MonitorFile::parse(definition)?;
+        <[Self; 1]>::try_from(monitors).map(|[monitor]| monitor).map_err(|monitors| {
+            let message = format!("a definition holds one monitor, but this has {}", monitors.len());
+            Diagnostics::new(&text, vec![Diagnostic::error(&(0..0), message)])
+        })
+    }
+
+    /// Leaves the definition as it is, since `start` only matters when a monitor is applied.
+    pub fn with_start(self, start: Start) -> Self {
+        Self { start, ..self }
+    }
+
+    pub fn with_strategy(self, strategy: Strategy) -> Self {
+        let definition = format!("{}{}", without_strategy(&self.definition), strategy_line(strategy));
+        Self { strategy, definition, ..self }
+    }
+}
+
+pub(super) fn write(monitor: &Monitor, written: &Written) -> String {
+    let source = &monitor.source;
+    let list = |items: &[String]| (!items.is_empty()).then(|| Value::from(items.to_vec()));
+    let duration = |length: Nanos| Value::from(format_duration(length));
+    let unless = |default: Nanos, length: Nanos| (length != default).then(|| duration(length));
+    let expression = |key: &'static str| (key, written.expressions.get(key).cloned().map(Value::from));
+    let (hold, tolerance) = match monitor.rule {
+        Rule::Alert { hold, .. } => (hold, None),
+        Rule::Track { tolerance, .. } => (0, Some(tolerance)),
+    };
+    let source = lines([
+        ("topic", Some(source.topic.clone().into())),
+        ("node", list(&source.node)),
+        ("time", list(&source.time)),
+        ("time_format", source.time_format.clone().map(Value::from)),
+        ("time_zone", source.time_zone.clone().map(Value::from)),
+        ("columns", source.columns.as_deref().and_then(list)),
+        ("delimiter", source.delimiter.map(|byte| char::from(byte).to_string().into())),
+        ("encoding", source.encoding.clone().map(Value::from)),
+        ("missing", list(&source.missing)),
+        ("lateness", unless(LATENESS, source.lateness)),
+        ("idle_after", unless(IDLE_AFTER, source.idle_after)),
+        ("lost_after", unless(LOST_AFTER, source.lost_after)),
+    ]);
+    let own = lines([
+        ("name", Some(monitor.name.clone().into())),
+        expression("when"),
+        expression("resolve_when"),
+        ("for", unless(0, hold)),
+        expression("track"),
+        ("tolerance", tolerance.map(Value::from)),
+        expression("where"),
+        ("window", written.window.map(duration)),
+        ("last", written.last.map(|last| Value::Integer(last as i64))),
+        ("every", unless(EVERY, monitor.every)),
+        ("group_by", list(&written.group_by)),
+        ("expire_after", monitor.expire_after.map(duration)),
+        expression("weight"),
+        ("labels", (!monitor.labels.is_empty()).then(|| monitor.labels.clone().into())),
+    ]);
+    format!("[source]\n{source}\n[[monitor]]\n{own}{}", strategy_line(monitor.strategy))
+}
+
+/// The strategy is the last line, so it can be replaced without parsing.
+pub(super) fn without_strategy(definition: &str) -> &str {
+    let lines = Strategy::ALL.map(strategy_line);
+    lines.iter().filter(|line| !line.is_empty()).find_map(|line| definition.strip_suffix(line)).unwrap_or(definition)
+}
+
+fn strategy_line(strategy: Strategy) -> String {
+    lines([("strategy", (strategy != Strategy::default()).then(|| strategy.to_string().into()))])
+}
+
+fn lines(entries: impl IntoIterator<Item = (&'static str, Option<Value>)>) -> String {
+    entries.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))).collect()
+}

@@ -1,0 +1,162 @@
+//! Reads and checks a monitor file.
+
+mod definition;
+mod fields;
+mod monitor;
+mod source;
+mod table;
+mod warnings;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::limits::{FILE_BYTES_MAX, FILE_OPERATIONS_MAX, MONITOR_OPERATIONS_MAX, MONITORS_MAX};
+use crate::lower::{Checked, Report};
+use crate::{Diagnostic, Diagnostics, Monitor, Source, Span};
+use fields::{FieldUse, folded};
+use table::Table;
+
+#[derive(Clone, Debug)]
+pub struct MonitorFile {
+    pub source: Source,
+    pub monitors: Vec<Monitor>,
+    pub warnings: Diagnostics,
+    text: Arc<str>,
+    uses: Vec<FieldUse>,
+}
+
+impl MonitorFile {
+    /// Fails with every error that it can find, and no warnings.
+    pub fn parse(text: &str) -> Result<Self, Diagnostics> {
+        if text.len() > FILE_BYTES_MAX {
+            let message = format!("a monitor file is limited to {} MiB", FILE_BYTES_MAX >> 20);
+            let error = Diagnostic::error(&(0..0), message).help("if this is a data file, name the monitor file first");
+            return Err(Diagnostics::new(&"".into(), vec![error]));
+        }
+        let text: Arc<str> = text.into();
+        let root = DeTable::parse(&text).map_err(|error| Diagnostics::new(&text, vec![invalid_toml(&text, &error)]))?;
+        let mut reader = Reader { text: &text, report: Report::default(), uses: Vec::new() };
+        let contents = reader.file(root.get_ref());
+        let Reader { report, uses, .. } = reader;
+        match contents {
+            Ok((source, monitors)) if report.errors.is_empty() => Ok(Self {
+                source,
+                monitors,
+                warnings: Diagnostics::new(&text, report.warnings),
+                text: text.clone(),
+                uses,
+            }),
+            _ => Err(Diagnostics::new(&text, report.errors)),
+        }
+    }
+
+    /// An error at each use of the fields that no row has. Their paths are joined with dots.
+    pub fn unknown_fields(&self, missing: &[String], found: &[String]) -> Diagnostics {
+        let missing: HashSet<_> = missing.iter().map(|name| folded(name)).collect();
+        let uses = self.uses.iter().filter(|used| missing.contains(&folded(&used.name)));
+        let errors = fields::unknown(uses, |name| format!("no row has the field `{name}`"), "fields found", found);
+        Diagnostics::new(&self.text, errors)
+    }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    report: Report,
+    uses: Vec<FieldUse>,
+}
+
+impl Reader<'_> {
+    fn file(&mut self, root: &DeTable<'_>) -> Checked<(Source, Vec<Monitor>)> {
+        Table::new(self.text, root, 0..0, &mut self.report).reject_unknown(&["source", "monitor"], misplaced);
+        let (source, columns) = match root.get("source").map(|value| (value.get_ref(), value.span())) {
+            Some((DeValue::Table(entries), span)) => {
+                source::read(&mut Table::new(self.text, entries, span, &mut self.report), &mut self.uses)
+            }
+            other => {
+                let error =
+                    Diagnostic::error(&other.map_or(0..0, |(_, span)| span), "the file needs one `[source]` table");
+                (self.report.fail(error.help("start with `[source]`, in single brackets, and its `topic`")), None)
+            }
+        };
+        let monitors = self.monitors(root.get("monitor"), source.as_ref().map_err(|failed| *failed));
+        if let Some(columns) = columns {
+            let known: HashSet<_> = columns.iter().map(|name| folded(name)).collect();
+            self.uses.sort_by_key(|used| used.span.start);
+            let uses = self.uses.iter().filter(|used| !known.contains(&folded(&used.name)));
+            self.report.errors.extend(fields::unknown(
+                uses,
+                |name| format!("unknown field `{name}`"),
+                "columns",
+                &columns,
+            ));
+        }
+        Ok((source?, monitors?))
+    }
+
+    fn monitors(&mut self, value: Option<&Spanned<DeValue<'_>>>, source: Checked<&Source>) -> Checked<Vec<Monitor>> {
+        let Some(value) = value else {
+            self.report.warnings.push(Diagnostic::warning(&(0..0), "the file has no `[[monitor]]`"));
+            return Ok(Vec::new());
+        };
+        let not_a_list =
+            |span: Span| Diagnostic::error(&span, "each monitor starts with `[[monitor]]`, in double brackets");
+        let Some(items) = value.get_ref().as_array() else { return self.report.fail(not_a_list(value.span())) };
+        if let Some(extra) = items.get(MONITORS_MAX) {
+            let error = Diagnostic::error(&extra.span(), format!("a file is limited to {MONITORS_MAX} monitors"));
+            return self.report.fail(error.help("split the file, or let one monitor serve many with `group_by`"));
+        }
+        let mut names = HashSet::new();
+        let mut operations = 0;
+        let mut monitors = Vec::new();
+        for item in items {
+            let Some(entries) = item.get_ref().as_table() else { return self.report.fail(not_a_list(item.span())) };
+            let mut table = Table::new(self.text, entries, item.span(), &mut self.report);
+            if let Some(name) = entries.get("name").and_then(|name| name.get_ref().as_str())
+                && !names.insert(name)
+            {
+                table.report.reject(table.error("name", format!("another monitor is already named `{name}`")));
+            }
+            monitors.push(monitor::read(&mut table, source, &mut self.uses));
+            operations += std::mem::take(&mut self.report.operations).min(MONITOR_OPERATIONS_MAX);
+            if operations > FILE_OPERATIONS_MAX {
+                let message = format!("the monitors of a file are limited to {FILE_OPERATIONS_MAX} operations in all");
+                return self.report.fail(Diagnostic::error(&item.span(), message).help("split the file"));
+            }
+        }
+        monitors.into_iter().collect()
+    }
+}
+
+fn misplaced(key: &str, span: &Span) -> Option<Diagnostic> {
+    let message = match key {
+        "pattern" | "function" => format!("`[[{key}]]` is not supported in this version"),
+        _ if source::KEYS.contains(&key) => format!("`{key}` belongs under a `[source]` line"),
+        "labels" => "a monitor's labels go under `[monitor.labels]`".into(),
+        _ if monitor::KEYS.contains(&key) => format!("`{key}` belongs under a `[[monitor]]` line"),
+        _ => return None,
+    };
+    Some(Diagnostic::error(span, message))
+}
+
+fn invalid_toml(text: &str, error: &toml::de::Error) -> Diagnostic {
+    let span = error.span().unwrap_or(0..0);
+    let diagnostic = Diagnostic::error(&span, format!("invalid TOML: {}", error.message()));
+    let line_start = text.get(..span.start).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
+    let line = text[line_start..].lines().next().unwrap_or_default();
+    match line.split_once('=').map(|(_, value)| value.trim_start()) {
+        _ if line.contains(['“', '”', '‘', '’']) => diagnostic.help("use straight quotes"),
+        _ if line.trim() == "[monitor]" => {
+            diagnostic.help("each monitor starts with `[[monitor]]`, in double brackets")
+        }
+        Some(value) if value.starts_with('"') && value.contains('\\') => {
+            diagnostic.help("between double quotes, a backslash is written twice")
+        }
+        Some(value) if !value.starts_with(['"', '\'', '[', '{']) && value.contains(char::is_alphabetic) => {
+            diagnostic.help("text, durations and expressions go in quotes, as in `window = \"10m\"`")
+        }
+        _ => diagnostic,
+    }
+}

@@ -1,0 +1,280 @@
+//! A `[[monitor]]` table.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::fields::{self, FieldUse};
+use super::table::{Optional, Table, Text};
+use super::{definition, warnings};
+use crate::limits::{DEFINITION_BYTES_MAX, NAME_BYTES_MAX};
+use crate::lower::{Checked, Failed, FormulaScope, ReadingScope, Selection, all};
+use crate::row::{Row, Subject};
+use crate::syntax::{Expr, Kind};
+use crate::{Diagnostic, Formula, GroupField, Monitor, Nanos, RowExpr, Rule, SECOND, Source, Weight};
+
+pub(super) const KEYS: [&str; 16] = [
+    "name",
+    "when",
+    "every",
+    "window",
+    "last",
+    "where",
+    "for",
+    "resolve_when",
+    "group_by",
+    "expire_after",
+    "weight",
+    "track",
+    "tolerance",
+    "start",
+    "strategy",
+    "labels",
+];
+pub(super) const EVERY: Nanos = SECOND;
+
+/// The keys whose spelling is lost in compiling, for the definition.
+#[derive(Default)]
+pub(super) struct Written {
+    pub expressions: BTreeMap<&'static str, String>,
+    pub group_by: Vec<String>,
+    pub window: Option<Nanos>,
+    pub last: Option<usize>,
+}
+
+struct Reader<'t, 'a> {
+    table: &'t mut Table<'a>,
+    uses: &'t mut Vec<FieldUse>,
+    written: Written,
+}
+
+pub(super) fn read(table: &mut Table<'_>, source: Checked<&Source>, uses: &mut Vec<FieldUse>) -> Checked<Monitor> {
+    table.reject_unknown(&KEYS, |key, span| {
+        let unknown =
+            |ours| Diagnostic::error(span, format!("unknown key `{key}`")).help(format!("did you mean `{ours}`?"));
+        match key {
+            "expr" | "condition" => Some(unknown("when")),
+            "interval" => Some(unknown("every")),
+            "filter" => Some(unknown("where")),
+            "by" => Some(unknown("group_by")),
+            _ if super::source::KEYS.contains(&key) => {
+                Some(Diagnostic::error(span, format!("`{key}` belongs in `[source]`, not in a `[[monitor]]`")))
+            }
+            _ => None,
+        }
+    });
+    Reader { table, uses, written: Written::default() }.monitor(source)
+}
+
+impl Reader<'_, '_> {
+    fn monitor(mut self, source: Checked<&Source>) -> Checked<Monitor> {
+        let name = self.name();
+        let every = self.table.positive_duration("every").map(|every| every.unwrap_or(EVERY));
+        let filter = self.expression("where");
+        let filter = filter.and_then(|expr| expr.map(|expr| ReadingScope(self.table.report).filter(&expr)).transpose());
+        let (window, last, weight) = (self.window(every), self.last(), self.weight());
+        // Stand-ins for keys in error let the expressions be checked, without further errors that follow from them.
+        let selection = Selection {
+            filter: filter.clone().unwrap_or(None),
+            window: window.unwrap_or(Some(EVERY)),
+            last: last.unwrap_or(Some(1)),
+            weight: weight.clone().unwrap_or(Weight::Nodes),
+        };
+        let compiled = self.rule(selection, every);
+        let (group_by, expire_after, labels) = (self.group_by(), self.expire_after(), self.labels());
+        let (start, strategy) = (self.table.parsed("start", str::parse), self.table.parsed("strategy", str::parse));
+        let (formula, rule) = compiled?;
+        (self.written.window, self.written.last) = (window?, last?);
+        let mut monitor = Monitor {
+            name: name?,
+            source: source?.clone(),
+            formula,
+            rule,
+            every: every?,
+            filter: filter?,
+            group_by: group_by?,
+            expire_after: expire_after?,
+            start: start?.unwrap_or_default(),
+            strategy: strategy?.unwrap_or_default(),
+            labels: labels?,
+            definition: String::new(),
+        };
+        monitor.definition = definition::write(&monitor, &self.written);
+        if definition::without_strategy(&monitor.definition).len() > DEFINITION_BYTES_MAX {
+            let message = format!("a monitor, with its `[source]`, is limited to {} KiB", DEFINITION_BYTES_MAX >> 10);
+            return self.table.report.fail(self.table.error("name", message));
+        }
+        warnings::check(&monitor, &weight?, self.table);
+        Ok(monitor)
+    }
+
+    fn name(&mut self) -> Checked<String> {
+        let Some(Text { value: name, .. }) = self.table.text("name")? else {
+            return self.table.fail(
+                "name",
+                "this monitor needs a `name`",
+                "events carry it, as in `name = \"too-hot\"`",
+            );
+        };
+        let legal = name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
+        if legal && (1..=NAME_BYTES_MAX).contains(&name.len()) {
+            return Ok(name);
+        }
+        let help = format!("a name has letters, digits, `-` and `_`, and takes 1 to {NAME_BYTES_MAX} bytes");
+        self.table.fail("name", format!("`{name}` cannot name a monitor"), help)
+    }
+
+    fn expression(&mut self, key: &'static str) -> Optional<Expr> {
+        let expr = self.table.expression(key)?;
+        if let Some(expr) = &expr {
+            fields::collect(expr, self.uses);
+            self.written.expressions.insert(key, expr.to_string());
+        }
+        Ok(expr)
+    }
+
+    fn window(&mut self, every: Checked<Nanos>) -> Optional<Nanos> {
+        let Some(window) = self.table.positive_duration("window")? else { return Ok(None) };
+        Selection::check_ticks("window", window, every?, &self.table.span_of("window"), self.table.report).map(Some)
+    }
+
+    fn last(&mut self) -> Optional<usize> {
+        let Some(last) = self.table.number("last")? else { return Ok(None) };
+        Selection::check_last(last, &self.table.span_of("last"), self.table.report).map(Some)
+    }
+
+    fn weight(&mut self) -> Checked<Weight> {
+        let Some(text) = self.table.text("weight")? else { return Ok(Weight::Nodes) };
+        let (weight, spelling) = match text.value.trim() {
+            "nodes" => return Ok(Weight::Nodes),
+            "readings" => (Weight::Readings, "readings".into()),
+            _ => {
+                let expr = self.table.parse(&text)?;
+                fields::collect(&expr, self.uses);
+                let spelling = match expr.to_string() {
+                    // Without backticks, a field of either name would read back as the keyword.
+                    field if field == "nodes" || field == "readings" => format!("`{field}`"),
+                    spelling => spelling,
+                };
+                (Weight::Expression(ReadingScope(self.table.report).weight(&expr)?), spelling)
+            }
+        };
+        self.written.expressions.insert("weight", spelling);
+        Ok(weight)
+    }
+
+    fn rule(&mut self, selection: Selection, every: Checked<Nanos>) -> Checked<(Formula, Rule)> {
+        let (when, resolve_when, track) =
+            (self.expression("when"), self.expression("resolve_when"), self.expression("track"));
+        let (hold, tolerance, combination) = (self.table.duration("for"), self.tolerance(), self.check_combination());
+        let mut scope = FormulaScope::new(self.table.report, selection, every.ok());
+        let mut verdict = |expr: Optional<Expr>| expr?.map(|expr| scope.verdict(&expr)).transpose();
+        let (when, resolve_when) = (verdict(when), verdict(resolve_when));
+        let track = track?.map(|expr| scope.tracked(&expr)).transpose();
+        combination?;
+        match (when?, track?, tolerance?) {
+            (Some((mut when, mut shown)), ..) => {
+                let mut resolve_when = resolve_when?.map(|(verdict, _)| verdict);
+                let sides = shown.iter_mut().flat_map(|(left, right)| [left, right]);
+                let formula = scope.finish([&mut when].into_iter().chain(&mut resolve_when).chain(sides));
+                Ok((formula, Rule::Alert { when, resolve_when, hold: hold?.unwrap_or(0), shown }))
+            }
+            (None, Some(mut value), Some(tolerance)) => {
+                let formula = scope.finish([&mut value]);
+                Ok((formula, Rule::Track { value, tolerance }))
+            }
+            _ => Err(Failed),
+        }
+    }
+
+    fn tolerance(&mut self) -> Optional<f64> {
+        match self.table.number("tolerance")? {
+            Some(tolerance) if tolerance <= 0.0 => self.table.fail(
+                "tolerance",
+                "`tolerance` must be above zero",
+                "it is how far the value may move unreported",
+            ),
+            tolerance => Ok(tolerance),
+        }
+    }
+
+    fn check_combination(&mut self) -> Checked<()> {
+        let table = &mut *self.table;
+        if table.has("track") {
+            let clashes = ["when", "for", "resolve_when"].into_iter().map(|key| match table.has(key) {
+                true => table.fail(key, format!("`{key}` cannot be used with `track`"), "make them two monitors"),
+                false => Ok(()),
+            });
+            let clashes = all(clashes);
+            if !table.has("tolerance") {
+                return table.fail("track", "`track` needs a `tolerance`", "for example `tolerance = 0.1`");
+            }
+            clashes.map(drop)
+        } else if !table.has("when") {
+            table.fail("when", "this monitor needs a `when` or a `track`", "for example `when = \"mean(x) > 5\"`")
+        } else if table.has("tolerance") {
+            table.fail(
+                "tolerance",
+                "`tolerance` needs `track`",
+                "to keep an alert from flapping, use `for` or `resolve_when`",
+            )
+        } else {
+            Ok(())
+        }
+    }
+
+    fn group_by(&mut self) -> Checked<Vec<GroupField>> {
+        let mut names = HashSet::new();
+        all(self.table.texts("group_by")?.into_iter().flatten().map(|text| {
+            let expr = self.group_field(&text)?;
+            let (name, subject) = match &expr.kind {
+                Kind::Node => ("$node".into(), Subject::Node),
+                Kind::Field(path) if path != &["$node"] => (path.join("."), Subject::Field(path.clone())),
+                _ => {
+                    let error = Diagnostic::error(&text.span, "`group_by` takes a field, `$node`, or a list of them");
+                    return self.table.report.fail(error.help("for example `[\"site\", \"$node\"]`"));
+                }
+            };
+            if !names.insert(name.clone()) {
+                return self.table.report.fail(Diagnostic::error(&text.span, format!("`{name}` is listed twice")));
+            }
+            fields::collect(&expr, self.uses);
+            self.written.group_by.push(expr.to_string());
+            Ok(GroupField { name, value: RowExpr::new(Row::Value(subject)) })
+        }))
+    }
+
+    /// Only a field can stand here, so spaces and hyphens in its name need no backticks.
+    fn group_field(&mut self, text: &Text) -> Checked<Expr> {
+        let path: Vec<String> = text.value.split('.').map(|step| step.trim().into()).collect();
+        if text.value.contains(|c| "`$,()[]+*^<>=".contains(c)) || path.iter().any(String::is_empty) {
+            return self.table.parse(text).map_err(|failed| {
+                if let Some(error) = self.table.report.errors.last_mut().filter(|_| text.value.contains(',')) {
+                    error.help = Some("several fields are a list, as in `[\"site\", \"rack\"]`".into());
+                }
+                failed
+            });
+        }
+        Ok(Expr::new(Kind::Field(path), text.span.clone()))
+    }
+
+    fn expire_after(&mut self) -> Optional<Nanos> {
+        let expire_after = self.table.positive_duration("expire_after")?;
+        let no_groups = |value: &toml::de::DeValue<'_>| value.as_array().is_some_and(|fields| fields.is_empty());
+        if expire_after.is_some() && self.table.get("group_by").is_none_or(|value| no_groups(value.get_ref())) {
+            let help = "it forgets silent groups; readings expire through `window`";
+            return self.table.fail("expire_after", "`expire_after` needs `group_by`", help);
+        }
+        Ok(expire_after)
+    }
+
+    fn labels(&mut self) -> Checked<BTreeMap<String, String>> {
+        let Some(labels) = self.table.get("labels") else { return Ok(BTreeMap::new()) };
+        let Some(labels) = labels.get_ref().as_table() else {
+            return self.table.fail("labels", "`labels` must be a table", "for example `labels = { team = \"ops\" }`");
+        };
+        let pairs = labels.iter().map(|(key, value)| match &**key.get_ref() {
+            "" => self.table.report.fail(Diagnostic::error(&key.span(), "a label needs a name")),
+            name => Ok((name.to_owned(), self.table.as_text(name, value)?.value)),
+        });
+        all(pairs).map(BTreeMap::from_iter)
+    }
+}

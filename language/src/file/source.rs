@@ -1,0 +1,170 @@
+//! The `[source]` table.
+
+use std::collections::HashSet;
+
+use jiff::fmt::strtime;
+use jiff::tz::TimeZone;
+
+use super::fields::{FieldUse, folded};
+use super::table::{Optional, Table};
+use crate::diagnostic::nearest;
+use crate::lower::{Checked, Failed, all};
+use crate::{Diagnostic, Nanos, SECOND, Source};
+
+pub(super) const KEYS: [&str; 13] = [
+    "topic",
+    "node",
+    "time",
+    "time_format",
+    "time_zone",
+    "format",
+    "columns",
+    "delimiter",
+    "encoding",
+    "missing",
+    "lateness",
+    "idle_after",
+    "lost_after",
+];
+pub(super) const LATENESS: Nanos = 5 * SECOND;
+pub(super) const IDLE_AFTER: Nanos = 30 * SECOND;
+pub(super) const LOST_AFTER: Nanos = 300 * SECOND;
+
+/// Also returns the columns on their own, since fields can be checked against them whatever else is wrong.
+pub(super) fn read(table: &mut Table<'_>, uses: &mut Vec<FieldUse>) -> (Checked<Source>, Option<Vec<String>>) {
+    table.reject_unknown(&KEYS, |key, span| match key {
+        "locations" => Some(Diagnostic::error(span, "`locations` is not supported in this version")),
+        _ if super::monitor::KEYS.contains(&key) => {
+            Some(Diagnostic::error(span, format!("`{key}` belongs in a `[[monitor]]`, not in `[source]`")))
+        }
+        _ => None,
+    });
+    let columns = columns(table);
+    (source(table, columns.clone(), uses), columns.ok().flatten())
+}
+
+fn source(table: &mut Table<'_>, columns: Optional<Vec<String>>, uses: &mut Vec<FieldUse>) -> Checked<Source> {
+    let topic = table.parsed("topic", topic).and_then(|topic| match topic {
+        Some(topic) => Ok(topic),
+        None => table.fail("topic", "`[source]` needs a `topic`", "name the Kafka topic, as in `topic = \"readings\"`"),
+    });
+    let (node, time) = (field_names(table, "node", uses), field_names(table, "time", uses));
+    let (time_format, time_zone) = (table.parsed("time_format", time_format), table.parsed("time_zone", time_zone));
+    for key in ["time_format", "time_zone"] {
+        if table.has(key) && !table.has("time") {
+            let warning = Diagnostic::warning(&table.span_of(key), format!("`{key}` has no effect without `time`"));
+            table.report.warnings.push(warning.help("name the field that holds the time"));
+        }
+    }
+    let format = table.parsed("format", |format| match format {
+        "json" => Ok(()),
+        _ => Err(format!("this version reads only \"json\" from a topic, not `{format}`; files need no `format`")),
+    });
+    let (delimiter, encoding) = (table.parsed("delimiter", delimiter), table.parsed("encoding", encoding));
+    let missing = table.texts("missing");
+    let lateness = table.duration("lateness");
+    let (idle_after, lost_after) = (table.positive_duration("idle_after"), table.positive_duration("lost_after"));
+    format?;
+    let mut missing: Vec<String> = missing?.into_iter().flatten().map(|text| text.value.trim().into()).collect();
+    missing.sort();
+    missing.dedup();
+    Ok(Source {
+        topic: topic?,
+        node: node?,
+        time: time?,
+        time_format: time_format?,
+        time_zone: time_zone?.filter(|zone| zone != "UTC"),
+        columns: columns?,
+        delimiter: delimiter?,
+        encoding: encoding?.filter(|encoding| encoding != "UTF-8"),
+        missing,
+        lateness: lateness?.unwrap_or(LATENESS),
+        idle_after: idle_after?.unwrap_or(IDLE_AFTER),
+        lost_after: lost_after?.unwrap_or(LOST_AFTER),
+    })
+}
+
+fn field_names(table: &mut Table<'_>, key: &str, uses: &mut Vec<FieldUse>) -> Checked<Vec<String>> {
+    all(table.texts(key)?.into_iter().flatten().map(|text| {
+        let name = text.value.trim();
+        if name.is_empty() {
+            return table.report.fail(Diagnostic::error(&text.span, format!("`{key}` needs the name of a field")));
+        }
+        uses.push(FieldUse { name: name.into(), span: text.span.clone() });
+        Ok(name.into())
+    }))
+}
+
+fn columns(table: &mut Table<'_>) -> Optional<Vec<String>> {
+    if table.get("columns").is_some_and(|value| value.get_ref().as_array().is_none_or(|names| names.is_empty())) {
+        return table.fail(
+            "columns",
+            "`columns` must be a list of names",
+            "for example `[\"time\", \"host\", \"cpu\"]`",
+        );
+    }
+    let Some(names) = table.texts("columns")? else { return Ok(None) };
+    let mut seen = HashSet::new();
+    let errors = table.report.errors.len();
+    // Empty names mark columns to skip, so they may repeat.
+    for name in names.iter().filter(|name| !name.value.trim().is_empty() && !seen.insert(folded(&name.value))) {
+        table.report.reject(Diagnostic::error(&name.span, format!("two columns are named `{}`", name.value)));
+    }
+    if table.report.errors.len() > errors {
+        return Err(Failed);
+    }
+    Ok(Some(names.iter().map(|name| name.value.trim().into()).collect()))
+}
+
+/// Kafka's own rule.
+fn topic(name: &str) -> Result<String, String> {
+    let legal = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    if legal && (1..=249).contains(&name.len()) && name != "." && name != ".." {
+        return Ok(name.into());
+    }
+    Err(format!("`{name}` is not a Kafka topic name, which has 1 to 249 letters, digits, `.`, `_` and `-`"))
+}
+
+/// A format is good if a date can be read back from what it writes.
+fn time_format(format: &str) -> Result<String, String> {
+    if ["unix", "unix_ms", "unix_us", "unix_ns"].contains(&format) {
+        return Ok(format.into());
+    }
+    let round_trip = || {
+        let sample = jiff::civil::date(2024, 11, 23).at(17, 45, 56, 123_000_000).in_tz("Europe/Paris")?;
+        let read = strtime::parse(format, strtime::format(format, &sample)?)?;
+        if read.timestamp().is_some() { Ok(()) } else { read.to_datetime().map(drop) }
+    };
+    round_trip().map(|()| format.into()).map_err(|cause| {
+        let cause = if format.contains('%') { format!(" ({cause})") } else { String::new() };
+        format!(
+            "no time can be read with `{format}`{cause}: use strftime, as in \"%d/%m/%Y %H:%M:%S\", or one of \
+             `unix`, `unix_ms`, `unix_us` and `unix_ns`; ISO 8601 needs no `time_format`"
+        )
+    })
+}
+
+fn time_zone(name: &str) -> Result<String, String> {
+    if let Some(canonical) = TimeZone::get(name).ok().as_ref().and_then(TimeZone::iana_name) {
+        return Ok(canonical.into());
+    }
+    let known: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
+    Err(match nearest(name, known.iter().map(String::as_str)) {
+        Some(near) => format!("unknown time zone `{name}`; did you mean `{near}`?"),
+        None => format!("unknown time zone `{name}`: use a name from the tz database, such as `Europe/Berlin`"),
+    })
+}
+
+fn delimiter(text: &str) -> Result<u8, String> {
+    match text.as_bytes() {
+        [byte] if !b"\"\r\n".contains(byte) => Ok(*byte),
+        _ => Err("`delimiter` must be one ASCII character, not a quote or a line break; a tab is \"\\t\"".into()),
+    }
+}
+
+fn encoding(label: &str) -> Result<String, String> {
+    match encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()) {
+        Some(encoding) => Ok(encoding.name().into()),
+        None => Err(format!("unknown encoding `{label}`: use a label such as `latin1`, `utf-16le` or `shift_jis`")),
+    }
+}

@@ -1,0 +1,157 @@
+//! Typed access to the keys of a TOML table, with errors that point at them.
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::lower::{Checked, Report, all};
+use crate::syntax::{self, Expr};
+use crate::{Diagnostic, Nanos, Span, parse_duration};
+
+/// A key that is absent gives `Ok(None)`.
+pub(super) type Optional<T> = Checked<Option<T>>;
+
+pub(super) struct Table<'a> {
+    file: &'a str,
+    entries: &'a DeTable<'a>,
+    /// The header.
+    pub span: Span,
+    pub report: &'a mut Report,
+}
+
+#[derive(Clone)]
+pub(super) struct Text {
+    pub value: String,
+    /// With the quotes.
+    pub span: Span,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(file: &'a str, entries: &'a DeTable<'a>, span: Span, report: &'a mut Report) -> Self {
+        Self { file, entries, span, report }
+    }
+
+    /// `explain` may know better than the nearest spelling why a key is not `known`.
+    pub fn reject_unknown(&mut self, known: &[&str], explain: impl Fn(&str, &Span) -> Option<Diagnostic>) {
+        for key in self.entries.keys().filter(|key| !known.contains(&&**key.get_ref())) {
+            let (name, span) = (key.get_ref(), key.span());
+            let unknown =
+                || Diagnostic::error(&span, format!("unknown key `{name}`")).suggest(name, "keys here", known);
+            self.report.reject(explain(name, &span).unwrap_or_else(unknown));
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Spanned<DeValue<'a>>> {
+        self.entries.get(key)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    /// The key's value, or the table's header if it is absent.
+    pub fn span_of(&self, key: &str) -> Span {
+        self.get(key).map_or(self.span.clone(), Spanned::span)
+    }
+
+    pub fn error(&self, key: &str, message: impl AsRef<str>) -> Diagnostic {
+        Diagnostic::error(&self.span_of(key), message)
+    }
+
+    pub fn fail<T>(&mut self, key: &str, message: impl AsRef<str>, help: impl AsRef<str>) -> Checked<T> {
+        self.report.fail(self.error(key, message).help(help))
+    }
+
+    pub fn text(&mut self, key: &str) -> Optional<Text> {
+        self.get(key).map(|value| self.as_text(key, value)).transpose()
+    }
+
+    /// One text, or a list of them.
+    pub fn texts(&mut self, key: &str) -> Optional<Vec<Text>> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        match value.get_ref() {
+            DeValue::Array(items) => all(items.iter().map(|item| self.as_text(key, item))).map(Some),
+            _ => Ok(Some(vec![self.as_text(key, value)?])),
+        }
+    }
+
+    /// Text that `read` turns into a value or a message.
+    pub fn parsed<T>(&mut self, key: &str, read: impl FnOnce(&str) -> Result<T, String>) -> Optional<T> {
+        let Some(text) = self.text(key)? else { return Ok(None) };
+        read(&text.value).map(Some).or_else(|message| self.report.fail(self.error(key, message)))
+    }
+
+    pub fn number(&mut self, key: &str) -> Optional<f64> {
+        let Some(value) = self.get(key) else { return Ok(None) };
+        let number = match value.get_ref() {
+            DeValue::Integer(integer) => i128::from_str_radix(integer.as_str(), integer.radix()).ok().map(|n| n as f64),
+            DeValue::Float(float) => float.as_str().parse().ok(),
+            _ => None,
+        };
+        match number.filter(|number: &f64| number.is_finite()) {
+            Some(number) => Ok(Some(number)),
+            None => self.report.fail(self.error(key, format!("`{key}` must be a finite number, without quotes"))),
+        }
+    }
+
+    pub fn duration(&mut self, key: &str) -> Optional<Nanos> {
+        if self.get(key).is_some_and(|value| !value.get_ref().is_str()) {
+            let help = format!("give it a unit and quotes, as in `{key} = \"30s\"`");
+            return self.fail(key, format!("`{key}` must be a duration"), help);
+        }
+        self.parsed(key, parse_duration)
+    }
+
+    pub fn positive_duration(&mut self, key: &str) -> Optional<Nanos> {
+        match self.duration(key)? {
+            Some(0) => self.report.fail(self.error(key, format!("`{key}` must be longer than zero"))),
+            duration => Ok(duration),
+        }
+    }
+
+    pub fn expression(&mut self, key: &str) -> Optional<Expr> {
+        self.text(key)?.map(|text| self.parse(&text)).transpose()
+    }
+
+    pub fn parse(&mut self, text: &Text) -> Checked<Expr> {
+        syntax::parse(&text.value, &offsets(self.file, text)).or_else(|error| self.report.fail(error))
+    }
+
+    pub fn as_text(&mut self, key: &str, value: &Spanned<DeValue<'_>>) -> Checked<Text> {
+        match value.get_ref().as_str() {
+            Some(text) => Ok(Text { value: text.into(), span: value.span() }),
+            None => {
+                let message = format!("`{key}` takes text in quotes, not this {}", value.get_ref().type_str());
+                self.report.fail(Diagnostic::error(&value.span(), message))
+            }
+        }
+    }
+}
+
+/// The position in the file of each byte of a string's value, and of its end, allowing for TOML's escapes.
+fn offsets(file: &str, text: &Text) -> Vec<usize> {
+    let raw = &file[text.span.clone()];
+    let escapes = raw.starts_with('"');
+    let mut rest = match raw.strip_prefix("\"\"\"").or(raw.strip_prefix("'''")) {
+        Some(body) => body.strip_prefix("\r\n").or(body.strip_prefix('\n')).unwrap_or(body),
+        None => &raw[1..],
+    };
+    let mut offsets = Vec::with_capacity(text.value.len() + 1);
+    for c in text.value.chars() {
+        // A backslash at the end of a line stands for nothing, and takes the white space after it along.
+        while escapes && rest.strip_prefix('\\').is_some_and(|after| after.starts_with([' ', '\t', '\r', '\n'])) {
+            rest = rest[1..].trim_start_matches([' ', '\t', '\r', '\n']);
+        }
+        offsets.extend(std::iter::repeat_n(text.span.end - rest.len(), c.len_utf8()));
+        let length = match rest.as_bytes() {
+            [b'\\', b'x', ..] if escapes => 4,
+            [b'\\', b'u', ..] if escapes => 6,
+            [b'\\', b'U', ..] if escapes => 10,
+            [b'\\', ..] if escapes => 2,
+            [b'\r', b'\n', ..] if c == '\n' => 2,
+            _ => c.len_utf8(),
+        };
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    offsets.push(text.span.end - rest.len());
+    offsets
+}

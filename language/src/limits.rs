@@ -1,0 +1,32 @@
+//! What a monitor file may ask for. Each limit is far above real use, and bounds the time and memory of a check.
+
+use crate::{Nanos, SECOND};
+
+pub const FILE_BYTES_MAX: usize = 1 << 20;
+pub const MONITORS_MAX: usize = 1_000;
+/// A stored definition has to fit in a Kafka record.
+pub const DEFINITION_BYTES_MAX: usize = 128 << 10;
+pub const NAME_BYTES_MAX: usize = 200;
+
+/// Counted in tokens, so that respacing an expression for its definition cannot make it too long.
+pub const EXPRESSION_TOKENS_MAX: usize = 10_000;
+/// Parsing, compiling and evaluating all recurse this deep.
+pub const EXPRESSION_DEPTH_MAX: usize = 200;
+/// For vectors written as `[a, b]`.
+pub const VECTOR_LENGTH_MAX: usize = 256;
+pub const BINS_MAX: usize = 1_000;
+/// Counted with vectors written out, and with a filter once for each aggregate that applies it.
+pub const MONITOR_OPERATIONS_MAX: usize = 500_000;
+pub const FILE_OPERATIONS_MAX: usize = 5_000_000;
+/// What compiling a regular expression counts as.
+pub const OPERATIONS_PER_REGEX: usize = 5_000;
+pub const COMPILED_REGEX_BYTES_MAX: usize = 1 << 20;
+
+pub const LAST_MAX: usize = 1_000_000;
+/// For a window, and for an `ago`.
+pub const TICKS_MAX: i64 = 10_000_000;
+/// Twenty of these added to today's time still fit in [`Nanos`].
+pub const DURATION_MAX: Nanos = 3_650 * 86_400 * SECOND;
+
+/// Further problems in one file are counted but not listed.
+pub const DIAGNOSTICS_MAX: usize = 100;

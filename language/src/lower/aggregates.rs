@@ -1,0 +1,305 @@
+//! Calls of aggregates: their options, their arguments and their nesting.
+
+use ordered_float::OrderedFloat;
+
+use super::{Checked, Failed, FormulaScope, ReadingScope, Report, Scope, Value, algebra, all, calls};
+use crate::limits::{BINS_MAX, LAST_MAX, TICKS_MAX};
+use crate::row::Row;
+use crate::step::Step;
+use crate::syntax::{Call, Expr, Kind, Name};
+use crate::{
+    Aggregate, Binary, Diagnostic, Input, Nanos, NodeInput, ReadingInput, RowExpr, SECOND, Span, Statistic, Term,
+    Unary, Weight, format_duration,
+};
+
+/// Which readings an aggregate sees, and how much each node counts.
+#[derive(Clone)]
+pub(crate) struct Selection {
+    pub filter: Option<RowExpr>,
+    pub window: Option<Nanos>,
+    pub last: Option<usize>,
+    pub weight: Weight,
+}
+
+impl Selection {
+    pub fn check_ticks(name: &str, length: Nanos, every: Nanos, span: &Span, report: &mut Report) -> Checked<Nanos> {
+        if length <= every.saturating_mul(TICKS_MAX) {
+            return Ok(length);
+        }
+        let (length, every) = (format_duration(length), format_duration(every));
+        let message =
+            format!("`{name}` is limited to {TICKS_MAX} ticks, and {length} has more with a tick every {every}");
+        report.fail(Diagnostic::error(span, message).help("make `every` longer"))
+    }
+
+    pub fn check_last(last: f64, span: &Span, report: &mut Report) -> Checked<usize> {
+        whole_number("last", last, LAST_MAX, span, report)
+    }
+
+    fn input(&self, arguments: Vec<RowExpr>) -> Input {
+        let Self { filter, window, last, weight } = self.clone();
+        Input::Readings(ReadingInput { arguments, filter, window, last, weight })
+    }
+}
+
+/// The arguments of a call that vary. A vector stands for one aggregate per element.
+enum Arguments<S> {
+    Single(Vec<S>),
+    PerElement(Vec<S>),
+}
+
+impl FormulaScope<'_> {
+    pub(super) fn aggregate(&mut self, call: &Call, span: &Span) -> Checked<Value<Term>> {
+        calls::check(call, span, self.report)?;
+        let (options, statistic) = (self.options(call), self.statistic(call));
+        let ((mut selection, ago), mut statistic) = (options?, statistic?);
+        if !statistic.is_weighted() {
+            selection.weight = Weight::Nodes;
+        }
+        let window = selection.window;
+        let inputs = if call.arguments.iter().any(calls::has_aggregate) {
+            self.over_nodes(call, &mut statistic, selection, span)?
+        } else {
+            self.over_readings(call, &mut statistic, selection, span)?
+        };
+        let (is_vector, inputs) = match inputs {
+            Arguments::Single(inputs) => (matches!(statistic, Statistic::Histogram { .. }), inputs),
+            Arguments::PerElement(inputs) => (true, inputs),
+        };
+        let mut terms = Vec::new();
+        for input in inputs {
+            for term in self.add_aggregate(Aggregate { statistic, input, ago }, span)? {
+                terms.push(match (call.name.text.as_str(), window) {
+                    ("stddev", _) => self.step(Step::Unary(Unary::Sqrt, term), span)?,
+                    ("rate", Some(window)) => {
+                        let seconds = self.push(Step::constant(window as f64 / SECOND as f64));
+                        self.step(Step::Binary(Binary::Divide, term, seconds), span)?
+                    }
+                    _ => term,
+                });
+            }
+        }
+        Ok(if is_vector { Value::Vector(terms) } else { Value::Number(terms[0]) })
+    }
+
+    pub(super) fn add_aggregate(&mut self, aggregate: Aggregate, span: &Span) -> Checked<Vec<Term>> {
+        let elements = if let Statistic::Histogram { bins, .. } = aggregate.statistic { bins } else { 1 };
+        self.report.spend(operations(&aggregate.input).saturating_add(elements), span)?;
+        Ok(self.builder.aggregate(aggregate, elements))
+    }
+
+    fn statistic(&mut self, call: &Call) -> Checked<Statistic> {
+        let parameters = &call.arguments[varying(call).len()..];
+        let values =
+            all(parameters.iter().map(|parameter| algebra::constant(&mut ReadingScope(self.report), parameter)))?;
+        Ok(match (call.name.text.as_str(), &values[..]) {
+            ("histogram", &[low, high, bins]) => {
+                if low >= high || !(high - low).is_finite() {
+                    let span = parameters[0].span.start..parameters[1].span.end;
+                    let error =
+                        Diagnostic::error(&span, "a histogram's `low` must be below its `high`, by a finite amount");
+                    return self.report.fail(error.help("write `histogram(x, low, high, bins)`"));
+                }
+                let bins = whole_number("bins", bins, BINS_MAX, &parameters[2].span, self.report)?;
+                Statistic::Histogram { low: low.into(), high: high.into(), bins }
+            }
+            ("quantile", &[q]) if q > 0.0 && q <= 1.0 => Statistic::Quantile(OrderedFloat(q)),
+            ("quantile", _) => {
+                let error = Diagnostic::error(&parameters[0].span, "a quantile's `q` must be above 0 and at most 1");
+                return self.report.fail(error.help("the 95th percentile is 0.95, and the least value is `lowest(x)`"));
+            }
+            ("mean" | "fraction", _) => Statistic::Mean,
+            ("variance" | "stddev", _) => Statistic::Variance,
+            ("covariance", _) => Statistic::Covariance,
+            ("correlation", _) => Statistic::Correlation,
+            ("sum", _) => Statistic::Sum,
+            ("count", _) => Statistic::Count,
+            ("change", _) => Statistic::Change,
+            ("increase" | "rate", _) => Statistic::Increase,
+            ("nodes", _) => Statistic::Nodes,
+            ("distinct", _) => Statistic::Distinct,
+            ("lowest", _) => Statistic::Lowest,
+            ("highest", _) => Statistic::Highest,
+            (name, _) => unreachable!("`{name}` is listed as an aggregate"),
+        })
+    }
+
+    fn options(&mut self, call: &Call) -> Checked<(Selection, Nanos)> {
+        let mut selection = self.selection.clone();
+        let mut ago = 0;
+        all(call.options.iter().enumerate().map(|(position, (name, value))| {
+            if call.options[..position].iter().any(|(earlier, _)| earlier.text == name.text) {
+                return self.report.fail(Diagnostic::error(&name.span, format!("`{}` is given twice", name.text)));
+            }
+            match name.text.as_str() {
+                "where" => {
+                    let own = ReadingScope(self.report).filter(value)?;
+                    selection.filter = RowExpr::both(selection.filter.take(), Some(own));
+                }
+                "window" => selection.window = Some(self.duration(name, value)?),
+                "ago" => ago = self.duration(name, value)?,
+                "last" => {
+                    let last = algebra::constant(&mut ReadingScope(self.report), value)?;
+                    selection.last = Some(Selection::check_last(last, &value.span, self.report)?);
+                }
+                other => {
+                    let error = Diagnostic::error(&name.span, format!("unknown option `{other}`"));
+                    return self.report.fail(match other {
+                        "offset" => error.help("did you mean `ago`?"),
+                        _ => error.suggest(other, "options", &["where", "window", "last", "ago"]),
+                    });
+                }
+            }
+            Ok(())
+        }))?;
+        Ok((selection, ago))
+    }
+
+    fn duration(&mut self, name: &Name, value: &Expr) -> Checked<Nanos> {
+        let every = self.every.ok_or(Failed)?;
+        let message = match (name.text.as_str(), &value.kind) {
+            ("window", Kind::Duration(0)) => "`window` must be longer than zero".into(),
+            ("ago", Kind::Duration(ago)) if ago % every != 0 => {
+                format!("`ago` must be a multiple of `every`, which is {}", format_duration(every))
+            }
+            (name, Kind::Duration(length)) => {
+                return Selection::check_ticks(name, *length, every, &value.span, self.report);
+            }
+            (name, _) => format!("`{name}` takes a duration without quotes, as in `{name} = 10m`"),
+        };
+        self.report.fail(Diagnostic::error(&value.span, message))
+    }
+
+    fn over_readings(
+        &mut self,
+        call: &Call,
+        statistic: &mut Statistic,
+        mut selection: Selection,
+        span: &Span,
+    ) -> Checked<Arguments<Input>> {
+        let arguments = arguments(&mut ReadingScope(self.report), call, statistic);
+        self.require_extent(call, *statistic, &selection, span)?;
+        let mut require =
+            |test: Row| selection.filter = RowExpr::both(selection.filter.take(), Some(RowExpr::new(test)));
+        Ok(match arguments? {
+            Arguments::Single(arguments) if *statistic == Statistic::Count => {
+                if let Some(counted) = arguments.first() {
+                    require(match counted.kind() {
+                        Row::Value(subject) => Row::Present(subject.clone()),
+                        _ => Row::Defined(arguments),
+                    });
+                }
+                Arguments::Single(vec![selection.input(Vec::new())])
+            }
+            Arguments::Single(arguments) => Arguments::Single(vec![selection.input(arguments)]),
+            Arguments::PerElement(elements) => {
+                require(Row::Defined(elements.clone()));
+                Arguments::PerElement(elements.into_iter().map(|element| selection.input(vec![element])).collect())
+            }
+        })
+    }
+
+    fn over_nodes(
+        &mut self,
+        call: &Call,
+        statistic: &mut Statistic,
+        mut selection: Selection,
+        span: &Span,
+    ) -> Checked<Arguments<Input>> {
+        let name = &call.name;
+        if self.within_node {
+            let error = Diagnostic::error(&name.span, "aggregates nest only one deep");
+            return self.report.fail(error.help("the inner one sees a node's readings, and the outer one the nodes"));
+        }
+        if matches!(statistic, Statistic::Change | Statistic::Increase) {
+            let message = format!("`{}` follows readings, so it cannot hold another aggregate", name.text);
+            let help = "compare with an earlier value instead, as in `mean(x) - mean(x, ago = 1h)`";
+            return self.report.fail(Diagnostic::error(&name.span, message).help(help));
+        }
+        let weight = match std::mem::replace(&mut selection.weight, Weight::Nodes) {
+            Weight::Nodes => None,
+            Weight::Readings => Some((Statistic::Count, selection.input(Vec::new()))),
+            Weight::Expression(weight) => Some((Statistic::Mean, selection.input(vec![weight]))),
+        };
+        if weight.is_some() {
+            self.require_extent(call, *statistic, &selection, span)?;
+        }
+        let mut inner = FormulaScope::new(self.report, selection, self.every);
+        inner.within_node = true;
+        let mut arguments = arguments(&mut inner, call, statistic)?;
+        let mut weight = match weight {
+            Some((statistic, input)) => Some(inner.add_aggregate(Aggregate { statistic, input, ago: 0 }, span)?[0]),
+            None => None,
+        };
+        let (Arguments::Single(terms) | Arguments::PerElement(terms)) = &mut arguments;
+        let formula = inner.finish(terms.iter_mut().chain(&mut weight));
+        let input = |arguments| Input::Nodes(NodeInput { formula: formula.clone(), arguments, weight });
+        Ok(match arguments {
+            Arguments::Single(terms) => Arguments::Single(vec![input(terms)]),
+            Arguments::PerElement(terms) => {
+                // Paid before the copies are made, so that they cannot fill memory first.
+                self.report.spend(formula.ops.len() * terms.len(), span)?;
+                Arguments::PerElement(terms.into_iter().map(|term| input(vec![term])).collect())
+            }
+        })
+    }
+
+    fn require_extent(&mut self, call: &Call, statistic: Statistic, selection: &Selection, span: &Span) -> Checked<()> {
+        let needs = match (selection.window, selection.last) {
+            (None, _) if matches!(statistic, Statistic::Change | Statistic::Increase) => "a `window`",
+            (None, None) => "a `window` or a `last`, to say which readings count",
+            _ => return Ok(()),
+        };
+        let error = Diagnostic::error(span, format!("`{}` needs {needs}", call.name.text));
+        self.report.fail(error.help("add `window = \"10m\"` to the monitor, or `window = 10m` inside the parentheses"))
+    }
+}
+
+/// The arguments before the constant ones.
+fn varying(call: &Call) -> &[Expr] {
+    match call.name.text.as_str() {
+        "histogram" | "quantile" => &call.arguments[..1],
+        _ => &call.arguments,
+    }
+}
+
+/// Turns the `count` of a condition into a sum.
+fn arguments<S: Scope>(scope: &mut S, call: &Call, statistic: &mut Statistic) -> Checked<Arguments<S::Scalar>> {
+    let single = |scalar| Ok(Arguments::Single(vec![scalar]));
+    match (call.name.text.as_str(), varying(call)) {
+        ("fraction", [condition]) => single(scope.condition(condition)?),
+        (name, [argument]) if !matches!(name, "histogram" | "distinct") => match scope.lower(argument)? {
+            Value::Condition(condition) if name == "count" => {
+                *statistic = Statistic::Sum;
+                single(condition)
+            }
+            Value::Number(scalar) | Value::Condition(scalar) => single(scalar),
+            Value::Vector(_) if name == "count" => scope
+                .report()
+                .fail(Diagnostic::error(&argument.span, "expected a number or a condition, found a vector")),
+            Value::Vector(elements) => Ok(Arguments::PerElement(elements)),
+        },
+        (_, arguments) => all(arguments.iter().map(|each| algebra::number(scope, each))).map(Arguments::Single),
+    }
+}
+
+fn operations(input: &Input) -> usize {
+    match input {
+        Input::Readings(input) => {
+            let weight = if let Weight::Expression(weight) = &input.weight { Some(weight) } else { None };
+            input.arguments.iter().chain(&input.filter).chain(weight).map(RowExpr::size).fold(0, usize::saturating_add)
+        }
+        Input::Nodes(NodeInput { formula, .. }) => formula
+            .aggregates
+            .iter()
+            .map(|inner| operations(&inner.input))
+            .fold(formula.ops.len(), usize::saturating_add),
+    }
+}
+
+fn whole_number(name: &str, value: f64, most: usize, span: &Span, report: &mut Report) -> Checked<usize> {
+    if value.fract() == 0.0 && (1.0..=most as f64).contains(&value) {
+        return Ok(value as usize);
+    }
+    report.fail(Diagnostic::error(span, format!("`{name}` must be a whole number from 1 to {most}")))
+}

@@ -1,0 +1,168 @@
+//! The scope of one reading: fields, text and lists.
+
+use ordered_float::OrderedFloat;
+
+use super::{Checked, Report, Scope, Value, algebra, all, calls};
+use crate::limits::{COMPILED_REGEX_BYTES_MAX, OPERATIONS_PER_REGEX};
+use crate::row::{Row, Subject, whole_text_regex};
+use crate::step::Step;
+use crate::syntax::{Call, Expr, Infix, Kind};
+use crate::{Comparison, Diagnostic, RowExpr, Span, Unary};
+
+pub(crate) struct ReadingScope<'a>(pub &'a mut Report);
+
+impl ReadingScope<'_> {
+    pub fn filter(&mut self, expr: &Expr) -> Checked<RowExpr> {
+        let filter = self.condition(expr)?;
+        self.0.spend(filter.size(), &expr.span)?;
+        Ok(filter)
+    }
+
+    pub fn weight(&mut self, expr: &Expr) -> Checked<RowExpr> {
+        let weight = algebra::number(self, expr)?;
+        if self.as_constant(&weight).is_some_and(|weight| weight <= 0.0) {
+            return self.0.fail(Diagnostic::error(&expr.span, "with this weight no node counts"));
+        }
+        self.0.spend(weight.size(), &expr.span)?;
+        Ok(weight)
+    }
+
+    /// `a == b`, where that is not plainly a comparison of numbers.
+    fn equality(&mut self, a: &Expr, b: &Expr) -> Option<Checked<Row>> {
+        match (&a.kind, &b.kind) {
+            (_, Kind::Text(_)) => Some(self.among(a, std::slice::from_ref(b))),
+            (Kind::Text(_), _) => Some(self.among(b, std::slice::from_ref(a))),
+            _ => Some(Ok(Row::Same(subject(a)?, subject(b)?))),
+        }
+    }
+
+    fn membership(&mut self, operand: &Expr, list: &Expr) -> Checked<Row> {
+        match &list.kind {
+            Kind::Vector(items) if !items.is_empty() => self.among(operand, items),
+            _ => self.0.fail(Diagnostic::error(&list.span, "expected a list, such as `['a', 'b']` or `[1, 2]`")),
+        }
+    }
+
+    fn among(&mut self, operand: &Expr, items: &[Expr]) -> Checked<Row> {
+        if items.iter().any(|item| matches!(item.kind, Kind::Text(_))) {
+            let (subject, texts) = (self.text_subject(operand), all(items.iter().map(|item| self.text(item))));
+            return Ok(Row::AmongTexts(subject?, sorted(texts?)));
+        }
+        let operand = algebra::number(self, operand);
+        let numbers = all(items.iter().map(|item| match item.kind {
+            Kind::Field(_) => self.0.fail(
+                Diagnostic::error(&item.span, "a list holds numbers or quoted text").help(format!("write '{item}'")),
+            ),
+            _ => algebra::constant(self, item).map(OrderedFloat),
+        }));
+        Ok(Row::AmongNumbers(operand?, sorted(numbers?)))
+    }
+
+    fn text(&mut self, expr: &Expr) -> Checked<String> {
+        let error = |message| Diagnostic::error(&expr.span, message);
+        match &expr.kind {
+            Kind::Text(text) if text.trim().is_empty() => self.0.fail(
+                error("no field equals empty text, which counts as missing")
+                    .help("`matches(field, '.+')` holds where a field has a value"),
+            ),
+            Kind::Text(text) => Ok(text.trim().into()),
+            _ => self.0.fail(error("a list holds either numbers or quoted text, not both")),
+        }
+    }
+
+    fn text_subject(&mut self, expr: &Expr) -> Checked<Subject> {
+        match subject(expr) {
+            Some(subject) => Ok(subject),
+            None => self.0.fail(Diagnostic::error(&expr.span, "only a field or `$node` can be compared with text")),
+        }
+    }
+
+    fn matches(&mut self, call: &Call, span: &Span) -> Checked<Row> {
+        calls::check(call, span, self.0)?;
+        let subject = self.text_subject(&call.arguments[0]);
+        let argument = &call.arguments[1];
+        let error = |message: &str| Diagnostic::error(&argument.span, message);
+        let Kind::Text(pattern) = &argument.kind else {
+            return self.0.fail(error("expected a regular expression in quotes, such as '5..'"));
+        };
+        self.0.spend(OPERATIONS_PER_REGEX, span)?;
+        match whole_text_regex(pattern) {
+            Ok(_) => Ok(Row::Matches(subject?, pattern.clone())),
+            Err(regex::Error::CompiledTooBig(_)) => self.0.fail(
+                error(&format!(
+                    "a regular expression is limited to {} MiB once compiled",
+                    COMPILED_REGEX_BYTES_MAX >> 20
+                ))
+                .help(r"repeat less, or write `[a-z0-9_]` for `\w`"),
+            ),
+            Err(other) => {
+                // The lines before the last draw the pattern, which the snippet already does.
+                let description = other.to_string();
+                let cause = description.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                self.0.fail(error(&format!("invalid regular expression: {cause}")))
+            }
+        }
+    }
+}
+
+impl Scope for ReadingScope<'_> {
+    type Scalar = RowExpr;
+
+    fn report(&mut self) -> &mut Report {
+        self.0
+    }
+
+    fn push(&mut self, step: Step<RowExpr>) -> RowExpr {
+        RowExpr::new(Row::Step(step))
+    }
+
+    fn as_constant(&self, scalar: &RowExpr) -> Option<f64> {
+        match scalar.kind() {
+            Row::Step(Step::Constant(constant)) => Some(constant.0),
+            _ => None,
+        }
+    }
+
+    fn lower(&mut self, expr: &Expr) -> Checked<Value<RowExpr>> {
+        if let Some(subject) = subject(expr) {
+            return Ok(Value::Number(RowExpr::new(Row::Value(subject))));
+        }
+        let test = match &expr.kind {
+            Kind::Time => return Ok(Value::Number(RowExpr::new(Row::Time))),
+            Kind::Infix(Infix::Compare(Comparison::Equal | Comparison::NotEqual), a, b) => self.equality(a, b),
+            Kind::Infix(Infix::In | Infix::NotIn, operand, list) => Some(self.membership(operand, list)),
+            Kind::Call(call) if call.name.text == "matches" => Some(self.matches(call, &expr.span)),
+            Kind::Call(call) if calls::is_aggregate(call) => {
+                let message = format!("`{}` is an aggregate, but this is about one reading", call.name.text);
+                let help = "to choose nodes by an aggregate, nest it in `when`, as in `count(mean(x) > 1)`";
+                return self.0.fail(Diagnostic::error(&call.name.span, message).help(help));
+            }
+            _ => None,
+        };
+        let Some(test) = test else { return algebra::lower(self, expr) };
+        let test = RowExpr::new(test?);
+        let negated = matches!(expr.kind, Kind::Infix(Infix::NotIn | Infix::Compare(Comparison::NotEqual), ..));
+        Ok(Value::Condition(if negated { self.push(Step::Unary(Unary::Not, test)) } else { test }))
+    }
+
+    fn condition(&mut self, expr: &Expr) -> Checked<RowExpr> {
+        match &expr.kind {
+            Kind::Field(path) => Ok(RowExpr::new(Row::Flag(Subject::Field(path.clone())))),
+            _ => algebra::condition(self, expr),
+        }
+    }
+}
+
+fn subject(expr: &Expr) -> Option<Subject> {
+    match &expr.kind {
+        Kind::Field(path) => Some(Subject::Field(path.clone())),
+        Kind::Node => Some(Subject::Node),
+        _ => None,
+    }
+}
+
+fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items.dedup();
+    items
+}

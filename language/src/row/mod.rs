@@ -1,0 +1,106 @@
+//! Expressions of one reading's fields.
+
+mod bound;
+mod print;
+
+use std::sync::Arc;
+
+use ordered_float::OrderedFloat;
+use regex::{Regex, RegexBuilder};
+
+pub use bound::BoundExpr;
+
+use crate::Unary;
+use crate::limits::COMPILED_REGEX_BYTES_MAX;
+use crate::step::Step;
+
+/// An expression of one reading, with fields by name. Equal ones share a window.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct RowExpr {
+    /// The operations in one evaluation, in which a shared subexpression counts at each use.
+    size: usize,
+    kind: Arc<Row>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) enum Row {
+    Value(Subject),
+    Time,
+    Step(Step<RowExpr>),
+    /// A field as a condition: unknown unless it is 1 or 0.
+    Flag(Subject),
+    /// Whether the field has a value of any kind. Never unknown.
+    Present(Subject),
+    /// Whether each has a number. Never unknown.
+    Defined(Vec<RowExpr>),
+    /// Equal as numbers if both are numbers, and otherwise as text.
+    Same(Subject, Subject),
+    /// The list is sorted.
+    AmongTexts(Subject, Vec<String>),
+    /// The list is sorted.
+    AmongNumbers(RowExpr, Vec<OrderedFloat<f64>>),
+    /// Holds a pattern that [`whole_text_regex`] accepts.
+    Matches(Subject, String),
+}
+
+/// What can be read both as text and as a number.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Subject {
+    Field(Vec<String>),
+    Node,
+}
+
+impl RowExpr {
+    /// The field with exactly this name, dots and all.
+    pub fn field(name: &str) -> Self {
+        Self::new(Row::Value(Subject::Field(vec![name.into()])))
+    }
+
+    /// `$node`.
+    pub fn node() -> Self {
+        Self::new(Row::Value(Subject::Node))
+    }
+
+    pub(crate) fn new(kind: Row) -> Self {
+        let operands = match &kind {
+            Row::Step(step) => step.operands(),
+            Row::Defined(operands) => operands.iter().collect(),
+            Row::AmongNumbers(operand, _) => vec![operand],
+            _ => Vec::new(),
+        };
+        let size = operands.iter().fold(1, |size: usize, operand| size.saturating_add(operand.size));
+        Self { size, kind: Arc::new(kind) }
+    }
+
+    pub(crate) fn both(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        match (a, b) {
+            (Some(a), Some(b)) => Some(Self::new(Row::Step(Step::And(a, b)))),
+            (a, b) => a.or(b),
+        }
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn kind(&self) -> &Row {
+        &self.kind
+    }
+
+    pub(crate) fn is_condition(&self) -> bool {
+        match self.kind() {
+            Row::Value(_) | Row::Time => false,
+            Row::Step(step) => {
+                matches!(step, Step::Compare(..) | Step::And(..) | Step::Or(..) | Step::Unary(Unary::Not, _))
+            }
+            _ => true,
+        }
+    }
+}
+
+pub(crate) fn whole_text_regex(pattern: &str) -> Result<Regex, regex::Error> {
+    let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(COMPILED_REGEX_BYTES_MAX).build();
+    // On its own first, or `a)|(b` would close the group that anchors it.
+    compile(pattern)?;
+    compile(&format!(r"\A(?:{pattern})\z"))
+}

@@ -1,0 +1,88 @@
+//! Row expressions as a reader of `check` sees them.
+
+use std::fmt::{self, Debug, Display, Formatter};
+
+use super::{Row, RowExpr, Subject};
+use crate::step::Step;
+use crate::syntax::{Infix, Number, Path, Precedence, Quoted};
+use crate::{Binary, Unary};
+
+impl RowExpr {
+    fn spelt(&self) -> (String, Precedence) {
+        let atom = |text: String| (text, Precedence::Atom);
+        let comparison = |text: String| (text, Precedence::Comparison);
+        let infix = |infix: Infix, a: &Self, b: &Self| {
+            let (left, right) = infix.operands();
+            (format!("{} {infix} {}", a.operand(left), b.operand(right)), infix.precedence())
+        };
+        match self.kind() {
+            Row::Value(subject) | Row::Flag(subject) => atom(subject.to_string()),
+            Row::Time => atom("$time".into()),
+            Row::Present(subject) => comparison(format!("{subject} is present")),
+            Row::Defined(operands) if operands.len() == 1 => comparison(format!("{} is defined", operands[0])),
+            Row::Defined(operands) => comparison(format!("{} is defined", list(operands))),
+            Row::Same(a, b) => comparison(format!("{a} == {b}")),
+            Row::AmongTexts(subject, texts) => comparison(match &texts[..] {
+                [text] => format!("{subject} == {}", Quoted(text)),
+                _ => format!("{subject} in {}", list(texts.iter().map(|text| Quoted(text)))),
+            }),
+            Row::AmongNumbers(operand, numbers) => comparison(format!(
+                "{} in {}",
+                operand.operand(Precedence::Sum),
+                list(numbers.iter().map(|n| Number(n.0)))
+            )),
+            Row::Matches(subject, pattern) => atom(format!("matches({subject}, {})", Quoted(pattern))),
+            Row::Step(step) => match step {
+                Step::Constant(value) if value.0 < 0.0 => (Number(value.0).to_string(), Precedence::Negation),
+                Step::Constant(value) => atom(Number(value.0).to_string()),
+                Step::Unary(Unary::Negate, a) => {
+                    (format!("-{}", a.operand(Precedence::Negation)), Precedence::Negation)
+                }
+                Step::Unary(Unary::Not, a) => (format!("not {}", a.operand(Precedence::Not)), Precedence::Not),
+                Step::Unary(Unary::Abs, a) => atom(format!("abs({a})")),
+                Step::Unary(Unary::Sqrt, a) => atom(format!("sqrt({a})")),
+                Step::Unary(Unary::Exp, a) => atom(format!("exp({a})")),
+                Step::Unary(Unary::Ln, a) => atom(format!("ln({a})")),
+                Step::Unary(Unary::XLnX, a) => (format!("-entropy([{a}])"), Precedence::Negation),
+                Step::Binary(Binary::Min, a, b) => atom(format!("min({a}, {b})")),
+                Step::Binary(Binary::Max, a, b) => atom(format!("max({a}, {b})")),
+                Step::Binary(Binary::RelativeEntropy, a, b) => atom(format!("kl([{a}], [{b}])")),
+                Step::Binary(binary, a, b) => infix(Infix::Arithmetic(*binary), a, b),
+                Step::Norm(elements) => atom(format!("norm({})", list(elements))),
+                Step::Compare(comparison, a, b) => infix(Infix::Compare(*comparison), a, b),
+                Step::And(a, b) => infix(Infix::And, a, b),
+                Step::Or(a, b) => infix(Infix::Or, a, b),
+            },
+        }
+    }
+
+    fn operand(&self, loosest: Precedence) -> String {
+        let (text, precedence) = self.spelt();
+        if precedence < loosest { format!("({text})") } else { text }
+    }
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    format!("[{}]", items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", "))
+}
+
+impl Display for RowExpr {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spelt().0)
+    }
+}
+
+impl Debug for RowExpr {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "RowExpr({self})")
+    }
+}
+
+impl Display for Subject {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(path) => Path(path).fmt(f),
+            Self::Node => f.write_str("$node"),
+        }
+    }
+}
