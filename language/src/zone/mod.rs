@@ -10,6 +10,8 @@ mod leaves;
 mod peel;
 mod piece;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 use self::ball::Ball;
 use self::goal::Planner;

@@ -1,0 +1,149 @@
+//! What must hold of every zone. `SEED=41` replays one case.
+
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
+
+use super::Case;
+use super::random::{self, Author};
+use crate::formula::decided_by;
+use crate::zone::{Goal, Shape, Zone};
+use crate::{Op, Term};
+
+const CASES: u64 = 12_000;
+const POINTS: usize = 30;
+
+struct Trial {
+    seed: u64,
+    rng: Pcg64,
+    case: Case,
+    goal: Goal,
+}
+
+fn seeds() -> std::ops::Range<u64> {
+    std::env::var("SEED").map_or(0..CASES, |seed| seed.parse().map(|seed| seed..seed + 1).unwrap())
+}
+
+impl Trial {
+    fn new(seed: u64) -> Self {
+        let mut rng = Pcg64::seed_from_u64(seed);
+        let mut case = Case::at(&random::estimate(&mut rng));
+        let means_only = rng.random();
+        let goal = Author { rng: &mut rng, case: &mut case, means_only }.goal();
+        Self { seed, rng, case, goal }
+    }
+
+    /// Points inside, and how many of them were so as drawn. The others were pulled in to just inside the boundary,
+    /// where a wrong bound shows.
+    fn points_inside(&mut self, zone: &mut Zone) -> (Vec<Vec<f64>>, usize) {
+        let (mut points, mut as_drawn) = (Vec::new(), 0);
+        for _ in 0..POINTS {
+            let far = random::point_near(&mut self.rng, &self.case.estimate);
+            if zone.contains(&far) {
+                as_drawn += 1;
+                points.push(far);
+                continue;
+            }
+            let (mut inside, mut step) = (0.0, 0.5);
+            for _ in 0..8 {
+                if zone.contains(&towards(&self.case.estimate, &far, inside + step)) {
+                    inside += step;
+                }
+                step /= 2.0;
+            }
+            points.extend((inside > 0.0).then(|| towards(&self.case.estimate, &far, inside)));
+        }
+        (points, as_drawn)
+    }
+
+    fn average(&mut self, points: &[Vec<f64>]) -> Vec<f64> {
+        let mut average = points.choose(&mut self.rng).unwrap().clone();
+        for _ in 0..self.rng.random_range(1..4) {
+            average = towards(&average, points.choose(&mut self.rng).unwrap(), self.rng.random());
+        }
+        average
+    }
+
+    fn is_kept(&self, before: &[f64], after: &[f64]) -> bool {
+        let same = |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan());
+        match self.goal {
+            Goal::Verdict(term) => same(before[term], after[term]),
+            Goal::Resolution { when, resolve_when } => {
+                let resolves = |values: &[f64]| decided_by(0.0, 1.0 - values[when], values[resolve_when]);
+                same(resolves(before), resolves(after)) && before[when].is_nan() == after[when].is_nan()
+            }
+            Goal::Near { value, .. } if before[value].is_nan() => after[value].is_nan(),
+            Goal::Near { value, centre, tolerance } => (after[value] - centre).abs() <= tolerance * (1.0 + 1e-9),
+        }
+    }
+
+    /// Sides that differ by rounding alone may fall either way.
+    fn is_near_tie(&self, values: &[f64]) -> bool {
+        let close =
+            |a: Term, b: Term| values[a] != values[b] && (values[a] - values[b]).abs() < 1e-12 * values[a].abs();
+        self.case.formula.ops.iter().any(|op| matches!(*op, Op::Compare(_, a, b) if close(a, b)))
+    }
+}
+
+fn towards(from: &[f64], to: &[f64], part: f64) -> Vec<f64> {
+    from.iter().zip(to).map(|(from, to)| from + part * (to - from)).collect()
+}
+
+fn check_goals_are_kept(shape: Shape) {
+    let (mut zones, mut inside, mut checked) = (0, 0, 0);
+    for mut trial in seeds().map(Trial::new) {
+        let Some(mut zone) = trial.case.zone(trial.goal, shape) else { continue };
+        let (mut points, as_drawn) = trial.points_inside(&mut zone);
+        (zones, inside) = (zones + 1, inside + as_drawn);
+        points.push(trial.case.estimate.clone());
+        let averages: Vec<_> = (0..POINTS).map(|_| trial.average(&points)).collect();
+        let before = trial.case.values(&trial.case.estimate, 0.5);
+        for point in points.iter().chain(&averages).filter(|point| random::is_real(&trial.case, point)) {
+            let after = trial.case.values(point, *[0.0, 1.0, 0.4].choose(&mut trial.rng).unwrap());
+            let Trial { seed, goal, case, .. } = &trial;
+            assert!(
+                trial.is_kept(&before, &after) || trial.is_near_tie(&before) || trial.is_near_tie(&after),
+                "SEED={seed}: {goal:?} of {:?} over {:?} goes from {before:?} to {after:?}",
+                case.formula.ops,
+                case.leaves,
+            );
+            checked += 1;
+        }
+    }
+    if seeds().count() > 1 {
+        assert!(zones * 4 > seeds().count() * 3, "only {zones} cases have a zone");
+        assert!(inside * 2 > zones * POINTS, "only {inside} points are inside {zones} zones");
+        assert!(checked > zones * POINTS, "only {checked} points of {zones} zones are real");
+    }
+}
+
+#[test]
+fn averages_of_points_in_a_convex_zone_keep_the_goal() {
+    check_goals_are_kept(Shape::Convex);
+}
+
+#[test]
+fn averages_of_points_that_pass_the_ball_test_keep_the_goal() {
+    check_goals_are_kept(Shape::Ball);
+}
+
+#[test]
+fn convex_zones_are_convex() {
+    for mut trial in seeds().map(Trial::new) {
+        let Some(mut zone) = trial.case.zone(trial.goal, Shape::Convex) else { continue };
+        let (points, _) = trial.points_inside(&mut zone);
+        if trial.is_near_tie(&trial.case.values(&trial.case.estimate, 0.5)) {
+            continue;
+        }
+        for _ in 0..points.len() {
+            let Trial { seed, goal, .. } = trial;
+            let average = trial.average(&points);
+            assert!(
+                zone.contains(&average),
+                "SEED={seed}: {goal:?} of {:?} over {:?}",
+                trial.case.formula.ops,
+                trial.case.leaves
+            );
+        }
+    }
+}
