@@ -1,7 +1,10 @@
 //! The `isoline` command. Results go to standard output, and everything else to standard error.
 
+mod check;
+mod demo;
 mod event_printer;
 mod failure;
+mod monitor_file;
 mod progress;
 mod terminal;
 
@@ -27,10 +30,14 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Check(check::Check),
+}
 
 fn run(command: Command) -> anyhow::Result<()> {
-    match command {}
+    match command {
+        Command::Check(check) => check.run(),
+    }
 }
 
 fn main() -> ExitCode {

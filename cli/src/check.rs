@@ -1,0 +1,35 @@
+//! `isoline check`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use crate::monitor_file::LoadedFile;
+use crate::terminal::{counted, note, printable};
+
+const EXAMPLES: &str = "\
+Example:
+  isoline check monitors.toml";
+
+/// Validate a monitor file, and explain how each monitor will be watched
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Check {
+    /// The monitor file
+    monitors: PathBuf,
+}
+
+impl Check {
+    pub fn run(self) -> anyhow::Result<()> {
+        let file = LoadedFile::load(&self.monitors)?;
+        let mut out = io::stdout().lock();
+        for monitor in &file.monitors {
+            writeln!(out, "{}", monitor.name)?;
+            for line in monitor.explain().lines() {
+                writeln!(out, "  {}", printable(line))?;
+            }
+            writeln!(out)?;
+        }
+        note(format_args!("{} is valid, with {}.", file.name(), counted(file.monitors.len() as u64, "monitor")));
+        Ok(())
+    }
+}

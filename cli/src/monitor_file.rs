@@ -1,0 +1,79 @@
+//! Loads a monitor file, and blames it where it is at fault.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Deref;
+use std::path::Path;
+
+use isoline_language::MonitorFile;
+use isoline_language::limits::FILE_BYTES_MAX;
+use isoline_readings::FileError;
+
+use crate::failure::Misuse;
+use crate::terminal::{note, printable};
+
+/// A valid monitor file, with the name under which diagnostics show it.
+pub struct LoadedFile {
+    name: String,
+    file: MonitorFile,
+}
+
+impl LoadedFile {
+    /// Prints the file's warnings.
+    pub fn load(path: &Path) -> Result<Self, Misuse> {
+        let name = printable(&path.to_string_lossy());
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| Misuse::Call(format!("cannot read the monitor file {name}: {error}")))?;
+        match str::from_utf8(&bytes) {
+            Ok(text) => Self::parse(&name, text),
+            // The limit may have cut a character, and the length is what to complain of.
+            Err(_) if bytes.len() > FILE_BYTES_MAX => Self::parse(&name, &String::from_utf8_lossy(&bytes)),
+            Err(error) => {
+                let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+                Err(Misuse::Call(format!(
+                    "{name}, line {line}: a monitor file must be saved as UTF-8; if this is a data file, name the \
+                     monitor file first"
+                )))
+            }
+        }
+    }
+
+    /// Prints the file's warnings.
+    pub fn parse(name: &str, text: &str) -> Result<Self, Misuse> {
+        let file = MonitorFile::parse(text).map_err(|errors| Misuse::MonitorFile(errors.render(name)))?;
+        if !file.warnings.is_empty() {
+            note(format_args!("{}\n", file.warnings.render(name)));
+        }
+        Ok(Self { name: name.to_owned(), file })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The error to report when data files could not be read for this monitor file.
+    pub fn data_error(&self, error: FileError) -> anyhow::Error {
+        match &error {
+            FileError::Source(_) => Misuse::Call(format!("{}: {error}", self.name)).into(),
+            FileError::MissingFields { file, missing, found } => {
+                let uses = self.file.unknown_fields(missing, found);
+                if uses.is_empty() {
+                    return Misuse::Call(error.to_string()).into();
+                }
+                let place = file.as_ref().map(|file| format!("\nnote: the rows are those of {file}"));
+                Misuse::MonitorFile(uses.render(&self.name) + &place.unwrap_or_default()).into()
+            }
+            _ => error.into(),
+        }
+    }
+}
+
+impl Deref for LoadedFile {
+    type Target = MonitorFile;
+
+    fn deref(&self) -> &MonitorFile {
+        &self.file
+    }
+}
