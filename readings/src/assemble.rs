@@ -24,15 +24,14 @@ impl Missing {
 
     #[inline]
     pub fn includes(&self, text: &str) -> bool {
+        text.is_empty() || ((text.starts_with(['n', 'N']) || !self.texts.is_empty()) && self.lists(text))
+    }
+
+    fn lists(&self, text: &str) -> bool {
         let is = |spelling: &str| text.eq_ignore_ascii_case(spelling);
-        match text.as_bytes().first() {
-            None => true,
-            Some(b'n' | b'N') if ["null", "NA", "N/A", "NaN"].into_iter().any(is) => true,
-            Some(_) => {
-                self.texts.iter().any(|spelling| is(spelling))
-                    || (!self.numbers.is_empty() && text.parse().is_ok_and(|number| self.numbers.contains(&number)))
-            }
-        }
+        ["null", "NA", "N/A", "NaN"].into_iter().any(is)
+            || self.texts.iter().any(|spelling| is(spelling))
+            || (!self.numbers.is_empty() && text.parse().is_ok_and(|number| self.numbers.contains(&number)))
     }
 }
 
@@ -144,7 +143,7 @@ impl Assembler {
 
 #[inline]
 fn number(text: &str) -> Option<f64> {
-    match text.parse::<f64>() {
+    match fast_float2::parse::<f64, _>(text) {
         Ok(number) => number.is_finite().then_some(number),
         Err(_) if text.eq_ignore_ascii_case("true") => Some(1.0),
         Err(_) if text.eq_ignore_ascii_case("false") => Some(0.0),

@@ -21,7 +21,9 @@ pub(crate) fn for_each_row(
     row: &mut Row,
     mut each: impl FnMut(Result<(&mut Row, Range<usize>), Rejection>),
 ) {
-    let mut scanner = Scanner { text, json: parser(text), names, row };
+    row.load(text);
+    let has_escapes = memchr::memchr(b'\\', text.as_bytes()).is_some();
+    let mut scanner = Scanner { text, has_escapes, json: parser(text), names, row };
     if let Err(fault) = scanner.record(&mut each) {
         each(Err(fault.into_rejection()));
     }
@@ -70,6 +72,7 @@ impl Fault {
 
 struct Scanner<'a> {
     text: &'a str,
+    has_escapes: bool,
     json: Jiter<'a>,
     names: &'a mut Names,
     row: &'a mut Row,
@@ -109,7 +112,7 @@ impl Scanner<'_> {
     }
 
     /// Consumes a value. If it is an object and `level` is given, the wanted values in it go into the row.
-    #[inline]
+    #[inline(always)]
     fn pass_over(&mut self, kind: Peek, level: Option<Level>, depth: usize) -> Result<(), Fault> {
         match kind {
             Peek::Object | Peek::Array if depth == NESTING_MAX => Err(Fault::TooDeep),
@@ -125,13 +128,9 @@ impl Scanner<'_> {
             let step = level.map_or_else(Step::default, |level| self.names.step(level, key));
             let kind = self.json.peek()?;
             let start = self.json.current_index();
-            if kind == Peek::String && !self.names.matches(&step).is_empty() {
-                self.json.known_skip(kind)?;
-                self.put_string(&step, start..self.json.current_index())?;
-            } else {
-                self.pass_over(kind, step.inside, depth)?;
-                let place = start..self.json.current_index();
-                self.row.put(self.names.matches(&step), &self.text[place.clone()], place);
+            self.pass_over(kind, step.inside, depth)?;
+            if step.has_matches() {
+                self.put(&step, kind, start..self.json.current_index())?;
             }
             next = self.json.next_key()?;
         }
@@ -139,13 +138,14 @@ impl Scanner<'_> {
     }
 
     #[inline]
-    fn put_string(&mut self, step: &Step, place: Range<usize>) -> Result<(), Fault> {
+    fn put(&mut self, step: &Step, kind: Peek, place: Range<usize>) -> Result<(), Fault> {
         let matches = self.names.matches(step);
-        let inner = &self.text[place.start + 1..place.end - 1];
-        if inner.as_bytes().contains(&b'\\') {
+        if kind != Peek::String {
+            self.row.put_part(matches, place.clone(), place);
+        } else if self.has_escapes && self.text[place.clone()].contains('\\') {
             self.row.put(matches, parser(&self.text[place.clone()]).next_str()?, place);
         } else {
-            self.row.put(matches, inner, place);
+            self.row.put_part(matches, place.start + 1..place.end - 1, place);
         }
         Ok(())
     }

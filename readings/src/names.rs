@@ -36,6 +36,12 @@ pub(crate) struct Step {
     pub inside: Option<Level>,
 }
 
+impl Step {
+    pub fn has_matches(&self) -> bool {
+        !self.matches.is_empty()
+    }
+}
+
 #[derive(Default)]
 struct KnownKeys {
     path: Vec<String>,
@@ -129,7 +135,7 @@ impl Names {
             Level(self.levels.len() - 1)
         });
         let step = Step { matches: first_match..self.matches.len(), inside };
-        if self.cache_bytes <= CACHE_BYTES_MAX {
+        if self.cache_bytes <= CACHE_BYTES_MAX || leads_further || step.has_matches() {
             self.cache_bytes += key.len() + CACHE_ENTRY_BYTES;
             self.levels[level.0].steps.insert(key.into(), step.clone());
         }

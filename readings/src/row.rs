@@ -13,17 +13,27 @@ struct Cell {
 }
 
 pub(crate) struct Row {
+    /// The input, and after it the values that had to be rewritten. One copy is cheaper than one for each value.
     text: String,
+    input_bytes: usize,
     cells: Vec<Cell>,
 }
 
 impl Row {
     pub fn new(cells: usize) -> Self {
-        Self { text: String::new(), cells: vec![Cell::default(); cells] }
+        Self { text: String::new(), input_bytes: 0, cells: vec![Cell::default(); cells] }
     }
 
-    pub fn clear(&mut self) {
+    /// Takes the input of the rows to come.
+    pub fn load(&mut self, input: &str) {
         self.text.clear();
+        self.text.push_str(input);
+        self.input_bytes = input.len();
+    }
+
+    /// Starts a row.
+    pub fn clear(&mut self) {
+        self.text.truncate(self.input_bytes);
         for cell in &mut self.cells {
             cell.fit = Fit::None;
             cell.text = 0..0;
@@ -31,12 +41,15 @@ impl Row {
     }
 
     /// Fills the matching cells, unless they hold a better match. `origin` is the value's place in the input.
-    #[inline]
     pub fn put(&mut self, matches: &[Match], value: &str, origin: Range<usize>) {
-        if matches.is_empty() {
-            return;
-        }
-        let text = self.store(trim(value));
+        let text = self.store(value);
+        self.put_part(matches, text, origin);
+    }
+
+    /// As `put`, for a value that is a part of the input.
+    #[inline]
+    pub fn put_part(&mut self, matches: &[Match], part: Range<usize>, origin: Range<usize>) {
+        let text = trim(&self.text, part);
         for &Match { cell, fit } in matches {
             if fit >= self.cells[cell].fit {
                 self.cells[cell] = Cell { fit, text: text.clone(), origin: origin.clone(), ever_filled: true };
@@ -73,11 +86,14 @@ impl Row {
     }
 }
 
-/// As `str::trim`, but quicker where there is nothing to trim.
+/// Narrows a part of `text` to what is between its surrounding spaces.
 #[inline]
-pub(crate) fn trim(text: &str) -> &str {
-    match text.as_bytes() {
-        [first, .., last] if first.is_ascii_graphic() && last.is_ascii_graphic() => text,
-        _ => text.trim(),
+pub(crate) fn trim(text: &str, part: Range<usize>) -> Range<usize> {
+    let bytes = text.as_bytes();
+    if part.is_empty() || (bytes[part.start].is_ascii_graphic() && bytes[part.end - 1].is_ascii_graphic()) {
+        return part;
     }
+    let rest = text[part.clone()].trim_start();
+    let start = part.end - rest.len();
+    start..start + rest.trim_end().len()
 }

@@ -6,10 +6,13 @@ use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
 use crate::row::trim;
 
+const CHUNK_BYTES: usize = size_of::<u64>();
+
 pub(super) struct Cells {
     delimiter: u8,
     text: String,
     spans: Vec<Range<usize>>,
+    has_quotes: bool,
     /// Lines without a quote do not need it, and are split several times faster.
     quoted: QuotedRow,
 }
@@ -26,25 +29,40 @@ impl Cells {
     pub fn new(delimiter: u8) -> Self {
         let reader = ReaderBuilder::new().delimiter(delimiter).build();
         let quoted = QuotedRow { reader, bytes: Vec::new(), ends: Vec::new(), is_open: false };
-        Self { delimiter, text: String::new(), spans: Vec::new(), quoted }
+        Self { delimiter, text: String::new(), spans: Vec::new(), has_quotes: false, quoted }
     }
 
     /// Starts a row. Returns false if the line ends inside quotes, and the row has no cells until they close.
     pub fn start(&mut self, line: &str) -> bool {
         self.text.clear();
         self.spans.clear();
-        if memchr::memchr(b'"', line.as_bytes()).is_some() {
+        self.has_quotes = memchr::memchr(b'"', line.as_bytes()).is_some();
+        if self.has_quotes {
             self.quoted.reset();
             return self.extend(line);
         }
         self.text.push_str(line);
         let mut start = 0;
-        for end in memchr::memchr_iter(self.delimiter, line.as_bytes()) {
-            self.spans.push(start..end);
-            start = end + 1;
+        // Cells are too short to repay a call to `memchr` each.
+        for (number, chunk) in line.as_bytes().chunks(CHUNK_BYTES).enumerate() {
+            let mut found = positions(chunk, self.delimiter);
+            while found != 0 {
+                let end = number * CHUNK_BYTES + found.trailing_zeros() as usize / 8;
+                self.spans.push(start..end);
+                start = end + 1;
+                found &= found - 1;
+            }
         }
         self.spans.push(start..line.len());
         true
+    }
+
+    /// Whether the quote in `line` that would close an open one, if there is any, is at the end of a cell.
+    /// Otherwise they are two stray quotes, and the rows between them would vanish into one cell.
+    pub fn may_continue_with(&self, line: &str) -> bool {
+        let line = line.replace("\"\"", "");
+        let after = line.split_once('"').map_or("", |(_, after)| after);
+        after.split(char::from(self.delimiter)).next().is_none_or(|rest| rest.trim().is_empty())
     }
 
     /// Adds a line to a row whose quotes are open. Returns whether the row is now whole.
@@ -74,10 +92,24 @@ impl Cells {
         self.spans.len()
     }
 
+    /// The text that the spans are parts of.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The delimiter, if wherever `text` has it, it parts two cells.
+    pub fn delimiter_in_text(&self) -> Option<u8> {
+        (!self.has_quotes).then_some(self.delimiter)
+    }
+
+    pub fn span(&self, column: usize) -> Range<usize> {
+        self.spans[column].clone()
+    }
+
     /// The cell's text, trimmed.
     #[inline]
     pub fn get(&self, column: usize) -> &str {
-        trim(&self.text[self.spans[column].clone()])
+        &self.text[trim(&self.text, self.span(column))]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &str> {
@@ -88,6 +120,16 @@ impl Cells {
     pub fn filled_len(&self) -> usize {
         (0..self.len()).rfind(|&column| !self.get(column).is_empty()).map_or(0, |last| last + 1)
     }
+}
+
+/// A word with the top bit set in each byte where `chunk` has `wanted`.
+#[inline]
+fn positions(chunk: &[u8], wanted: u8) -> u64 {
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7f; CHUNK_BYTES]);
+    let padded = |_| std::array::from_fn(|place| chunk.get(place).copied().unwrap_or(!wanted));
+    let differences =
+        u64::from_le_bytes(chunk.try_into().unwrap_or_else(padded)) ^ u64::from_le_bytes([wanted; CHUNK_BYTES]);
+    !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS)
 }
 
 impl QuotedRow {

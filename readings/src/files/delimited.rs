@@ -7,7 +7,7 @@ use super::header::{self, Header};
 use super::intake::Rewritten;
 use super::lines::Lines;
 use super::load::Job;
-use super::numbers::{Evidence, NumberStyle};
+use super::numbers::{Evidence, NumberStyle, has_unusual_bytes};
 use super::outcome::{FileError, counted};
 use crate::assemble::Missing;
 use crate::names::{Fit, Match, Names, fold};
@@ -53,6 +53,11 @@ fn close_quotes(cells: &mut Cells, line: &mut String, lines: &mut Lines<'_>) -> 
         if bytes > ROW_BYTES_MAX {
             let limit = ROW_BYTES_MAX >> 20;
             let problem = format!("a quote opens here and is not closed within {limit} MiB, the limit for a row");
+            return Err(lines.unreadable(first, problem));
+        }
+        if !cells.may_continue_with(line) {
+            let problem =
+                format!("a quote opens here and is not closed before another opens on line {}", lines.number());
             return Err(lines.unreadable(first, problem));
         }
         if cells.extend(line) {
@@ -146,9 +151,16 @@ impl Table {
 
     #[inline]
     fn fill(&self, cells: &Cells, row: &mut Row, buffer: &mut String) {
+        row.load(cells.text());
         row.clear();
+        let is_unusual = has_unusual_bytes(cells.text(), cells.delimiter_in_text());
         for &number in &self.wanted {
-            row.put(&self.columns[number].matches, self.value(cells, number, buffer), number..number + 1);
+            let Column { matches, style, .. } = &self.columns[number];
+            if style.may_rewrite(is_unusual) {
+                row.put(matches, self.value(cells, number, buffer), number..number + 1);
+            } else {
+                row.put_part(matches, cells.span(number), number..number + 1);
+            }
         }
     }
 

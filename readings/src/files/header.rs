@@ -47,6 +47,8 @@ struct Evidence {
     has_columns: bool,
     /// A title can be a sentence with the wanted names in it.
     not_split_at_spaces: bool,
+    /// How many lines its delimiter splits into the usual number of cells.
+    regular_lines: usize,
     as_wide_as_most: bool,
     line: Reverse<usize>,
     width: usize,
@@ -57,7 +59,7 @@ fn best_header(source: &Source, delimiters: &[u8], sample: &[String]) -> Header 
     let mut best = None;
     for &delimiter in delimiters {
         let mut cells = Cells::new(delimiter);
-        let usual_width = usual_width(&mut cells, sample);
+        let (usual_width, regular_lines) = usual_width(&mut cells, sample);
         for (index, line) in sample.iter().enumerate() {
             if !cells.start(line) || cells.filled_len() == 0 {
                 continue;
@@ -67,6 +69,7 @@ fn best_header(source: &Source, delimiters: &[u8], sample: &[String]) -> Header 
                 wanted_names: wanted.iter().filter(|name| names.contains(name)).count(),
                 has_columns: cells.filled_len() > 1 && usual_width > 1,
                 not_split_at_spaces: delimiter != b' ',
+                regular_lines,
                 as_wide_as_most: cells.filled_len() >= usual_width,
                 line: Reverse(index),
                 width: cells.filled_len(),
@@ -82,12 +85,13 @@ fn best_header(source: &Source, delimiters: &[u8], sample: &[String]) -> Header 
     best.map_or(Header { delimiter: delimiters[0], names: Vec::new(), lines: 0 }, |(_, header)| header)
 }
 
-fn usual_width(cells: &mut Cells, sample: &[String]) -> usize {
+/// The commonest number of cells in a line, and how many lines have it.
+fn usual_width(cells: &mut Cells, sample: &[String]) -> (usize, usize) {
     let mut lines_by_width = BTreeMap::<usize, usize>::new();
     for line in sample {
         if cells.start(line) && cells.filled_len() > 0 {
             *lines_by_width.entry(cells.filled_len()).or_default() += 1;
         }
     }
-    lines_by_width.into_iter().max_by_key(|&(_, lines)| lines).map_or(0, |(width, _)| width)
+    lines_by_width.into_iter().max_by_key(|&(_, lines)| lines).unwrap_or_default()
 }

@@ -94,7 +94,7 @@ impl Input {
             .encoding(encoding)
             .bom_override(true)
             .strip_bom(true)
-            .utf8_passthru(true)
+            .utf8_passthru(encoding.is_none())
             .build(plain);
         Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, text)))
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use isoline_language::{Fields, Source};
 
 use super::dates::{DateOrder, Verdict};
+use super::lookalikes::Lookalikes;
 use super::outcome::{FileError, Summary, counted};
 use super::packed;
 use super::sort::{Sorted, Sorter};
@@ -42,6 +43,7 @@ pub(super) struct Intake<'a> {
     assembler: Assembler,
     sorter: Sorter,
     file: CurrentFile,
+    lookalikes: Lookalikes,
     pub dates: DateOrder,
     pub summary: Summary,
     pub found: FoundNames,
@@ -62,6 +64,7 @@ impl<'a> Intake<'a> {
             assembler: Assembler::new(source, fields)?,
             sorter,
             file: CurrentFile::default(),
+            lookalikes: Lookalikes::default(),
             dates,
             summary: Summary::default(),
             found: FoundNames::default(),
@@ -81,8 +84,8 @@ impl<'a> Intake<'a> {
         write_json: impl FnOnce(Option<&Rewritten>, &mut Vec<u8>),
     ) -> Result<(), FileError> {
         let mut rewritten = None;
+        let cell = self.assembler.first_time_cell();
         if !self.has_time_format {
-            let cell = self.assembler.first_time_cell();
             match self.dates.read(row.get(cell), &self.file.name, line)? {
                 Verdict::Unchanged => {}
                 Verdict::Iso(text) => rewritten = Some(Rewritten { origin: row.replace(cell, &text), text }),
@@ -99,6 +102,9 @@ impl<'a> Intake<'a> {
                 return Ok(());
             }
         };
+        if !self.has_time_format {
+            self.lookalikes.note(reading.time, row.get(cell), &self.file.name, line);
+        }
         self.file.has_usable_row = true;
         self.summary.readings += 1;
         let write = |bytes: &mut Vec<u8>| match self.output {
@@ -143,6 +149,7 @@ impl<'a> Intake<'a> {
 
     pub fn finish(mut self) -> Result<(Sorted, Summary), FileError> {
         self.dates.finish()?;
+        self.lookalikes.finish()?;
         self.summary.non_numbers = self.assembler.non_numbers().cloned().collect();
         Ok((self.sorter.finish().map_err(FileError::Temporary)?, self.summary))
     }

@@ -28,9 +28,10 @@ impl<'a> Lines<'a> {
 
     /// The first lines, which `read` will still give.
     pub fn sample(&mut self) -> Result<Vec<String>, FileError> {
-        let (mut line, mut bytes) = (String::new(), 0);
-        while self.sampled.len() < SAMPLE_LINES_MAX && bytes < SAMPLE_BYTES_MAX && self.read_from_text(&mut line)? {
-            bytes += line.len();
+        let (mut line, mut filled_lines, mut bytes) = (String::new(), 0, 0);
+        while filled_lines < SAMPLE_LINES_MAX && bytes < SAMPLE_BYTES_MAX && self.read_from_text(&mut line)? {
+            filled_lines += usize::from(!line.trim().is_empty());
+            bytes += line.len() + 1;
             self.sampled.push_back(mem::take(&mut line));
         }
         Ok(self.sampled.iter().cloned().collect())

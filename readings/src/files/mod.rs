@@ -9,6 +9,7 @@ mod intake;
 mod json_lines;
 mod lines;
 mod load;
+mod lookalikes;
 mod numbers;
 mod outcome;
 mod packed;

@@ -49,14 +49,22 @@ impl NumberStyle {
         Self { with_comma: column.mark().or(by_file), points_group_digits }
     }
 
+    /// Whether a cell may need rewriting, given what `has_unusual_bytes` says of it or of its row.
+    #[inline]
+    pub fn may_rewrite(self, has_unusual_bytes: bool) -> bool {
+        has_unusual_bytes || self.points_group_digits
+    }
+
     /// The cell itself, unless it is a number that needs rewriting.
     #[inline]
     pub fn plain<'a>(self, cell: &'a str, buffer: &'a mut String) -> &'a str {
-        let is_unusual = |byte: u8| byte == b',' || byte == b'\'' || byte == b' ' || !byte.is_ascii();
-        if self.points_group_digits || cell.bytes().any(is_unusual) { self.rewrite(cell, buffer) } else { cell }
+        if self.may_rewrite(has_unusual_bytes(cell, None)) { self.rewrite(cell, buffer) } else { cell }
     }
 
     fn rewrite<'a>(self, cell: &'a str, buffer: &'a mut String) -> &'a str {
+        if cell.bytes().any(|byte| byte == b':' || (byte.is_ascii_alphabetic() && !byte.eq_ignore_ascii_case(&b'e'))) {
+            return cell;
+        }
         let mark = match (is_number(cell, Mark::Point), is_number(cell, Mark::Comma)) {
             (false, false) => None,
             (true, false) => Some(Mark::Point),
@@ -72,8 +80,23 @@ impl NumberStyle {
             ('−', _) => Some('-'),
             _ => (!SPACES.contains(&character)).then_some(character),
         }));
+        // JSON has no `.8`.
+        let first_digit = usize::from(buffer.starts_with(['-', '+']));
+        if buffer[first_digit..].starts_with('.') {
+            buffer.insert(first_digit, '0');
+        }
         buffer
     }
+}
+
+/// Whether the text has, its delimiter aside, a byte that could be a decimal comma or could group digits.
+#[inline]
+pub(super) fn has_unusual_bytes(text: &str, delimiter: Option<u8>) -> bool {
+    let delimiter = delimiter.unwrap_or(b'0');
+    // With no early exit, this compiles to vector instructions.
+    text.bytes().fold(false, |found, byte| {
+        found | ((byte != delimiter) & ((byte == b',') | (byte == b'\'') | (byte == b' ') | !byte.is_ascii()))
+    })
 }
 
 fn is_number(text: &str, mark: Mark) -> bool {

@@ -1,0 +1,124 @@
+//! Damaged input never panics, and never loses a row without counting it.
+
+use isoline_language::Source;
+use isoline_readings::{Decoder, Reason};
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
+use serde_json::Value;
+
+use crate::support::*;
+
+const FIELDS: &str = "#x #'a/b 'time";
+const PIECES: [&str; 24] = [
+    "\"", "\\", ",", ";", ".", ":", "{", "}", "[", "]", " ", "-", "/", "0", "99", "e", "é", "\u{a0}", "\0", "\n", "\r",
+    "null", "\\u00", "\u{feff}",
+];
+const TIMES: [&str; 5] = [
+    "2024-03-15T10:00:00.25+01:00",
+    "15/03/2024 10:00 PM",
+    "1710496800.5e0",
+    "Fri, 15 Mar 2024 10:00 GMT",
+    "20240315T1000Z",
+];
+
+fn damage(text: &str, pieces: &[&str], random: &mut Pcg64) -> Vec<u8> {
+    let mut bytes = text.as_bytes().to_vec();
+    for _ in 0..random.random_range(1..4) {
+        let start = random.random_range(0..=bytes.len());
+        let end = (start + random.random_range(0..3)).min(bytes.len());
+        let piece = if random.random_bool(0.7) { pieces.choose(random).unwrap() } else { "" };
+        bytes.splice(start..end, piece.bytes());
+    }
+    bytes
+}
+
+fn json_row(random: &mut Pcg64) -> String {
+    format!(
+        r#"{{"time":"{}","node":"n1","x":-12.5,"a":{{"b":"t\u0041","c":[1,true]}}}}"#,
+        TIMES.choose(random).unwrap()
+    )
+}
+
+fn delimited_row(random: &mut Pcg64) -> String {
+    format!("{};n1;-1.234,5;text", TIMES.choose(random).unwrap())
+}
+
+#[test]
+fn records_agree_with_another_json_parser() {
+    let fields = fields(FIELDS);
+    let mut decoder = Decoder::new(&source(), &fields).unwrap();
+    let mut delivered = 0;
+    for seed in seeds(30_000) {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let bytes = damage(&json_row(&mut random), &PIECES, &mut random);
+        decoder.list_fields(&bytes);
+        let mut outcomes = Vec::new();
+        decoder.decode(record(&bytes), |outcome| outcomes.push(outcome.map(|reading| reading.number(0))));
+        let is_malformed =
+            outcomes.iter().any(|outcome| outcome.as_ref().is_err_and(|why| why.reason == Reason::Malformed));
+        match serde_json::from_slice::<Value>(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)) {
+            Ok(Value::Object(object)) => {
+                assert!(outcomes.len() == 1 && !is_malformed, "SEED={seed}");
+                if let (Ok(number), Some(expected)) = (&outcomes[0], object.get("x").and_then(Value::as_f64)) {
+                    assert!((number.unwrap() - expected).abs() <= expected.abs() * 1e-15, "SEED={seed}");
+                    delivered += 1;
+                }
+            }
+            Ok(Value::Array(elements)) => assert_eq!(outcomes.len(), elements.len(), "SEED={seed}"),
+            // JSON allows such a number, and here it is only a missing value.
+            Err(error) if error.to_string().contains("out of range") => {}
+            _ => assert!(is_malformed, "SEED={seed}"),
+        }
+    }
+    assert!(delivered > 1000 || seeds(2).count() == 1, "the damage leaves too few records to compare");
+}
+
+#[test]
+fn each_damaged_row_is_delivered_or_counted() {
+    for seed in seeds(300) {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let is_json = seed % 2 == 0;
+        let row = if is_json { json_row } else { delimited_row };
+        // These would change the number of rows.
+        let splits_rows = |piece: &str| matches!((piece, is_json), ("\n" | "\r", _) | ("[", true) | ("\"", false));
+        let pieces: Vec<_> = PIECES.into_iter().filter(|piece| !splits_rows(piece)).collect();
+        let mut text = if is_json { String::new() } else { "time;node;x;a.b\n".to_owned() };
+        for _ in 0..30 {
+            text += &format!("{}\n", row(&mut random));
+            text += &format!("{}\n", String::from_utf8_lossy(&damage(&row(&mut random), &pieces, &mut random)));
+        }
+        match load(&source(), FIELDS, &text) {
+            Ok((readings, summary)) => assert!(summary.rows() == 60 && readings.len() >= 30, "SEED={seed}"),
+            Err(error) => assert!(error.to_string().contains("`time_format`"), "SEED={seed}: {error}"),
+        }
+    }
+}
+
+/// `load` also checks that whatever is read survives being sent as a record.
+#[test]
+fn damage_anywhere_gives_readings_or_a_printable_error() {
+    for seed in seeds(2000) {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let text = match seed % 3 {
+            0 => format!("{}\n[{}]\n", json_row(&mut random), json_row(&mut random)),
+            1 => format!("Title\ntime;node;x;a.b\n{}\n{}\n", delimited_row(&mut random), delimited_row(&mut random)),
+            _ => "\"time\",node,x,a.b\r\n13.1.24,\"a\r\nb\",\"1,5\",\"\"\"\"\r\n2.1.24,é,2,\r\n".to_owned(),
+        };
+        let mut bytes = damage(&text, &PIECES, &mut random);
+        if seed % 10 == 0 {
+            bytes = gzip(&bytes);
+            let place = random.random_range(0..bytes.len());
+            bytes[place] = random.random();
+        }
+        let source = Source { missing: texts(&["1.5"]), time_zone: Some("Asia/Tokyo".into()), ..source() };
+        let said = match load(&source, FIELDS, &bytes) {
+            Ok((readings, summary)) => {
+                assert!(!readings.is_empty(), "SEED={seed}");
+                summary.warnings().concat()
+            }
+            Err(error) => error.to_string(),
+        };
+        assert!(!said.contains(char::is_control), "SEED={seed}: {said:?}");
+    }
+}

@@ -1,0 +1,11 @@
+//! Tests of the crate's interface, in one binary so that they link once.
+
+mod damage;
+mod dates;
+mod files;
+mod order;
+mod real_data;
+mod records;
+mod refusals;
+mod support;
+mod times;
