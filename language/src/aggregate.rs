@@ -74,7 +74,7 @@ pub struct NodeInput {
 }
 
 impl Statistic {
-    /// Whether it is made of means, in which a node counts by the monitor's `weight`. A quantile is, through `fraction`.
+    /// Whether a node counts by the monitor's `weight`, as in every mean. A quantile rests on a `fraction`.
     pub fn is_weighted(self) -> bool {
         use Statistic::{Correlation, Covariance, Histogram, Mean, Quantile, Variance};
         matches!(self, Mean | Variance | Covariance | Correlation | Histogram { .. } | Quantile(_))
@@ -82,16 +82,18 @@ impl Statistic {
 }
 
 impl Aggregate {
-    /// Whether it is the mean of a condition.
     pub(crate) fn is_fraction(&self) -> bool {
-        self.statistic == Statistic::Mean
-            && match &self.input {
-                Input::Readings(input) => input.arguments[0].is_condition(),
-                Input::Nodes(input) => matches!(
-                    input.formula.ops[input.arguments[0]],
-                    Op::Compare(..) | Op::And(..) | Op::Or(..) | Op::Unary(Unary::Not, _)
-                ),
-            }
+        self.statistic == Statistic::Mean && self.is_of_a_condition()
+    }
+
+    pub(crate) fn is_of_a_condition(&self) -> bool {
+        match &self.input {
+            Input::Readings(input) => input.arguments.first().is_some_and(RowExpr::is_condition),
+            Input::Nodes(input) => matches!(
+                input.formula.ops[input.arguments[0]],
+                Op::Compare(..) | Op::And(..) | Op::Or(..) | Op::Unary(Unary::Not, _)
+            ),
+        }
     }
 
     /// Its own input, or those of the aggregates inside it.

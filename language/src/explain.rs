@@ -88,6 +88,9 @@ fn work(aggregate: &Aggregate) -> String {
             let inner: Vec<_> = input.formula.aggregates.iter().map(of_one_node).collect();
             let action = match aggregate.statistic {
                 Statistic::Count => "counts the nodes that have one",
+                Statistic::Sum | Statistic::Mean if aggregate.is_of_a_condition() => {
+                    "counts the nodes for which the condition holds"
+                }
                 Statistic::Sum => "sums those values",
                 Statistic::Mean => "sums those values and counts the nodes",
                 Statistic::Histogram { .. } => "counts the nodes in each bin",
@@ -111,6 +114,7 @@ fn summary(aggregate: &Aggregate, arguments: &[String]) -> String {
         Statistic::Covariance => format!("sums each node's means of {x} and of their product"),
         Statistic::Correlation => format!("sums each node's means of {x}, of their squares and of their product"),
         Statistic::Histogram { bins, .. } => format!("sums each node's fractions of {x} in {bins} bins"),
+        Statistic::Sum if aggregate.is_of_a_condition() => format!("counts readings with {x}"),
         Statistic::Sum => format!("sums {x}"),
         Statistic::Count => "counts readings".into(),
         Statistic::Change => format!("sums the steps of {x}"),

@@ -18,6 +18,8 @@ pub const BINS_MAX: usize = 1_000;
 /// Counted with vectors written out, and with a filter once for each aggregate that applies it.
 pub const MONITOR_OPERATIONS_MAX: usize = 500_000;
 pub const FILE_OPERATIONS_MAX: usize = 5_000_000;
+/// Long names and lists count too, since each use of one is hashed and copied.
+pub const BYTES_PER_OPERATION: usize = 128;
 /// What compiling a regular expression counts as.
 pub const OPERATIONS_PER_REGEX: usize = 5_000;
 pub const COMPILED_REGEX_BYTES_MAX: usize = 1 << 20;

@@ -148,6 +148,7 @@ fn invalid_toml(text: &str, error: &toml::de::Error) -> Diagnostic {
     let line = text[line_start..].lines().next().unwrap_or_default();
     match line.split_once('=').map(|(_, value)| value.trim_start()) {
         _ if line.contains(['“', '”', '‘', '’']) => diagnostic.help("use straight quotes"),
+        _ if line.contains('\u{a0}') => diagnostic.help("replace the non-breaking space on this line with a plain one"),
         _ if line.trim() == "[monitor]" => {
             diagnostic.help("each monitor starts with `[[monitor]]`, in double brackets")
         }

@@ -246,11 +246,10 @@ impl Reader<'_, '_> {
     fn group_field(&mut self, text: &Text) -> Checked<Expr> {
         let path: Vec<String> = text.value.split('.').map(|step| step.trim().into()).collect();
         if text.value.contains(|c| "`$,()[]+*^<>=".contains(c)) || path.iter().any(String::is_empty) {
-            return self.table.parse(text).map_err(|failed| {
+            return self.table.parse(text).inspect_err(|_| {
                 if let Some(error) = self.table.report.errors.last_mut().filter(|_| text.value.contains(',')) {
                     error.help = Some("several fields are a list, as in `[\"site\", \"rack\"]`".into());
                 }
-                failed
             });
         }
         Ok(Expr::new(Kind::Field(path), text.span.clone()))

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::fmt::strtime;
+use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
 use super::fields::{FieldUse, folded};
@@ -145,13 +146,18 @@ fn time_format(format: &str) -> Result<String, String> {
 }
 
 fn time_zone(name: &str) -> Result<String, String> {
+    if name.starts_with(['+', '-']) && DateTimeParser::new().parse_time_zone(name).is_ok() {
+        return Ok(name.into());
+    }
     if let Some(canonical) = TimeZone::get(name).ok().as_ref().and_then(TimeZone::iana_name) {
         return Ok(canonical.into());
     }
     let known: Vec<_> = jiff::tz::db().available().map(|name| name.to_string()).collect();
     Err(match nearest(name, known.iter().map(String::as_str)) {
         Some(near) => format!("unknown time zone `{name}`; did you mean `{near}`?"),
-        None => format!("unknown time zone `{name}`: use a name from the tz database, such as `Europe/Berlin`"),
+        None => {
+            format!("unknown time zone `{name}`: use a name such as `Europe/Berlin`, or an offset such as `+02:00`")
+        }
     })
 }
 

@@ -18,9 +18,7 @@ pub(super) fn check(monitor: &Monitor, weight: &Weight, table: &mut Table<'_>) {
     let nodes_expire = monitor.is_per_node() && monitor.expire_after.is_some();
     if !unbounded.is_empty() && !nodes_expire {
         let message = match unbounded.iter().any(|input| input.filter.is_some()) {
-            true => {
-                "with `last` alone, a node that falls silent or stops passing the filter keeps its old readings for ever"
-            }
+            true => "with `last` alone, a node that falls silent or stops passing the filter never expires",
             false => "with `last` alone, a node that falls silent never expires",
         };
         warn("last", message.into(), "add a `window` to drop old readings");

@@ -2,7 +2,9 @@
 
 use ordered_float::OrderedFloat;
 
+use super::calls::OPTIONS;
 use super::{Checked, Failed, FormulaScope, ReadingScope, Report, Scope, Value, algebra, all, calls};
+use crate::diagnostic::nearest;
 use crate::limits::{BINS_MAX, LAST_MAX, TICKS_MAX};
 use crate::row::Row;
 use crate::step::Step;
@@ -146,7 +148,10 @@ impl FormulaScope<'_> {
                     let error = Diagnostic::error(&name.span, format!("unknown option `{other}`"));
                     return self.report.fail(match other {
                         "offset" => error.help("did you mean `ago`?"),
-                        _ => error.suggest(other, "options", &["where", "window", "last", "ago"]),
+                        _ if call.arguments.is_empty() && nearest(other, OPTIONS).is_none() => {
+                            error.help("equality is written `==`")
+                        }
+                        _ => error.suggest(other, "options", &OPTIONS),
                     });
                 }
             }

@@ -24,6 +24,8 @@ const AGGREGATES: [(&str, &[&str]); 17] = [
     ("quantile", &["x", "q"]),
 ];
 
+pub(super) const OPTIONS: [&str; 4] = ["where", "window", "last", "ago"];
+
 const FUNCTIONS: [(&str, &[&str]); 12] = [
     ("abs", &["a"]),
     ("sqrt", &["a"]),
@@ -86,9 +88,7 @@ pub(super) fn check(call: &Call, span: &Span, report: &mut Report) -> Checked<()
     let help = match (name, given, call.options.first()) {
         ("min", 1, _) => "the least of the readings is `lowest(x)`".into(),
         ("max", 1, _) => "the greatest of the readings is `highest(x)`".into(),
-        (_, 0, Some((option, _))) if !["where", "window", "last", "ago"].contains(&option.text.as_str()) => {
-            "equality is written `==`".into()
-        }
+        (_, 0, Some((option, _))) if !OPTIONS.contains(&option.text.as_str()) => "equality is written `==`".into(),
         _ => format!("write `{name}({})`", parameters.join(", ")),
     };
     report.fail(Diagnostic::error(span, format!("`{name}` takes {takes}, but has {given}")).help(help))

@@ -11,7 +11,7 @@ use regex::{Regex, RegexBuilder};
 pub use bound::BoundExpr;
 
 use crate::Unary;
-use crate::limits::COMPILED_REGEX_BYTES_MAX;
+use crate::limits::{BYTES_PER_OPERATION, COMPILED_REGEX_BYTES_MAX};
 use crate::step::Step;
 
 /// An expression of one reading, with fields by name. Equal ones share a window.
@@ -68,7 +68,9 @@ impl RowExpr {
             Row::AmongNumbers(operand, _) => vec![operand],
             _ => Vec::new(),
         };
-        let size = operands.iter().fold(1, |size: usize, operand| size.saturating_add(operand.size));
+        let size = operands
+            .iter()
+            .fold(1 + kind.bytes() / BYTES_PER_OPERATION, |size, operand| size.saturating_add(operand.size));
         Self { size, kind: Arc::new(kind) }
     }
 
@@ -94,6 +96,22 @@ impl RowExpr {
                 matches!(step, Step::Compare(..) | Step::And(..) | Step::Or(..) | Step::Unary(Unary::Not, _))
             }
             _ => true,
+        }
+    }
+}
+
+impl Row {
+    /// The length of its own names, lists and patterns.
+    fn bytes(&self) -> usize {
+        let texts = |texts: &[String]| texts.iter().map(|text| size_of::<String>() + text.len()).sum();
+        let name = |subject: &Subject| if let Subject::Field(path) = subject { texts(path) } else { 0 };
+        match self {
+            Self::Value(subject) | Self::Flag(subject) | Self::Present(subject) => name(subject),
+            Self::Same(a, b) => name(a) + name(b),
+            Self::AmongTexts(subject, list) => name(subject) + texts(list),
+            Self::AmongNumbers(_, list) => size_of_val(&list[..]),
+            Self::Matches(subject, pattern) => name(subject) + pattern.len(),
+            Self::Time | Self::Step(_) | Self::Defined(_) => 0,
         }
     }
 }

@@ -88,6 +88,7 @@ fn next_token(rest: &str, span: impl Fn(usize) -> Span) -> Result<(Token, usize)
         '!' => "write `not`",
         '%' => "write a percentage as a fraction, such as 0.05",
         '‘' | '’' | '“' | '”' => "use straight quotes, as in 'text'",
+        '–' | '—' => "write a plain `-`",
         '{' => "choose readings with an option, as in `mean(x, where = name == 'a')`",
         _ => "a field whose name has this character goes in backticks",
     };

@@ -1,0 +1,122 @@
+//! Keys, their defaults, and the stored form of a monitor.
+
+use isoline_language::{Monitor, SECOND, Source, Start, Strategy, format_duration, parse_duration};
+
+use crate::{monitor, when};
+
+pub const EVERY_KEY: &str = r#"[source]
+topic = "plant.readings"
+node = ["site", "host"]
+time = ["at"]
+time_format = "%d/%m/%Y %H:%M"
+time_zone = "Europe/Berlin"
+columns = ["site", "host", "at", "PM2.5", "kind", "readings"]
+delimiter = ";"
+encoding = "windows-1252"
+missing = ["-", "?"]
+lateness = "0s"
+idle_after = "1m"
+lost_after = "1h"
+
+[[monitor]]
+name = "dust"
+when = "mean(`PM2.5`, ago = 1d, last = 3) > 2.5"
+resolve_when = "mean(`PM2.5`) < -(1 + 1e-9)"
+for = "90s"
+where = "kind not in ['it''s', 'b']"
+window = "10m"
+last = 20
+every = "500ms"
+group_by = ["site", "$node"]
+expire_after = "7d"
+weight = "`readings`"
+labels = { "on call" = "é", team = "ops" }
+strategy = "ball"
+"#;
+
+/// Stored definitions are compared as text, so a change here would make every applied monitor look changed.
+#[test]
+fn a_definition_is_its_own_definition() {
+    let monitor = Monitor::from_definition(EVERY_KEY).unwrap();
+    assert_eq!(monitor.definition, EVERY_KEY);
+    let texts = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect::<Vec<_>>();
+    let source = Source {
+        topic: "plant.readings".into(),
+        node: texts(&["site", "host"]),
+        time: texts(&["at"]),
+        time_format: Some("%d/%m/%Y %H:%M".into()),
+        time_zone: Some("Europe/Berlin".into()),
+        columns: Some(texts(&["site", "host", "at", "PM2.5", "kind", "readings"])),
+        delimiter: Some(b';'),
+        encoding: Some("windows-1252".into()),
+        missing: texts(&["-", "?"]),
+        lateness: 0,
+        idle_after: 60 * SECOND,
+        lost_after: 3_600 * SECOND,
+    };
+    assert_eq!(monitor.source, source);
+    assert_eq!((monitor.every, monitor.expire_after), (SECOND / 2, Some(604_800 * SECOND)));
+    assert_eq!((monitor.strategy, monitor.labels["team"].as_str()), (Strategy::Ball, "ops"));
+}
+
+#[test]
+fn layout_and_spelt_out_defaults_change_nothing() {
+    let plain = monitor(&when("mean(a, last = 2, where = b == 'x') + 1 > 5"));
+    let spelt_out = r#"
+        [[monitor]] # the source may come last
+        window = "600 s"
+        when = """
+            (mean( `a`, where=b=="x", last=2, )+1.0)
+              > 5e0"""
+        every = "1000ms"
+        for = "0s"
+        weight = "nodes"
+        strategy = "auto"
+        start = "latest"
+        group_by = []
+        labels = {}
+        name = 'm'
+        [source]
+        format = "json"
+        encoding = "utf8"
+        time_zone = "utc"
+        lateness = "5s"
+        idle_after = "30s"
+        lost_after = "5m"
+        topic = "t"
+    "#;
+    assert_eq!(monitor(spelt_out), plain);
+    assert_eq!(monitor(&format!("\u{feff}{}", spelt_out.replace('\n', "\r\n"))), plain);
+}
+
+#[test]
+fn start_is_not_stored_but_strategy_is() {
+    let text = when("count() > 1") + "labels = { note = \"\\nstrategy = \\\"ball\\\"\\n\" }\n";
+    let plain = monitor(&text);
+    assert_eq!(monitor(&(text.clone() + "start = 'earliest'")), plain.clone().with_start(Start::Earliest));
+    for strategy in Strategy::ALL {
+        let changed = plain.clone().with_strategy(Strategy::Stream).with_strategy(strategy);
+        assert_eq!(changed, monitor(&format!("{text}strategy = '{strategy}'")));
+        assert_eq!(Monitor::from_definition(&changed.definition).unwrap(), changed);
+    }
+}
+
+#[test]
+fn a_definition_holds_one_monitor() {
+    let errors = Monitor::from_definition("[source]\ntopic = 't'").unwrap_err();
+    assert_eq!(errors[0].message, "a definition holds one monitor, but this has 0");
+}
+
+#[test]
+fn durations_are_read_and_written() {
+    for (written, canonical) in
+        [("1500ms", "1500ms"), ("1h30m", "90m"), (" 24 h ", "1d"), ("0d", "0s"), ("3650d", "3650d")]
+    {
+        assert_eq!(format_duration(parse_duration(written).unwrap()), canonical);
+    }
+    assert_eq!(parse_duration("1m1s1ms"), Ok(61_001_000_000));
+    assert_eq!(format_duration(1_000_001), "2ms");
+    for written in ["", "10", "m", "-1s", "1.5h", "1M", "1w", "1h30", "3651d", "99999999999999999999999d"] {
+        assert!(parse_duration(written).is_err(), "{written}");
+    }
+}
