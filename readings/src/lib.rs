@@ -26,3 +26,6 @@ pub const ROW_BYTES_MAX: usize = 1 << 20;
 
 /// How many objects and arrays may enclose a value.
 pub const NESTING_MAX: usize = 64;
+
+/// Counting the nodes of files stops here, so that its memory is bounded.
+pub const NODES_COUNTED_MAX: usize = 10_000;

@@ -10,6 +10,7 @@ use super::lookalikes::Lookalikes;
 use super::outcome::{FileError, Summary, counted};
 use super::packed;
 use super::sort::{Sorted, Sorter};
+use crate::NODES_COUNTED_MAX;
 use crate::assemble::Assembler;
 use crate::json::LISTED_FIELDS_MAX;
 use crate::problem::{Reason, Rejection};
@@ -44,6 +45,7 @@ pub(super) struct Intake<'a> {
     sorter: Sorter,
     file: CurrentFile,
     lookalikes: Lookalikes,
+    nodes: foldhash::HashSet<Box<str>>,
     pub dates: DateOrder,
     pub summary: Summary,
     pub found: FoundNames,
@@ -65,6 +67,7 @@ impl<'a> Intake<'a> {
             sorter,
             file: CurrentFile::default(),
             lookalikes: Lookalikes::default(),
+            nodes: Default::default(),
             dates,
             summary: Summary::default(),
             found: FoundNames::default(),
@@ -107,6 +110,9 @@ impl<'a> Intake<'a> {
         }
         self.file.has_usable_row = true;
         self.summary.readings += 1;
+        if self.nodes.len() <= NODES_COUNTED_MAX && !self.nodes.contains(reading.node.as_str()) {
+            self.nodes.insert(reading.node.as_str().into());
+        }
         let write = |bytes: &mut Vec<u8>| match self.output {
             Output::Readings => packed::pack_reading(reading, self.fields, bytes),
             Output::Records => {
@@ -150,6 +156,7 @@ impl<'a> Intake<'a> {
     pub fn finish(mut self) -> Result<(Sorted, Summary), FileError> {
         self.dates.finish()?;
         self.lookalikes.finish()?;
+        self.summary.nodes = Some(self.nodes.len()).filter(|&nodes| nodes <= NODES_COUNTED_MAX);
         self.summary.non_numbers = self.assembler.non_numbers().cloned().collect();
         Ok((self.sorter.finish().map_err(FileError::Temporary)?, self.summary))
     }

@@ -44,6 +44,8 @@ fn quoted(names: &[String], separator: &str) -> String {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     pub readings: u64,
+    /// How many different nodes sent them, unless that is over [`crate::NODES_COUNTED_MAX`].
+    pub nodes: Option<usize>,
     pub rejected_by_reason: BTreeMap<Reason, u64>,
     /// The first few rejected rows for each reason.
     pub examples: Vec<Example>,
