@@ -10,6 +10,8 @@ use super::piece::{Guard, Input, Limit, Node, Piece};
 /// No input may grow, and no denominator shrink, by more than this. It rules out most overflow ahead of any test.
 const GROWTH_MAX: f64 = 1e30;
 const MAGNITUDE_MAX: f64 = 1e300;
+/// A relative entropy is bounded exactly up to this multiple of its greater argument. Any value from 1 up is sound.
+const KNEE: f64 = 2.0;
 
 /// What a named node stands for.
 #[derive(Clone, Debug)]
@@ -160,8 +162,8 @@ impl<'a> Builder<'a> {
         }
         let sign = self.value(&b).signum();
         let (a, b) = (self.non_negative(&a * sign)?, self.positive(&b * sign)?);
-        let ratios = Interval::new(a.real.low / b.real.high, a.real.high / b.real.low);
-        Some(&self.surface(Surface::RelativeEntropy { ratios }, a, b)? * sign)
+        let knee = KNEE * self.value(&a).max(self.value(&b));
+        Some(&self.surface(Surface::RelativeEntropy { floors: [a.real.low, b.real.low], knee }, a, b)? * sign)
     }
 
     /// `sqrt(a * b)`, for factors that have one sign at the estimate and are made to keep it.

@@ -78,7 +78,7 @@ impl Curve {
             _ if self.rises() => a.low,
             _ => a.high,
         };
-        Interval::new(self.at(lowest_at.max(a.low).min(a.high)), a.greatest(|a| self.at(a))).or_unbounded()
+        Interval::new(self.at(a.nearest(lowest_at)), a.greatest(|a| self.at(a))).or_unbounded()
     }
 
     /// For large arguments.
@@ -103,13 +103,15 @@ impl Curve {
     }
 }
 
-/// Jointly convex functions of two arguments. Each scales with its arguments, so its tangent planes pass through 0.
+/// Jointly convex functions of two arguments. Their tangent planes pass through 0.
 #[derive(Clone, Copy, Debug)]
 pub enum Surface {
     Max,
-    /// `a ln(a/b)` where `a/b` is within `ratios`, continued by its tangent planes everywhere else.
+    /// `a ln(a/b)` where both are between their `floors` and `knee`. It is no less for greater arguments, and goes on
+    /// along its tangent planes for smaller ones, which no real fleet has. A low knee keeps those planes gentle.
     RelativeEntropy {
-        ratios: Interval,
+        floors: [f64; 2],
+        knee: f64,
     },
     /// `tilt * (a + b) - sqrt(a * b)`, for arguments that are not negative.
     NegativeGeometricMean {
@@ -121,13 +123,14 @@ impl Surface {
     pub fn at(self, a: f64, b: f64) -> f64 {
         match self {
             Self::Max => a.max(b),
-            Self::RelativeEntropy { ratios } => {
+            Self::RelativeEntropy { floors, knee } => {
+                let ratios = Interval::new(floors[0] / knee, knee / floors[1]);
                 let plane = |ratio: f64| if a == 0.0 { -b * ratio } else { a * ratio.ln() + (a - b * ratio) };
-                if a > 0.0 && b > 0.0 {
-                    plane((a / b).max(ratios.low).min(ratios.high))
-                } else {
-                    ratios.greatest(plane)
-                }
+                let planes = if a > 0.0 && b > 0.0 { plane(ratios.nearest(a / b)) } else { ratios.greatest(plane) };
+                // The most that those planes fall short, which is where the other argument is at its floor.
+                let past_a = if a > knee { a * (a / knee).ln() - (a - knee) } else { 0.0 };
+                let past_b = if b > knee { floors[0] * (b / knee - 1.0 - (b / knee).ln()) } else { 0.0 };
+                planes + past_a + past_b
             }
             Self::NegativeGeometricMean { tilt } => tilt * (a + b) - a.sqrt() * b.sqrt(),
         }
@@ -143,8 +146,8 @@ impl Surface {
         match self {
             Self::Max if a == b => [0.5, 0.5],
             Self::Max => [f64::from(a > b), f64::from(a < b)],
-            Self::RelativeEntropy { ratios } => {
-                let ratio = ratio.max(ratios.low).min(ratios.high);
+            Self::RelativeEntropy { floors, knee } => {
+                let ratio = Interval::new(floors[0] / knee, knee / floors[1]).nearest(ratio);
                 [ratio.ln() + 1.0, -ratio]
             }
             Self::NegativeGeometricMean { tilt } => [tilt - 0.5 / ratio.sqrt(), tilt - 0.5 * ratio.sqrt()],

@@ -35,6 +35,10 @@ impl Interval {
         Self::new(self.low.max(other.low), self.high.min(other.high))
     }
 
+    pub fn nearest(self, value: f64) -> f64 {
+        value.max(self.low).min(self.high)
+    }
+
     /// Of a half-line, its end.
     pub fn middle(self) -> f64 {
         match (self.low.is_finite(), self.high.is_finite()) {

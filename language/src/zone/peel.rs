@@ -23,7 +23,10 @@ impl Builder<'_> {
         let peeled = match limit.form.terms[..] {
             [] => return limit.allows(limit.form.constant).then_some(()),
             [(node, factor)] => {
-                self.peel(node, Side { sign: factor.signum(), level: -limit.form.constant / factor, strict })
+                let (sign, level) = (factor.signum(), -limit.form.constant / factor);
+                // A function of an argument that is off zero may still underflow to it.
+                let level = if strict && level == 0.0 { sign * f64::MIN_POSITIVE } else { level };
+                self.peel(node, Side { sign, level, strict })
             }
             _ => self.peel_squares(&limit),
         };

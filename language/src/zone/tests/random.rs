@@ -159,7 +159,7 @@ impl Author<'_> {
             }
             13..16 => {
                 let exponent =
-                    pick(self.rng, &[-3.0, -2.0, -1.0, -0.5, 0.0, 0.3, 0.5, 1.0, 1.5, 2.0, 2.0, 3.0, 4.0, 301.0]);
+                    pick(self.rng, &[-3.0, -2.0, -1.0, -0.5, 0.0, 0.3, 0.5, 1.0, 1.5, 2.0, 2.0, 3.0, 4.0, 7.0]);
                 Op::Binary(Power, a, self.case.constant(exponent))
             }
             16 => Op::Norm(vec![a, self.number(depth)]),
@@ -182,7 +182,7 @@ impl Author<'_> {
                 let bin = self.case.bin(window, window + FIRST_BIN, self.rng.random_range(0..BINS), BINS);
                 return self.case.with(bin, Binary::Add, pick(self.rng, &[0.0, 0.01, 0.2]));
             }
-            4..8 => Leaf::Mean { weight: window, sum: moments.sums[which], origin: pick(self.rng, &[0.0, 3.0]) },
+            4..8 => Leaf::Mean { weight: window, sum: moments.sums[which], origin: [3.0, 0.0][which] },
             8 => Leaf::Variance { weight: window, sum: moments.sums[which], squares: moments.squares[which] },
             9 => Leaf::Covariance(moments),
             10 | 11 => Leaf::Correlation(moments),

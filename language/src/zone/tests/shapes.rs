@@ -247,12 +247,15 @@ fn a_firing_monitor_may_roam_down_to_its_resolving_threshold() {
 }
 
 #[test]
-fn overflow_is_outside() {
+fn overflow_and_underflow_are_outside() {
     let mut case = Case::at(&[3.0]);
     let sum = case.leaf(Leaf::Sum(0));
     let exp = case.unary(Unary::Exp, sum);
     let condition = case.compare(exp, Greater, 1.0);
     assert_splits(case.convex(condition), &[&[600.0]], &[&[710.0], &[f64::INFINITY], &[f64::NAN]]);
+    let power = case.with(sum, Power, 301.0);
+    let condition = case.compare(power, Greater, 0.0);
+    assert_splits(case.convex(condition), &[&[0.2], &[4.0]], &[&[0.01], &[11.0]]);
 }
 
 #[test]
