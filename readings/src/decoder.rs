@@ -18,6 +18,7 @@ pub struct Record<'a> {
 
 /// Decodes the node, the time and the fields in use, and reuses its buffers. Make a new one when the fields change.
 pub struct Decoder {
+    json: json::Reader,
     names: Names,
     row: Row,
     assembler: Assembler,
@@ -26,13 +27,18 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(source: &Source, fields: &Fields) -> Result<Self, SourceError> {
         let names = Names::new(source, fields);
-        Ok(Self { row: Row::new(names.len()), names, assembler: Assembler::new(source, fields)? })
+        Ok(Self {
+            json: json::Reader::default(),
+            row: Row::new(names.len()),
+            names,
+            assembler: Assembler::new(source, fields)?,
+        })
     }
 
     /// Calls `each` once, or once for each element if the record holds an array.
     pub fn decode(&mut self, record: Record<'_>, mut each: impl FnMut(Result<&Reading, Rejection>)) {
         match text(record.value) {
-            Ok(text) => json::for_each_row(text, &mut self.names, &mut self.row, |row| {
+            Ok(text) => self.json.for_each_row(text, &mut self.names, &mut self.row, |row| {
                 each(row.and_then(|(row, _)| self.assembler.assemble(row, record.key, record.timestamp)));
             }),
             Err(rejection) => each(Err(rejection)),

@@ -37,6 +37,10 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    pub fn leading_to(level: Level) -> Self {
+        Self { matches: 0..0, inside: Some(level) }
+    }
+
     pub fn has_matches(&self) -> bool {
         !self.matches.is_empty()
     }

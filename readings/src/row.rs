@@ -47,7 +47,7 @@ impl Row {
     }
 
     /// As `put`, for a value that is a part of the input.
-    #[inline]
+    #[inline(always)]
     pub fn put_part(&mut self, matches: &[Match], part: Range<usize>, origin: Range<usize>) {
         let text = trim(&self.text, part);
         for &Match { cell, fit } in matches {
@@ -93,6 +93,10 @@ pub(crate) fn trim(text: &str, part: Range<usize>) -> Range<usize> {
     if part.is_empty() || (bytes[part.start].is_ascii_graphic() && bytes[part.end - 1].is_ascii_graphic()) {
         return part;
     }
+    trim_spaces(text, part)
+}
+
+fn trim_spaces(text: &str, part: Range<usize>) -> Range<usize> {
     let rest = text[part.clone()].trim_start();
     let start = part.end - rest.len();
     start..start + rest.trim_end().len()

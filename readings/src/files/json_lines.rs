@@ -21,7 +21,7 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
     found.extend(sample.iter().flat_map(|line| json::field_names(line)));
     job.intake.found.extend(found.in_order.iter().cloned());
 
-    let mut line = String::new();
+    let (mut line, mut reader) = (String::new(), json::Reader::default());
     while !job.intake.dates.needs_rereading() && lines.read(&mut line)? {
         // Files that were joined end to end have a byte-order mark at each joint.
         let text = line.trim_start_matches('\u{feff}').trim();
@@ -29,7 +29,7 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
             continue;
         }
         let mut result = Ok(());
-        json::for_each_row(text, &mut job.names, &mut job.row, |row| match row {
+        reader.for_each_row(text, &mut job.names, &mut job.row, |row| match row {
             Ok(_) if result.is_err() => {}
             Ok((row, place)) => {
                 result = job.intake.take(row, lines.number(), |rewritten, bytes| match rewritten {

@@ -75,6 +75,26 @@ fn records_agree_with_another_json_parser() {
 }
 
 #[test]
+fn a_record_is_read_the_same_whatever_came_before() {
+    let fields = fields("#'x #'a/b 'd");
+    let intact = [
+        r#"{"time":1710496800,"node":"n1","x":-0.5e+1,"a":{"b":" t ","c":[10,true,null]},"X":false,"d":0}"#,
+        r#" { "node": "é", "d": [1, {}], "time": "2024-03-15" } "#,
+        r#"[{"time":1,"node":"n1"},{"time":2,"node":"n2"}]"#,
+    ];
+    for seed in seeds(20_000) {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let intact = intact.choose(&mut random).unwrap();
+        let mut used = Decoder::new(&source(), &fields).unwrap();
+        let damaged = damage(intact, &PIECES, &mut random);
+        for bytes in [intact.as_bytes(), &damaged, &damaged, intact.as_bytes()] {
+            let expected = decode_with(&mut Decoder::new(&source(), &fields).unwrap(), &fields, record(bytes));
+            assert_eq!(decode_with(&mut used, &fields, record(bytes)), expected, "SEED={seed}");
+        }
+    }
+}
+
+#[test]
 fn each_damaged_row_is_delivered_or_counted() {
     for seed in seeds(300) {
         let mut random = Pcg64::seed_from_u64(seed);

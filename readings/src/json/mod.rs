@@ -1,5 +1,7 @@
 //! Finds the wanted values in JSON in one pass, without building a tree.
 
+mod shape;
+
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -9,23 +11,37 @@ use crate::NESTING_MAX;
 use crate::names::{Level, Names, Step};
 use crate::problem::{Reason, Rejection, excerpt};
 use crate::row::Row;
+use shape::Shape;
 
 /// Listing more fields than this would help nobody.
 pub(crate) const LISTED_FIELDS_MAX: usize = 1000;
 
-/// Calls `each` for the object in `text`, or for each element of the array in it, with the object's place in `text`.
-/// Broken syntax ends an array with one rejection.
-pub(crate) fn for_each_row(
-    text: &str,
-    names: &mut Names,
-    row: &mut Row,
-    mut each: impl FnMut(Result<(&mut Row, Range<usize>), Rejection>),
-) {
-    row.load(text);
-    let has_escapes = memchr::memchr(b'\\', text.as_bytes()).is_some();
-    let mut scanner = Scanner { text, has_escapes, json: parser(text), names, row };
-    if let Err(fault) = scanner.record(&mut each) {
-        each(Err(fault.into_rejection()));
+/// Use one reader with one `Names`, as it remembers what they matched.
+#[derive(Default)]
+pub(crate) struct Reader {
+    last_shape: Shape,
+}
+
+impl Reader {
+    /// Calls `each` for the object in `text`, or for each element of the array in it, with the object's place in
+    /// `text`. Broken syntax ends an array with one rejection.
+    pub fn for_each_row(
+        &mut self,
+        text: &str,
+        names: &mut Names,
+        row: &mut Row,
+        mut each: impl FnMut(Result<(&mut Row, Range<usize>), Rejection>),
+    ) {
+        row.load(text);
+        if self.last_shape.fill(text, row).is_some() {
+            return each(Ok((row, 0..text.len())));
+        }
+        self.last_shape.start_learning();
+        let has_escapes = memchr::memchr(b'\\', text.as_bytes()).is_some();
+        let mut scanner = Scanner { text, has_escapes, json: parser(text), names, row, shape: &mut self.last_shape };
+        if let Err(fault) = scanner.record(&mut each) {
+            each(Err(fault.into_rejection()));
+        }
     }
 }
 
@@ -76,14 +92,19 @@ struct Scanner<'a> {
     json: Jiter<'a>,
     names: &'a mut Names,
     row: &'a mut Row,
+    shape: &'a mut Shape,
 }
 
 impl Scanner<'_> {
     fn record(&mut self, each: &mut impl FnMut(Result<(&mut Row, Range<usize>), Rejection>)) -> Result<(), Fault> {
         let first = self.json.peek()?;
+        if first != Peek::Object {
+            self.shape.give_up();
+        }
         if first != Peek::Array {
             let place = self.fill_row(first, 0)?;
             self.json.finish()?;
+            self.shape.finish_learning(self.text);
             each(self.outcome(first, place));
             return Ok(());
         }
@@ -100,7 +121,7 @@ impl Scanner<'_> {
         self.names.trim_cache();
         self.row.clear();
         let start = self.json.current_index();
-        self.pass_over(kind, Some(Names::TOP), depth)?;
+        self.pass_over(kind, &Step::leading_to(Names::TOP), depth)?;
         Ok(start..self.json.current_index())
     }
 
@@ -111,15 +132,20 @@ impl Scanner<'_> {
         Err(Rejection::new(Reason::Malformed, format!("`{}` is not a JSON object", excerpt(&self.text[place]))))
     }
 
-    /// Consumes a value. If it is an object and `level` is given, the wanted values in it go into the row.
+    /// Consumes the value that `step` leads to, and puts what is wanted of it into the row.
     #[inline(always)]
-    fn pass_over(&mut self, kind: Peek, level: Option<Level>, depth: usize) -> Result<(), Fault> {
+    fn pass_over(&mut self, kind: Peek, step: &Step, depth: usize) -> Result<(), Fault> {
+        let start = self.json.current_index();
         match kind {
-            Peek::Object | Peek::Array if depth == NESTING_MAX => Err(Fault::TooDeep),
-            Peek::Object => self.object(level, depth + 1),
-            Peek::Array => self.array(depth + 1),
-            _ => Ok(self.json.known_skip(kind)?),
+            Peek::Object | Peek::Array if depth == NESTING_MAX => return Err(Fault::TooDeep),
+            Peek::Object => self.object(step.inside, depth + 1)?,
+            Peek::Array => self.array(depth + 1)?,
+            _ => {
+                self.json.known_skip(kind)?;
+                self.shape.note(self.text, start..self.json.current_index(), self.names.matches(step));
+            }
         }
+        if step.has_matches() { self.put(step, kind, start..self.json.current_index()) } else { Ok(()) }
     }
 
     fn object(&mut self, level: Option<Level>, depth: usize) -> Result<(), Fault> {
@@ -127,11 +153,7 @@ impl Scanner<'_> {
         while let Some(key) = next {
             let step = level.map_or_else(Step::default, |level| self.names.step(level, key));
             let kind = self.json.peek()?;
-            let start = self.json.current_index();
-            self.pass_over(kind, step.inside, depth)?;
-            if step.has_matches() {
-                self.put(&step, kind, start..self.json.current_index())?;
-            }
+            self.pass_over(kind, &step, depth)?;
             next = self.json.next_key()?;
         }
         Ok(())
@@ -140,6 +162,9 @@ impl Scanner<'_> {
     #[inline]
     fn put(&mut self, step: &Step, kind: Peek, place: Range<usize>) -> Result<(), Fault> {
         let matches = self.names.matches(step);
+        if kind == Peek::Object || kind == Peek::Array {
+            self.shape.give_up();
+        }
         if kind != Peek::String {
             self.row.put_part(matches, place.clone(), place);
         } else if self.has_escapes && self.text[place.clone()].contains('\\') {
@@ -153,7 +178,7 @@ impl Scanner<'_> {
     fn array(&mut self, depth: usize) -> Result<(), Fault> {
         let mut next = self.json.known_array()?;
         while let Some(element) = next {
-            self.pass_over(element, None, depth)?;
+            self.pass_over(element, &Step::default(), depth)?;
             next = self.json.array_step()?;
         }
         Ok(())
