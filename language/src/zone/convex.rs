@@ -168,3 +168,19 @@ impl Surface {
         .or_unbounded()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Surface;
+
+    #[test]
+    fn relative_entropy_is_exact_below_its_knee_and_no_less_above() {
+        let (floors, knee) = ([0.01, 0.02], 0.1);
+        let surface = Surface::RelativeEntropy { floors, knee };
+        let from = |floor: f64| (0..30).map(move |step| floor * 1.2_f64.powi(step));
+        for (a, b) in from(floors[0]).flat_map(|a| from(floors[1]).map(move |b| (a, b))) {
+            let excess = surface.at(a, b) - a * (a / b).ln();
+            assert!(excess > -1e-12 && (excess < 1e-12 || a.max(b) > knee), "{excess} at {a}, {b}");
+        }
+    }
+}
