@@ -8,13 +8,13 @@ use crate::time::full_year;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Order {
-    DayFirst,
-    MonthFirst,
+    DayMonthYear,
+    MonthDayYear,
     /// Only in doubt when the year has two digits.
-    YearFirst,
+    YearMonthDay,
 }
 
-pub(super) const ALL_ORDERS: [Order; 3] = [Order::DayFirst, Order::MonthFirst, Order::YearFirst];
+pub(super) const ALL_ORDERS: [Order; 3] = [Order::DayMonthYear, Order::MonthDayYear, Order::YearMonthDay];
 
 pub(super) enum Verdict {
     /// The text does not start with a date of this kind.
@@ -113,10 +113,10 @@ impl<'a> Written<'a> {
     fn date(&self, order: Order) -> Option<Date> {
         let [first, second, third] = self.parts;
         let (year, month, day) = match order {
-            Order::DayFirst => (third, second, first),
-            Order::MonthFirst => (third, first, second),
-            Order::YearFirst if self.parts.iter().all(|part| part.len() == 2) => (first, second, third),
-            Order::YearFirst => return None,
+            Order::DayMonthYear => (third, second, first),
+            Order::MonthDayYear => (third, first, second),
+            Order::YearMonthDay if self.parts.iter().all(|part| part.len() == 2) => (first, second, third),
+            Order::YearMonthDay => return None,
         };
         let year = if year.len() == 2 { full_year(year.parse().ok()?).try_into().ok()? } else { year.parse().ok()? };
         Date::new(year, month.parse().ok()?, day.parse().ok()?).ok()
@@ -126,9 +126,9 @@ impl<'a> Written<'a> {
     fn pattern(&self, order: Order) -> String {
         let year = if self.parts[2].len() == 4 { "%Y" } else { "%y" };
         let parts = match order {
-            Order::DayFirst => ["%d", "%m", year],
-            Order::MonthFirst => ["%m", "%d", year],
-            Order::YearFirst => [year, "%m", "%d"],
+            Order::DayMonthYear => ["%d", "%m", year],
+            Order::MonthDayYear => ["%m", "%d", year],
+            Order::YearMonthDay => [year, "%m", "%d"],
         };
         let has_half = self.rest.ends_with(['M', 'm']);
         let (hour, half) = if has_half { ("%I", " %p") } else { ("%H", "") };

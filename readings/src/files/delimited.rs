@@ -44,7 +44,7 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
     Ok(())
 }
 
-/// Reads on to the end of a row that has a line break in quotes. Returns false if the file was cut off in its last line.
+/// Reads to the end of a row with a line break in quotes. Returns false if the file was cut off in this line.
 fn close_quotes(cells: &mut Cells, line: &mut String, lines: &mut Lines<'_>) -> Result<bool, FileError> {
     let (first, mut bytes, mut has_more_text) = (lines.number(), line.len(), false);
     while lines.read(line)? {

@@ -12,7 +12,7 @@ use jiff::{Timestamp, civil};
 use crate::problem::{Reason, Rejection, SourceError, excerpt};
 pub(crate) use calendar::full_year;
 
-/// The starts of 1700 and 2200. An `i64` reaches 22 years further back and 62 further on, which leaves room for windows.
+/// The starts of 1700 and 2200. An `i64` reaches 22 years further back and 62 further on: room for windows.
 const EARLIEST: Nanos = -8_520_336_000 * SECOND;
 const END: Nanos = 7_258_118_400 * SECOND;
 
