@@ -1,1 +1,33 @@
-//! Geometric monitoring as state machines, free of IO.
+//! Geometric monitoring as state machines. Nothing here does IO, reads a clock or starts a thread: time and
+//! randomness are passed in.
+//!
+//! A [`Site`] keeps the windows of one partition and speaks only when a local constraint breaks. A [`Coordinator`]
+//! settles what sites say and emits events. A [`Backtest`] drives both over a list of readings.
+
+mod backtest;
+mod central;
+mod coordinator;
+mod event;
+mod exact;
+mod group;
+mod guard;
+mod plan;
+mod sampler;
+mod site;
+mod sketch;
+mod time;
+mod verdict;
+mod window;
+
+pub use backtest::{Backtest, Mode, MonitorStats, Placement, Stats};
+pub use coordinator::{Coordinator, MAIN_LOCATION, Step};
+pub use plan::fill_from;
+pub use site::{Site, TooFarAhead};
+pub use window::GROUPS_MAX;
+
+pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
+    static VALUES: std::sync::LazyLock<std::collections::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect()
+    });
+    VALUES.get(name).copied().unwrap_or(default)
+}

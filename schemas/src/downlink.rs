@@ -59,7 +59,7 @@ pub struct Member {
 pub struct Instruction {
     pub group: String,
     /// The fleet's summary was found exactly at the tick before `from`, and later reports are void.
-    pub epoch: Option<i64>,
+    pub exact: bool,
     /// The first tick to which `estimate` applies. Without it, the group's estimate stays as it is.
     pub from: Option<i64>,
     /// Without one, sites report every change.

@@ -5,11 +5,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Summary {
-    /// Exact sums, one after another. Each is a count of bytes and then, unless that is 0, a power of 256 and a
-    /// little-endian two's complement integer of that many bytes. Counts and powers are Avro longs.
-    #[serde(with = "serde_bytes")]
-    pub sums: Vec<u8>,
-    /// How far each set or extreme has risen and fallen since the epoch began.
+    /// Exact sums, one after another. Each is a count of digits and then, unless that is 0, the power of 2^32 that
+    /// the first digit counts and the signed digits, least first.
+    pub sums: Vec<i32>,
+    /// How far each set or extreme has risen and fallen since it was last found exactly.
     pub changes: Vec<f64>,
     /// Sets, extremes and sketches. They are sent only when the exact value is wanted.
     pub merged: Option<Vec<Merged>>,

@@ -89,7 +89,6 @@ pub struct MonitorUpdate {
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Report {
     pub group: String,
-    pub epoch: i64,
     pub tick: i64,
     pub summary: Summary,
     /// How many reports streaming would have taken since the previous one.

@@ -1,0 +1,228 @@
+//! Runs monitors over readings in time order, with the production sites and coordinator or without them.
+
+mod chaos;
+mod hub;
+mod in_step;
+mod traffic;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use isoline_language::{Fields, Monitor, Nanos, Reading};
+use isoline_schemas::Event;
+
+use self::chaos::Chaos;
+use self::hub::Hub;
+use self::in_step::InStep;
+pub use self::traffic::{MonitorStats, Stats};
+use crate::central::Central;
+use crate::event;
+use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Plain evaluation, with no protocol.
+    Central,
+    /// Sites keep pace with each other, and messages take no time.
+    InStep,
+    /// Everything that may go wrong does, as the seed decides.
+    Chaos(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// Nodes are placed by murmur2, as Kafka's Java client does.
+    Partitions(usize),
+    /// Each of this many nodes has a site of its own.
+    SitePerNode(usize),
+}
+
+/// Push the readings in time order, then call [`Backtest::finish`].
+pub struct Backtest {
+    monitors: Vec<Arc<Monitor>>,
+    fields: Fields,
+    evaluator: Evaluator,
+    placement: Placement,
+    sites_by_node: HashMap<String, usize>,
+    /// The times of the first and the latest reading.
+    span: Option<(Nanos, Nanos)>,
+    /// The time of the earliest tick that is still open.
+    next_tick_time: Nanos,
+    readings: u64,
+    /// Events that may still be overtaken by another monitor's, with their times.
+    held: Vec<(Nanos, Event)>,
+    is_finished: bool,
+}
+
+enum Evaluator {
+    Central(Vec<Central>),
+    Protocol(Box<dyn Fleet>),
+}
+
+/// Sites and a coordinator, and a network between them.
+trait Fleet {
+    fn hub(&mut self) -> &mut Hub;
+    fn insert(&mut self, site: usize, reading: &Reading);
+    fn close(&mut self, closing: Closing);
+    /// Like `close`, but returns only once all has settled.
+    fn finish(&mut self, closing: Closing);
+    #[cfg(test)]
+    fn delete(&mut self, site: usize, node: &str, time: Nanos);
+}
+
+/// Which ticks are complete.
+#[derive(Clone, Copy, Debug)]
+enum Closing {
+    /// Those before a reading at this time.
+    Before(Nanos),
+    /// Those up to the first that sees the last reading, at this time.
+    Through(Nanos),
+}
+
+impl Closing {
+    fn last_tick(self, every: Nanos) -> Tick {
+        match self {
+            Self::Before(time) => tick_at_or_after(time, every) - 1,
+            Self::Through(time) => tick_at_or_after(time, every),
+        }
+    }
+
+    fn is_settled(self, hub: &Hub) -> bool {
+        hub.definitions.iter().zip(&hub.settled).all(|((_, m), &settled)| settled >= self.last_tick(m.every) * m.every)
+    }
+}
+
+impl Placement {
+    fn sites(self) -> usize {
+        let (Self::Partitions(sites) | Self::SitePerNode(sites)) = self;
+        sites.max(1)
+    }
+}
+
+impl Backtest {
+    /// The monitors must all have the same source.
+    pub fn new(monitors: Vec<Monitor>, mode: Mode, placement: Placement) -> Self {
+        let monitors: Vec<_> = monitors.into_iter().map(Arc::new).collect();
+        let hub = Hub::new(0, &monitors, placement.sites());
+        let mut fields = hub.new_site(0, 0).fields().clone();
+        let evaluator = match mode {
+            Mode::Central => {
+                Evaluator::Central(monitors.iter().map(|monitor| Central::new(monitor.clone(), &mut fields)).collect())
+            }
+            Mode::InStep => Evaluator::Protocol(Box::new(InStep::new(hub))),
+            Mode::Chaos(seed) => Evaluator::Protocol(Box::new(Chaos::new(hub, seed))),
+        };
+        let (sites_by_node, held) = Default::default();
+        Self {
+            monitors,
+            fields,
+            evaluator,
+            placement,
+            sites_by_node,
+            span: None,
+            next_tick_time: BEGINNING,
+            readings: 0,
+            held,
+            is_finished: false,
+        }
+    }
+
+    /// The fields that readings must be decoded with.
+    pub fn fields(&self) -> &Fields {
+        &self.fields
+    }
+
+    pub fn push(&mut self, reading: &Reading) {
+        self.advance_to(reading.time);
+        self.span = Some((self.span.map_or(reading.time, |(first, _)| first), reading.time));
+        self.readings += 1;
+        let site = self.site_of(&reading.node);
+        match &mut self.evaluator {
+            Evaluator::Central(monitors) => monitors.iter_mut().for_each(|monitor| monitor.insert(reading)),
+            Evaluator::Protocol(fleet) => fleet.insert(site, reading),
+        }
+    }
+
+    /// Deletes the node's readings so far, as a tombstone at `time` would.
+    #[cfg(test)]
+    pub(crate) fn delete(&mut self, node: &str, time: Nanos) {
+        self.advance_to(time);
+        let site = self.site_of(node);
+        match &mut self.evaluator {
+            Evaluator::Central(monitors) => monitors.iter_mut().for_each(|monitor| monitor.delete(node, time)),
+            Evaluator::Protocol(fleet) => fleet.delete(site, node, time),
+        }
+    }
+
+    pub fn finish(&mut self) {
+        if let Some((_, latest)) = self.span {
+            self.close(Closing::Through(latest));
+        }
+        if let Evaluator::Protocol(fleet) = &mut self.evaluator {
+            let hub = fleet.hub();
+            hub.stats.count_syncs(&hub.coordinator.status(0));
+        }
+        self.is_finished = true;
+    }
+
+    /// The events that have become final since the last call, in order of time, monitor and group.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        let mut complete = self.next_tick_time - 1;
+        if let Evaluator::Protocol(fleet) = &mut self.evaluator {
+            let hub = fleet.hub();
+            self.held.extend(hub.events.drain(..).map(|event| (event::time_of(&event), event)));
+            let next_ticks = hub.settled.iter().zip(&self.monitors).map(|(settled, monitor)| settled + monitor.every);
+            complete = next_ticks.min().unwrap_or(NEVER) - 1;
+        }
+        self.held
+            .sort_by(|(a_time, a), (b_time, b)| (a_time, &a.monitor, &a.group).cmp(&(b_time, &b.monitor, &b.group)));
+        let count = self.held.partition_point(|&(time, _)| time <= complete || self.is_finished);
+        self.held.drain(..count).map(|(_, event)| event).collect()
+    }
+
+    pub fn stats(&mut self) -> Stats {
+        let mut stats = match &mut self.evaluator {
+            Evaluator::Central(_) => Stats::default(),
+            Evaluator::Protocol(fleet) => fleet.hub().stats.clone(),
+        };
+        stats.readings = self.readings;
+        for monitor in &self.monitors {
+            let tick = |time| tick_at_or_after(time, monitor.every);
+            let of_monitor = stats.monitors.entry(monitor.name.clone()).or_default();
+            of_monitor.ticks = self.span.map_or(0, |(first, latest)| (tick(latest) - tick(first) + 1) as u64);
+            of_monitor.baseline = of_monitor.ticks.saturating_mul(self.placement.sites() as u64);
+        }
+        stats
+    }
+
+    fn advance_to(&mut self, time: Nanos) {
+        if time > self.next_tick_time {
+            self.close(Closing::Before(time));
+            let next_ticks = self.monitors.iter().map(|monitor| tick_at_or_after(time, monitor.every) * monitor.every);
+            self.next_tick_time = next_ticks.min().unwrap_or(NEVER);
+        }
+    }
+
+    fn close(&mut self, closing: Closing) {
+        match (&mut self.evaluator, closing) {
+            (Evaluator::Central(monitors), _) => {
+                for central in monitors {
+                    central.close_through(closing.last_tick(central.monitor.every), &mut self.held);
+                }
+            }
+            (Evaluator::Protocol(fleet), Closing::Before(_)) => fleet.close(closing),
+            (Evaluator::Protocol(fleet), Closing::Through(_)) => fleet.finish(closing),
+        }
+    }
+
+    fn site_of(&mut self, node: &str) -> usize {
+        let place = match self.placement {
+            Placement::Partitions(_) => (murmur2::murmur2(node.as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) as usize,
+            Placement::SitePerNode(_) => self.sites_by_node.get(node).copied().unwrap_or_else(|| {
+                self.sites_by_node.insert(node.to_owned(), self.sites_by_node.len());
+                self.sites_by_node.len() - 1
+            }),
+        };
+        place % self.placement.sites()
+    }
+}

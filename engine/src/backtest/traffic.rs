@@ -1,0 +1,63 @@
+//! Counts what crosses the network.
+
+use std::collections::BTreeMap;
+
+use isoline_schemas::{Directive, SiteUpdate, Status, encoded_len};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    pub readings: u64,
+    /// Readings left out of a window because their group was past the cap.
+    pub over_cap: u64,
+    /// Updates that only said how far a site had checked.
+    pub heartbeats: u64,
+    pub monitors: BTreeMap<String, MonitorStats>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct MonitorStats {
+    pub ticks: u64,
+    /// How often every site was asked for its summary.
+    pub syncs: u64,
+    /// Reports, and directives once for each site that they reach.
+    pub messages: u64,
+    /// The size of those messages as Avro.
+    pub bytes: u64,
+    /// The messages of one summary per site per tick.
+    pub baseline: u64,
+}
+
+impl Stats {
+    pub(crate) fn count_update(&mut self, update: &SiteUpdate) {
+        let mut is_heartbeat = true;
+        for monitor in &update.monitors {
+            let sizes = monitor.reports.iter().map(encoded_len).chain(monitor.signals.iter().map(encoded_len));
+            for size in sizes {
+                self.count(&monitor.monitor, size, 1);
+                is_heartbeat = false;
+            }
+        }
+        self.heartbeats += u64::from(is_heartbeat);
+    }
+
+    pub(crate) fn count_directive(&mut self, directive: &Directive, sites: usize) {
+        self.count(&directive.monitor, encoded_len(directive), sites);
+    }
+
+    /// Adds what one coordinator did in its term.
+    pub(crate) fn count_syncs(&mut self, status: &Status) {
+        for monitor in &status.monitors {
+            self.monitors.entry(monitor.name.clone()).or_default().syncs += monitor.syncs as u64;
+        }
+    }
+
+    fn count(&mut self, monitor: &str, size: usize, copies: usize) {
+        if let Some(stats) = self.monitors.get_mut(monitor) {
+            stats.messages += copies as u64;
+            stats.bytes += (size * copies) as u64;
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The readings that one aggregate may still see, kept as they came.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use foldhash::HashMap;
+use isoline_language::{Aggregate, Fields, Formula, Input, Nanos, Reading, ReadingInput, Weight};
+
+use super::statistics::{self, Node};
+use crate::group::Id;
+use crate::sampler::Sampler;
+use crate::time::NEVER;
+use crate::window::{Measure, Sample, node_sample};
+
+pub struct Store {
+    aggregate: Aggregate,
+    /// How far behind the newest tick it may be asked about.
+    delay: Nanos,
+    kind: Kind,
+}
+
+enum Kind {
+    Readings { sampler: Sampler, groups: HashMap<Id, BTreeMap<Id, VecDeque<Kept>>> },
+    Nodes { inner: Vec<Store> },
+}
+
+struct Kept {
+    time: Nanos,
+    sample: Sample,
+    /// The time of the tick from which it is deleted.
+    dropped_at: Nanos,
+}
+
+impl Store {
+    pub fn of_formula(formula: &Formula, delay: Nanos, fields: &mut Fields) -> Vec<Self> {
+        let store = |aggregate: &Aggregate| {
+            let delay = delay + aggregate.ago;
+            let kind = match &aggregate.input {
+                Input::Readings(input) => {
+                    let sampler = Sampler::new(Measure::of(aggregate.statistic), input, fields);
+                    Kind::Readings { sampler, groups: HashMap::default() }
+                }
+                Input::Nodes(input) => Kind::Nodes { inner: Self::of_formula(&input.formula, delay, fields) },
+            };
+            Self { aggregate: aggregate.clone(), delay, kind }
+        };
+        formula.aggregates.iter().map(store).collect()
+    }
+
+    /// The delays after which a reading enters or leaves what the aggregate sees.
+    pub fn offsets(&self) -> Vec<Nanos> {
+        match (&self.kind, &self.aggregate.input) {
+            (Kind::Nodes { inner }, _) => inner.iter().flat_map(Self::offsets).collect(),
+            (_, Input::Readings(ReadingInput { window: Some(window), .. })) => vec![self.delay, self.delay + window],
+            _ => vec![self.delay],
+        }
+    }
+
+    /// Readings must come in order of time, and no tick before the reading's is asked about afterwards.
+    pub fn insert(&mut self, group: Id, node: Id, reading: &Reading) {
+        match (&mut self.kind, &self.aggregate.input) {
+            (Kind::Readings { sampler, groups }, Input::Readings(input)) => {
+                let Some(sample) = sampler.sample(reading) else { return };
+                let kept = groups.entry(group).or_default().entry(node).or_default();
+                kept.push_back(Kept { time: reading.time, sample, dropped_at: NEVER });
+                prune(kept, input, reading.time - self.delay - 1);
+            }
+            (Kind::Nodes { inner }, _) => inner.iter_mut().for_each(|store| store.insert(group, node, reading)),
+            _ => {}
+        }
+    }
+
+    /// Deletes the readings so far of one node or of one group, from the tick at `time` on.
+    pub fn drop_readings(&mut self, is_meant: &dyn Fn(Id, Id) -> bool, time: Nanos) {
+        match &mut self.kind {
+            Kind::Readings { groups, .. } => {
+                for (&group, nodes) in groups {
+                    let kept = nodes.iter_mut().filter(|(node, _)| is_meant(group, **node)).flat_map(|(_, kept)| kept);
+                    kept.for_each(|kept| kept.dropped_at = kept.dropped_at.min(time));
+                }
+            }
+            Kind::Nodes { inner } => inner.iter_mut().for_each(|store| store.drop_readings(is_meant, time)),
+        }
+    }
+
+    /// Forgets the group's readings that no tick from `time` on can see.
+    pub fn tidy(&mut self, group: Id, time: Nanos) {
+        match (&mut self.kind, &self.aggregate.input) {
+            (Kind::Readings { groups, .. }, Input::Readings(input)) => {
+                let Some(nodes) = groups.get_mut(&group) else { return };
+                nodes.retain(|_, kept| {
+                    prune(kept, input, time - self.delay);
+                    !kept.is_empty()
+                });
+                if nodes.is_empty() {
+                    groups.remove(&group);
+                }
+            }
+            (Kind::Nodes { inner }, _) => inner.iter_mut().for_each(|store| store.tidy(group, time)),
+            _ => {}
+        }
+    }
+
+    /// The aggregate's value at the tick at `time`; empty where it is undefined.
+    pub fn value(&self, group: Id, time: Nanos, history: Nanos) -> Vec<f64> {
+        let time = time - self.aggregate.ago;
+        if time < history {
+            return Vec::new();
+        }
+        let nodes: Vec<Node> = match (&self.kind, &self.aggregate.input) {
+            (Kind::Nodes { inner }, _) if inner.iter().any(|store| time - store.aggregate.ago < history) => Vec::new(),
+            (Kind::Nodes { inner }, Input::Nodes(input)) => {
+                let ids: BTreeSet<Id> = inner.iter().flat_map(|store| store.node_ids(group)).collect();
+                let mut terms = Vec::new();
+                let node = |id: Id| {
+                    let seen: Vec<_> =
+                        inner.iter().map(|store| store.node(group, id, time - store.aggregate.ago)).collect();
+                    seen.iter().any(Option::is_some).then_some(())?;
+                    let values = inner
+                        .iter()
+                        .zip(seen)
+                        .map(|(store, node)| statistics::compute(store.aggregate.statistic, node.as_slice()));
+                    let values: Vec<_> = values.collect();
+                    input.formula.evaluate(|index, element| values[index][element], &mut terms);
+                    let sample = node_sample(input, Measure::of(self.aggregate.statistic), &terms)?;
+                    Some(Node { weight: sample.weight, samples: vec![sample] })
+                };
+                ids.into_iter().filter_map(node).collect()
+            }
+            _ => self.node_ids(group).filter_map(|id| self.node(group, id, time)).collect(),
+        };
+        statistics::compute(self.aggregate.statistic, &nodes)
+    }
+
+    fn node_ids(&self, group: Id) -> impl Iterator<Item = Id> {
+        let nodes = if let Kind::Readings { groups, .. } = &self.kind { groups.get(&group) } else { None };
+        nodes.into_iter().flat_map(|nodes| nodes.keys().copied())
+    }
+
+    fn node(&self, group: Id, node: Id, time: Nanos) -> Option<Node> {
+        let (Kind::Readings { groups, .. }, Input::Readings(input)) = (&self.kind, &self.aggregate.input) else {
+            return None;
+        };
+        let kept = groups.get(&group)?.get(&node)?;
+        let end = kept.partition_point(|kept| kept.time <= time);
+        let undeleted = kept.partition_point(|kept| kept.dropped_at <= time);
+        let in_window = input.window.map_or(0, |window| kept.partition_point(|kept| kept.time <= time - window));
+        let start = undeleted.max(in_window).max(end.saturating_sub(input.last.unwrap_or(end)));
+        let sample = |index: usize| {
+            let Kept { time, mut sample, dropped_at } = kept[index];
+            if let Measure::Steps { counter } = Measure::of(self.aggregate.statistic) {
+                let is_near = |previous: &&Kept| input.window.is_none_or(|window| time - previous.time <= window);
+                let previous = index.checked_sub(1).map(|previous| &kept[previous]).filter(is_near);
+                let value = sample.values[0];
+                sample.values[0] = match previous.filter(|previous| previous.dropped_at == dropped_at) {
+                    Some(previous) if counter && value < previous.sample.values[0] => value,
+                    Some(previous) => value - previous.sample.values[0],
+                    None => 0.0,
+                };
+            }
+            sample
+        };
+        let samples: Vec<Sample> = (start..end).map(sample).collect();
+        let weight = match input.weight {
+            Weight::Nodes => 1.0,
+            Weight::Readings => samples.len() as f64,
+            Weight::Expression(_) => samples.iter().map(|sample| sample.weight).sum::<f64>() / samples.len() as f64,
+        };
+        (!samples.is_empty()).then_some(Node { samples, weight })
+    }
+}
+
+/// Drops what no tick at `time` or later sees, keeping the reading that a step is taken from.
+fn prune(kept: &mut VecDeque<Kept>, input: &ReadingInput, time: Nanos) {
+    while let Some(oldest) = kept.front() {
+        let is_too_old = input.window.is_some_and(|window| oldest.time + 2 * window <= time);
+        let is_replaced = input.last.and_then(|last| kept.get(last + 1)).is_some_and(|later| later.time <= time);
+        if !is_too_old && !is_replaced {
+            return;
+        }
+        kept.pop_front();
+    }
+}

@@ -1,0 +1,149 @@
+//! The coordinator: settles what sites report, and emits the events.
+
+mod economy;
+mod instance;
+mod ledger;
+mod roster;
+mod round;
+mod shares;
+mod supervisor;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use isoline_language::{Monitor, Nanos, SECOND};
+use isoline_schemas::{
+    Definition, Directive, Event, MonitorState, Progress, Round, SiteStatus, StateKey, Status, Stored, Uplink,
+};
+
+pub use self::roster::MAIN_LOCATION;
+use self::round::States;
+use self::supervisor::Supervisor;
+use crate::time::MILLISECOND;
+
+/// A longer gap between steps means that this process was not running, which says nothing about the sites.
+const STEP_GAP_MAX: Nanos = 2 * SECOND;
+
+/// The monitors of one partition of the violations topic.
+///
+/// Call [`Coordinator::set_definitions`] first. Then call [`Coordinator::step`] after each batch of input, and
+/// several times a second without any.
+#[derive(Debug)]
+pub struct Coordinator {
+    last_round: Round,
+    stepped_at: Nanos,
+    monitors: BTreeMap<String, Supervisor>,
+    /// What was stored, until the definitions say what has become of it.
+    restored: BTreeMap<String, (Option<MonitorState>, States)>,
+    unsent: Step,
+}
+
+/// What a step wants done, in this order.
+#[derive(Debug, Default)]
+pub struct Step {
+    /// Send these at once. They bind nobody beyond this coordinator's term, so they need no transaction.
+    pub directives: Vec<Directive>,
+    /// Write these and `state` atomically.
+    pub events: Vec<Event>,
+    /// `None` deletes the key.
+    pub state: Vec<(StateKey, Option<Stored>)>,
+    /// Send these only after that, since they let sites forget.
+    pub progress: Vec<Progress>,
+}
+
+impl Coordinator {
+    /// `term` must be higher than that of any earlier owner of the partition.
+    pub fn new(term: i64, now: Nanos, stored: impl IntoIterator<Item = (StateKey, Stored)>) -> Self {
+        let mut restored: BTreeMap<String, (Option<MonitorState>, States)> = BTreeMap::new();
+        for (key, stored) in stored {
+            let (monitor, states) = restored.entry(key.name).or_default();
+            match key.group {
+                Some(group) => states.extend(stored.group.map(|state| (group.into(), state))),
+                None => *monitor = stored.monitor,
+            }
+        }
+        let last_round = Round { term, number: 0 };
+        Self { last_round, stepped_at: now, monitors: BTreeMap::new(), restored, unsent: Step::default() }
+    }
+
+    /// Takes the whole current set. A monitor that is not in it is deleted.
+    pub fn set_definitions(&mut self, now: Nanos, definitions: Vec<(Definition, Arc<Monitor>)>) {
+        let mut before = std::mem::take(&mut self.monitors);
+        for (name, (stored, states)) in std::mem::take(&mut self.restored) {
+            let parsed =
+                stored.and_then(|stored| Some((Monitor::from_definition(&stored.definition.text).ok()?, stored)));
+            before.extend(parsed.map(|(monitor, stored)| (name, Supervisor::new(stored, Arc::new(monitor), states))));
+        }
+        for (definition, monitor) in definitions {
+            let name = definition.name.clone();
+            let supervisor = match before.remove(&name) {
+                Some(old) if old.stored.definition.version == definition.version => old,
+                Some(old) if old.stored.definition.incarnation == definition.incarnation => {
+                    old.redefine(now, definition, monitor, &mut self.unsent)
+                }
+                old => {
+                    old.into_iter().for_each(|old| old.delete(now, &mut self.unsent));
+                    let (settled, history, partial_until) = Default::default();
+                    let stored = MonitorState {
+                        definition,
+                        settled,
+                        history,
+                        partial_until,
+                        partitions: 0,
+                        stalled: false,
+                        stalls: 0,
+                    };
+                    Supervisor::new(stored, monitor, States::new())
+                }
+            };
+            self.monitors.insert(name, supervisor);
+        }
+        before.into_values().for_each(|old| old.delete(now, &mut self.unsent));
+    }
+
+    pub fn handle_uplink(&mut self, now: Nanos, uplink: Uplink) {
+        for mut site in uplink.sites {
+            for update in std::mem::take(&mut site.monitors) {
+                if let Some(supervisor) = self.monitors.get_mut(&update.monitor) {
+                    supervisor.receive(now, &uplink.worker, &site, update);
+                }
+            }
+        }
+    }
+
+    /// `caught_up` says that everything sent to the coordinator has been read, so that a site's silence is its own.
+    pub fn step(&mut self, now: Nanos, caught_up: bool) -> Step {
+        let elapsed = if caught_up { (now - self.stepped_at).clamp(0, STEP_GAP_MAX) } else { 0 };
+        self.stepped_at = now;
+        let mut step = std::mem::take(&mut self.unsent);
+        self.monitors.values_mut().for_each(|monitor| monitor.step(now, elapsed, &mut self.last_round, &mut step));
+        step
+    }
+
+    pub fn status(&self, now: Nanos) -> Status {
+        let mut sites = BTreeMap::new();
+        for supervisor in self.monitors.values() {
+            let topic = &supervisor.plan.monitor.source.topic;
+            for (id, site) in &supervisor.roster.sites {
+                let status = SiteStatus {
+                    topic: topic.clone(),
+                    site: id.clone(),
+                    owner: site.owner.clone(),
+                    silent_ms: site.silent_for / MILLISECOND,
+                    lost: site.is_lost,
+                    counts: site.counts,
+                };
+                // A partition may have several readers. The one that has read most is its main one.
+                let known: &mut SiteStatus = sites.entry((topic, id)).or_insert_with(|| status.clone());
+                if status.counts.readings > known.counts.readings {
+                    *known = status;
+                }
+            }
+        }
+        Status {
+            time: now,
+            monitors: self.monitors.values().map(Supervisor::status).collect(),
+            sites: sites.into_values().collect(),
+        }
+    }
+}

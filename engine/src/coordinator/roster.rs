@@ -1,0 +1,153 @@
+//! What the coordinator knows of one monitor's sites: who holds each, whether it is alive, and what time it is.
+
+use std::collections::BTreeMap;
+
+use isoline_language::{Nanos, Source};
+use isoline_schemas::{Counts, Member, MonitorUpdate, SiteId, SiteUpdate};
+
+use crate::time::{BEGINNING, MILLISECOND, Tick};
+
+/// The location of a fleet that is all in one cluster.
+pub const MAIN_LOCATION: &str = "main";
+
+#[derive(Debug, Default)]
+pub struct Roster {
+    pub sites: BTreeMap<SiteId, Standing>,
+    pub partitions: i32,
+    /// How long no site at all has been known.
+    pub vacant_for: Nanos,
+}
+
+#[derive(Debug)]
+pub struct Standing {
+    /// `None` until the site is heard from.
+    pub run: Option<i64>,
+    pub owner: Option<String>,
+    sequence: i64,
+    closed: Tick,
+    pub forgotten: Tick,
+    earliest: Option<Tick>,
+    pub incomplete_until: Option<Tick>,
+    /// The time of each of its two newest nodes, and when that was read.
+    newest: Vec<(Nanos, Nanos)>,
+    pub counts: Counts,
+    /// Counted only while the coordinator is caught up, so that its own absence loses no site.
+    pub silent_for: Nanos,
+    /// How long it has had records to read, and has read none.
+    pub stuck_for: Nanos,
+    pub is_lost: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    Next,
+    /// A repeat, or from an owner that has been replaced.
+    Stale,
+    /// An earlier update is missing.
+    AfterGap,
+}
+
+impl Default for Standing {
+    fn default() -> Self {
+        Self {
+            run: None,
+            owner: None,
+            sequence: 0,
+            closed: BEGINNING,
+            forgotten: BEGINNING,
+            earliest: None,
+            incomplete_until: None,
+            newest: Vec::new(),
+            counts: Counts::default(),
+            silent_for: 0,
+            stuck_for: 0,
+            is_lost: false,
+        }
+    }
+}
+
+impl Roster {
+    pub fn expect(&mut self, partitions: i32) {
+        for partition in self.partitions..partitions {
+            self.sites.entry(SiteId { location: MAIN_LOCATION.to_owned(), partition }).or_default();
+        }
+        self.partitions = self.partitions.max(partitions);
+    }
+
+    pub fn receive(&mut self, now: Nanos, worker: &str, from: &SiteUpdate, update: &MonitorUpdate) -> Arrival {
+        self.expect(from.partitions);
+        let Some(site) = self.sites.get_mut(&from.site) else { return Arrival::Stale };
+        let is_same_run = site.run == Some(from.run);
+        if Some(from.run) < site.run || (is_same_run && update.sequence <= site.sequence) {
+            return Arrival::Stale;
+        }
+        let arrival =
+            if is_same_run && update.sequence > site.sequence + 1 { Arrival::AfterGap } else { Arrival::Next };
+        if !is_same_run {
+            (site.run, site.owner) = (Some(from.run), Some(worker.to_owned()));
+        }
+        (site.sequence, site.silent_for) = (update.sequence, 0);
+        (site.closed, site.forgotten) = (update.closed, update.forgotten);
+        (site.earliest, site.incomplete_until) = (update.earliest, update.incomplete_until);
+        if let Some(counts) = from.counts {
+            if counts.lag == 0 || (counts.readings, counts.rejected) != (site.counts.readings, site.counts.rejected) {
+                site.stuck_for = 0;
+            }
+            site.counts = counts;
+            site.newest = from.newest.iter().map(|node| (node.time, now - node.age_ms * MILLISECOND)).collect();
+        }
+        arrival
+    }
+
+    /// Lets time pass, and marks sites as lost or as back.
+    pub fn age(&mut self, elapsed: Nanos, source: &Source, settled: Tick) {
+        self.vacant_for = if self.sites.is_empty() { self.vacant_for + elapsed } else { 0 };
+        let slowest = self.present().map(|(_, site)| site.closed).min();
+        for site in self.sites.values_mut() {
+            site.silent_for += elapsed;
+            // A site that has paused because it is ahead of the others is not the one that is stuck.
+            site.stuck_for =
+                if site.counts.lag > 0 && Some(site.closed) == slowest { site.stuck_for + elapsed } else { 0 };
+            site.is_lost = site.silent_for >= source.lost_after || (site.is_lost && site.closed < settled);
+        }
+    }
+
+    pub fn has_lost(&self) -> bool {
+        self.sites.values().any(|site| site.is_lost)
+    }
+
+    /// The sites that are not lost.
+    pub fn present(&self) -> impl Iterator<Item = (&SiteId, &Standing)> {
+        self.sites.iter().filter(|(_, site)| !site.is_lost)
+    }
+
+    /// `None` until every site has been heard from or is lost.
+    pub fn members(&self) -> Option<Vec<Member>> {
+        let members = self.present().map(|(id, site)| Some(Member { site: id.clone(), run: site.run? }));
+        members.collect::<Option<Vec<_>>>().filter(|members| !members.is_empty())
+    }
+
+    pub fn has_members(&self, members: &[Member]) -> bool {
+        self.present()
+            .map(|(id, site)| (id, site.run))
+            .eq(members.iter().map(|member| (&member.site, Some(member.run))))
+    }
+
+    /// The first tick of history, once no site can still come up with an earlier reading.
+    pub fn history(&self) -> Option<Tick> {
+        let earliest = self.present().filter_map(|(_, site)| site.earliest).min()?;
+        self.present().all(|(_, site)| site.closed >= earliest - 1).then_some(earliest)
+    }
+
+    /// The lesser of the times of the fleet's two newest nodes, so that one wrong clock cannot set it. A node's
+    /// time runs on once it has been idle, so that a dead fleet's windows empty.
+    pub fn fleet_time(&self, now: Nanos, source: &Source) -> Option<Nanos> {
+        let nodes = self.sites.values().flat_map(|site| &site.newest);
+        let running = |&(time, read_at): &(Nanos, Nanos)| (time + (now - read_at - source.idle_after).max(0), read_at);
+        let mut nodes: Vec<(Nanos, Nanos)> = nodes.map(running).collect();
+        nodes.sort_unstable();
+        let (newest, newest_read_at) = nodes.pop()?;
+        let second = nodes.iter().rev().find(|&&(_, read_at)| read_at >= newest_read_at - source.lost_after);
+        Some(second.map_or(newest, |&(time, _)| time).min(now))
+    }
+}

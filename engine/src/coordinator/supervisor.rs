@@ -1,0 +1,333 @@
+//! One monitor at the coordinator: opens its rounds, and turns what settles into events and stored state.
+
+use std::sync::Arc;
+
+use isoline_language::{Monitor, Nanos, Rule, SECOND};
+use isoline_schemas::{
+    self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Opening, Progress,
+    SiteUpdate, StateKey, Stored,
+};
+
+use super::Step;
+use super::roster::{Arrival, Roster};
+use super::round::{Decision, Reading, Round, States, Terms};
+use crate::event;
+use crate::plan::Plan;
+use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_at_or_before};
+
+/// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.
+const STALL_EVENT_AFTER: Nanos = 30 * SECOND;
+/// `status` shows a hold-up sooner.
+const STALL_SHOWN_AFTER: Nanos = 5 * SECOND;
+/// Sites hear the fleet's time, and can notice a missed directive, this often.
+const PROGRESS_INTERVAL: Nanos = SECOND;
+/// A settled tick that brought no event is stored this often. Sites remember it too, so nothing depends on that.
+const STORE_INTERVAL: Nanos = 10 * SECOND;
+
+#[derive(Debug)]
+pub struct Supervisor {
+    pub plan: Plan,
+    pub stored: MonitorState,
+    /// Only the groups that are pending, firing or tracked, as of the settled tick.
+    states: States,
+    pub roster: Roster,
+    round: Option<Round>,
+    needs_round: bool,
+    has_news: bool,
+    must_store: bool,
+    stored_at: Nanos,
+    progress_at: Nanos,
+    reading: Option<Reading>,
+    tally: MonitorStatus,
+}
+
+impl Supervisor {
+    pub fn new(stored: MonitorState, monitor: Arc<Monitor>, states: States) -> Self {
+        let mut roster = Roster::default();
+        roster.expect(stored.partitions);
+        Self {
+            plan: Plan::new(monitor),
+            stored,
+            states,
+            roster,
+            round: None,
+            needs_round: false,
+            has_news: false,
+            must_store: true,
+            stored_at: BEGINNING,
+            progress_at: BEGINNING,
+            reading: None,
+            tally: MonitorStatus::default(),
+        }
+    }
+
+    /// Carries on under a changed definition. What is firing stays so, if its group still means the same.
+    pub fn redefine(mut self, now: Nanos, definition: Definition, monitor: Arc<Monitor>, step: &mut Step) -> Self {
+        let old = &self.plan.monitor;
+        let is_alert = |monitor: &Monitor| matches!(monitor.rule, Rule::Alert { .. });
+        if old.group_by != monitor.group_by || is_alert(old) != is_alert(&monitor) {
+            self.resolve_all(now, "changed", step);
+        }
+        for (group, state) in self.states.clone() {
+            self.store_group(&group, GroupState { firing: state.firing, ..GroupState::default() }, step);
+        }
+        let partitions =
+            if self.plan.monitor.source.topic == monitor.source.topic { self.stored.partitions } else { 0 };
+        Self::new(MonitorState { definition, history: None, partitions, ..self.stored }, monitor, self.states)
+    }
+
+    pub fn delete(mut self, now: Nanos, step: &mut Step) {
+        self.resolve_all(now, "deleted", step);
+        step.state.push((self.key(None), None));
+    }
+
+    pub fn receive(&mut self, now: Nanos, worker: &str, from: &SiteUpdate, update: MonitorUpdate) {
+        if update.version != self.stored.definition.version {
+            return;
+        }
+        let arrival = self.roster.receive(now, worker, from, &update);
+        if arrival == Arrival::Stale {
+            return;
+        }
+        self.has_news = true;
+        self.tally.messages += (update.reports.len() + update.signals.len()) as i64;
+        let Some(round) = self.round.as_mut().filter(|round| Some(round.id) == update.round) else { return };
+        let member = round.members.binary_search_by(|member| member.site.cmp(&from.site));
+        let Some(member) = member.ok().filter(|&member| round.members[member].run == from.run) else { return };
+        // Once something is missing, nothing more in this round can be believed.
+        self.needs_round |= arrival == Arrival::AfterGap || update.needs_round;
+        self.needs_round = self.needs_round || round.receive(&self.plan, member, update).is_none();
+    }
+
+    /// `elapsed` is the time since the last step for which the coordinator has been caught up.
+    pub fn step(&mut self, now: Nanos, elapsed: Nanos, next_round: &mut wire::Round, step: &mut Step) {
+        let settled_before = self.stored.settled;
+        self.roster.age(elapsed, &self.plan.monitor.source, self.settled_tick().unwrap_or(BEGINNING));
+        if std::mem::take(&mut self.has_news) && !self.needs_round {
+            self.advance(step);
+        }
+        self.note_gaps();
+        if self.round.as_ref().is_none_or(|round| self.is_over(round)) {
+            self.round = None;
+            self.open_round(next_round, step);
+        }
+        self.note_stall(now, step);
+
+        let has_settled = self.stored.settled != settled_before;
+        if std::mem::take(&mut self.must_store) || (has_settled && now - self.stored_at >= STORE_INTERVAL) {
+            self.stored_at = now;
+            step.state.push((self.key(None), Some(Stored { monitor: Some(self.stored.clone()), group: None })));
+        }
+        if has_settled || self.progress_at + PROGRESS_INTERVAL <= now {
+            self.progress_at = now;
+            step.progress.push(Progress {
+                monitor: self.stored.definition.name.clone(),
+                version: self.stored.definition.version,
+                round: self.round.as_ref().map(|round| round.id),
+                serial: self.round.as_ref().map_or(0, |round| round.out.serial),
+                settled: self.settled_tick(),
+                fleet_time: self.roster.fleet_time(now, &self.plan.monitor.source),
+            });
+        }
+    }
+
+    pub fn status(&self) -> MonitorStatus {
+        let count = |holds: fn(&GroupState) -> bool| self.states.values().filter(|state| holds(state)).count() as i64;
+        let (firing_groups, pending_groups) =
+            (count(|state| state.firing), count(|state| state.pending_since.is_some()));
+        let hold_up = self.hold_up(STALL_SHOWN_AFTER);
+        let is_unknown = self.reading.is_some_and(|reading| reading.is_unknown);
+        let is_starting = self.stored.history.is_none() || self.stored.settled.is_none();
+        let (state, detail) = match () {
+            () if hold_up.is_some() => ("stalled", hold_up.as_deref()),
+            () if is_starting => ("starting", Some("waiting for every partition to have a reading or a clock")),
+            () if is_unknown => {
+                ("unknown", (firing_groups > 0).then_some("still firing, as missing data resolves nothing"))
+            }
+            () if firing_groups > 0 => ("firing", None),
+            () if pending_groups > 0 => ("pending", None),
+            () => ("ok", None),
+        };
+        let is_partial = self.round.as_ref().is_some_and(|round| round.terms.partial);
+        MonitorStatus {
+            name: self.stored.definition.name.clone(),
+            version: self.stored.definition.version,
+            state: state.to_owned(),
+            detail: detail
+                .or(is_partial.then_some("partial: readings are missing, so nothing resolves"))
+                .map(str::to_owned),
+            settled: self.stored.settled,
+            value: self.reading.map(|reading| reading.value).filter(|value| !value.is_nan()),
+            firing_groups,
+            pending_groups,
+            ..self.tally.clone()
+        }
+    }
+
+    fn settled_tick(&self) -> Option<Tick> {
+        self.stored.settled.map(|time| tick_at_or_before(time, self.plan.monitor.every))
+    }
+
+    fn advance(&mut self, step: &mut Step) {
+        let Some(round) = &mut self.round else { return };
+        let before = round.settled;
+        let decisions = round.advance(&self.plan);
+        let (every, partial, ticks) = (self.plan.monitor.every, round.terms.partial, round.settled - before);
+        self.tally.ticks += ticks;
+        self.tally.baseline = self.tally.baseline.saturating_add(ticks.saturating_mul(round.members.len() as i64));
+        self.tally.syncs += std::mem::take(&mut round.out.syncs);
+        self.reading = round.out.reading.or(self.reading);
+        if ticks > 0 {
+            self.stored.settled = Some(round.settled * every);
+        }
+        self.send_instructions(step);
+        for (tick, Decision { group, state, outcome }) in decisions {
+            // A site that starts a round afresh may repeat a verdict that is already known.
+            if self.store_group(&group, state, step)
+                && let Some(outcome) = outcome
+            {
+                step.events.push(wire::Event {
+                    partial,
+                    ..event::of_outcome(&self.plan.monitor, &group, tick * every, &outcome)
+                });
+            }
+        }
+    }
+
+    fn send_instructions(&mut self, step: &mut Step) {
+        let Some(round) = &mut self.round else { return };
+        let instructions = std::mem::take(&mut round.out.instructions);
+        self.tally.messages += (instructions.len() * round.members.len()) as i64;
+        for (serial, instruction) in (round.out.serial + 1 - instructions.len() as i64..).zip(instructions) {
+            step.directives.push(Directive {
+                instruction: Some(instruction),
+                ..directive(&self.stored.definition, round.id, serial)
+            });
+        }
+    }
+
+    /// Events are partial until what retention took, or what added partitions moved, has left the windows.
+    fn note_gaps(&mut self) {
+        let every = self.plan.monitor.every;
+        let mut until =
+            self.roster.sites.values().filter_map(|site| site.incomplete_until).max().map(|tick| tick * every);
+        if self.roster.partitions != self.stored.partitions {
+            if self.stored.partitions > 0 {
+                until = until.max(self.stored.settled.map(|settled| settled + self.plan.longest_window()));
+            }
+            (self.stored.partitions, self.must_store) = (self.roster.partitions, true);
+        }
+        if until > self.stored.partial_until {
+            (self.stored.partial_until, self.must_store, self.needs_round) = (until, true, true);
+        }
+    }
+
+    fn is_over(&self, round: &Round) -> bool {
+        self.needs_round || round.settled >= round.terms.until || !self.roster.has_members(&round.members)
+    }
+
+    fn open_round(&mut self, id: &mut wire::Round, step: &mut Step) {
+        let every = self.plan.monitor.every;
+        let history = self.stored.history.map(|time| tick_at_or_after(time, every)).or_else(|| self.roster.history());
+        let Some((members, history)) = self.roster.members().zip(history) else { return };
+        // A site forgets a tick only once told that its events are stored, so that word is as good as the store's.
+        let forgotten = self.roster.present().map(|(_, site)| site.forgotten).chain(self.settled_tick()).max();
+        let from = history.max(forgotten.unwrap_or(BEGINNING) + 1);
+        let partial_until =
+            self.stored.partial_until.map(|time| tick_at_or_after(time, every)).filter(|&until| until >= from);
+        let until =
+            self.plan.next_phase(from - history).map(|age| history + age - 1).into_iter().chain(partial_until).min();
+        let terms = Terms {
+            history,
+            from,
+            until: until.unwrap_or(NEVER),
+            partial: partial_until.is_some() || self.roster.has_lost(),
+        };
+
+        id.number += 1;
+        let round = Round::open(*id, members.clone(), terms, &self.plan, &self.states);
+        self.tally.messages += members.len() as i64;
+        let opening = Opening { members, history, from, until, resumed_by: round.out.serial };
+        step.directives.push(Directive { opening: Some(opening), ..directive(&self.stored.definition, *id, 1) });
+        self.must_store |= self.stored.history.replace(history * every).is_none();
+        (self.round, self.needs_round) = (Some(round), false);
+        self.send_instructions(step);
+    }
+
+    /// Why the monitor cannot advance, if that has been so for `patience`.
+    fn hold_up(&self, patience: Nanos) -> Option<String> {
+        let topic = &self.plan.monitor.source.topic;
+        if self.roster.vacant_for >= patience || (self.roster.has_lost() && self.roster.present().next().is_none()) {
+            return Some(format!("no worker is reading {topic}"));
+        }
+        self.roster.present().find_map(|(id, site)| match () {
+            () if site.silent_for >= patience => Some(format!("no word from partition {} of {topic}", id.partition)),
+            () if site.stuck_for >= patience => {
+                Some(format!("partition {} of {topic} is not being read", id.partition))
+            }
+            () => None,
+        })
+    }
+
+    fn note_stall(&mut self, now: Nanos, step: &mut Step) {
+        let monitor = &self.plan.monitor;
+        let hold_up = self.hold_up(STALL_EVENT_AFTER.min(monitor.source.lost_after / 2));
+        // A coordinator that has just taken over has not had time to see the hold-up for itself.
+        let is_unsure = hold_up.is_none() && self.roster.members().is_none();
+        if is_unsure || hold_up.is_some() == self.stored.stalled {
+            return;
+        }
+        self.stored.stalled = hold_up.is_some();
+        self.stored.stalls += i64::from(self.stored.stalled);
+        self.must_store = true;
+        let state = if self.stored.stalled { "stalled" } else { "recovered" };
+        let (time, occasion) = (self.stored.settled.unwrap_or(now - now % SECOND), self.stored.stalls.to_string());
+        step.events.push(event::new(monitor, None, state, time, hold_up.as_deref(), &occasion));
+    }
+
+    fn resolve_all(&mut self, now: Nanos, reason: &str, step: &mut Step) {
+        let (time, occasion) = (self.stored.settled.unwrap_or(now), self.stored.definition.version.to_string());
+        for (group, state) in self.states.clone() {
+            if state.firing {
+                step.events.push(event::new(
+                    &self.plan.monitor,
+                    Some(&group),
+                    "resolved",
+                    time,
+                    Some(reason),
+                    &occasion,
+                ));
+            }
+            self.store_group(&group, GroupState::default(), step);
+        }
+    }
+
+    /// Returns whether the state is new.
+    fn store_group(&mut self, group: &Arc<str>, state: GroupState, step: &mut Step) -> bool {
+        let kept = Some(state).filter(|state| *state != GroupState::default());
+        let before = match kept {
+            Some(state) => self.states.insert(group.clone(), state),
+            None => self.states.remove(group),
+        };
+        if before != kept {
+            self.must_store = true;
+            step.state.push((self.key(Some(group)), kept.map(|state| Stored { monitor: None, group: Some(state) })));
+        }
+        before != kept
+    }
+
+    fn key(&self, group: Option<&str>) -> StateKey {
+        StateKey { name: self.stored.definition.name.clone(), group: group.map(str::to_owned) }
+    }
+}
+
+fn directive(definition: &Definition, round: wire::Round, serial: i64) -> Directive {
+    Directive {
+        monitor: definition.name.clone(),
+        version: definition.version,
+        round,
+        serial,
+        opening: None,
+        instruction: None,
+    }
+}

@@ -1,0 +1,55 @@
+//! Builds the events that users read.
+
+use isoline_language::{Monitor, Nanos};
+use isoline_schemas::{Event, SignalKind};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::group;
+use crate::verdict::Outcome;
+
+pub fn of_outcome(monitor: &Monitor, group: &str, time: Nanos, outcome: &Outcome) -> Event {
+    let (state, reason) = match outcome.kind {
+        SignalKind::Firing => ("firing", None),
+        SignalKind::Resolved | SignalKind::Held => ("resolved", None),
+        SignalKind::Expired => ("resolved", Some("expired")),
+        SignalKind::Retired => ("resolved", Some("retired")),
+        SignalKind::Value => ("value", None),
+    };
+    let defined = |value: &f64| Some(*value + 0.0).filter(|value| !value.is_nan());
+    let values = &outcome.values;
+    Event {
+        threshold: values.first().and_then(defined),
+        value: values.get(1).and_then(defined),
+        values: if values.len() > 2 { values[1..].iter().map(defined).collect() } else { Vec::new() },
+        ..new(monitor, Some(group), state, time, reason, "")
+    }
+}
+
+pub fn time_of(event: &Event) -> Nanos {
+    event.time.parse::<jiff::Timestamp>().map_or(0, |time| time.as_nanosecond() as Nanos)
+}
+
+/// An event with no value. `occasion` tells apart events that are alike in all else.
+pub fn new(
+    monitor: &Monitor,
+    group: Option<&str>,
+    state: &str,
+    time: Nanos,
+    reason: Option<&str>,
+    occasion: &str,
+) -> Event {
+    let group = group.filter(|_| !monitor.group_by.is_empty());
+    let values = group.map(|key| group::values_of(key, monitor.group_by.len()));
+    let identity = format!("{}\0{state}\0{time}\0{occasion}\0{}", monitor.name, group.unwrap_or_default());
+    Event {
+        id: format!("{:032x}", xxh3_128(identity.as_bytes())),
+        monitor: monitor.name.clone(),
+        group: values.as_ref().map(|values| values.join("/")),
+        by: monitor.group_by.iter().map(|field| field.name.clone()).zip(values.into_iter().flatten()).collect(),
+        state: state.to_owned(),
+        time: jiff::Timestamp::from_nanosecond(time.into()).map(|time| time.to_string()).unwrap_or_default(),
+        reason: reason.map(str::to_owned),
+        labels: monitor.labels.clone(),
+        ..Event::default()
+    }
+}

@@ -1,0 +1,54 @@
+//! Names of groups and nodes.
+
+use isoline_language::{BoundExpr, Reading};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Sites know groups and nodes by a 64-bit hash. Checkpoints hold these, so the function must never change.
+pub type Id = u64;
+
+pub fn id_of(name: &str) -> Id {
+    xxh3_64(name.as_bytes())
+}
+
+/// Writes the key of the reading's group, and returns false if the reading lacks one of the fields.
+///
+/// Several values are joined with `/` and escaped, so that `a/b` with `c` is not the group of `a` with `b/c`.
+pub fn write_key(fields: &[BoundExpr], reading: &Reading, key: &mut String) -> bool {
+    key.clear();
+    let mut buffer = String::new();
+    for (index, field) in fields.iter().enumerate() {
+        let Some(value) = field.text(reading, &mut buffer) else { return false };
+        if fields.len() == 1 {
+            key.push_str(value);
+            break;
+        }
+        if index > 0 {
+            key.push('/');
+        }
+        for character in value.chars() {
+            if matches!(character, '/' | '\\') {
+                key.push('\\');
+            }
+            key.push(character);
+        }
+    }
+    true
+}
+
+/// The values that `write_key` joined.
+pub fn values_of(key: &str, fields: usize) -> Vec<String> {
+    if fields == 1 {
+        return vec![key.to_owned()];
+    }
+    let (mut values, mut value) = (Vec::new(), String::new());
+    let mut characters = key.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '/' => values.push(std::mem::take(&mut value)),
+            '\\' => value.extend(characters.next()),
+            _ => value.push(character),
+        }
+    }
+    values.push(value);
+    values
+}

@@ -1,0 +1,210 @@
+//! Decides groups that lie within one node. No other site has a say, so only the verdicts are sent.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use isoline_schemas::{GroupState, Instruction, Signal, SignalKind};
+
+use super::scan::Scan;
+use super::watch::{Outbox, Seat, View};
+use crate::group::{self, Id};
+use crate::time::{NEVER, Tick};
+use crate::verdict::{self, Observation, Outcome};
+
+/// Outlives rounds, since the `for` timers are known only here. What is firing comes from the coordinator.
+#[derive(Clone, Debug)]
+pub struct Local {
+    pub scan: Scan,
+    /// The first tick of the fleet's history.
+    pub history: Tick,
+    /// Only groups that are, or since the settled tick have been, pending, firing or tracked.
+    groups: HashMap<Id, Timeline>,
+    changes: VecDeque<(Tick, Id)>,
+    /// The nodes that are deleted at each unsettled tick.
+    pub deletions: BTreeMap<Tick, HashSet<Id>>,
+    deleted_through: Tick,
+    stage: Stage,
+}
+
+#[derive(Clone, Debug)]
+enum Stage {
+    /// Outside any round, the timers are kept up with the settled tick and nothing is said.
+    Silent,
+    Joining {
+        seat: Seat,
+        resumed: Vec<Instruction>,
+    },
+    Speaking {
+        until: Tick,
+    },
+}
+
+#[derive(Clone, Debug)]
+struct Timeline {
+    name: Arc<str>,
+    states: VecDeque<(Tick, GroupState)>,
+}
+
+impl Timeline {
+    fn at(&self, tick: Tick) -> GroupState {
+        self.states.iter().rev().find(|&&(since, _)| since <= tick).map(|&(_, state)| state).unwrap_or_default()
+    }
+}
+
+impl Local {
+    /// Carries on after `checked`, with the given groups pending since the given times.
+    pub fn new(view: &View<'_>, history: Tick, checked: Tick, pending: Vec<(Arc<str>, i64)>) -> Self {
+        let (groups, changes, deletions) = Default::default();
+        let scan = Scan::new(checked + 1, view.logs.groups());
+        let mut local =
+            Self { scan, history, groups, changes, deletions, deleted_through: checked, stage: Stage::Silent };
+        for (name, since) in pending {
+            local.set(view, &name, checked, GroupState { pending_since: Some(since), ..GroupState::default() });
+        }
+        local
+    }
+
+    pub fn pending_at(&self, tick: Tick) -> Vec<(Arc<str>, i64)> {
+        self.groups.values().filter_map(|group| Some((group.name.clone(), group.at(tick).pending_since?))).collect()
+    }
+
+    pub fn join(&mut self, seat: Seat) {
+        self.history = seat.history;
+        self.stage = Stage::Joining { seat, resumed: Vec::new() };
+    }
+
+    pub fn resume(&mut self, instruction: &Instruction) {
+        if let Stage::Joining { resumed, .. } = &mut self.stage {
+            resumed.push(instruction.clone());
+        }
+    }
+
+    pub fn fall_silent(&mut self) {
+        self.stage = Stage::Silent;
+    }
+
+    /// How far the current round has been checked.
+    pub fn checked(&self) -> Option<Tick> {
+        matches!(self.stage, Stage::Speaking { .. }).then(|| self.scan.checked())
+    }
+
+    pub fn check(&mut self, view: &View<'_>, outbox: &mut Outbox) {
+        if let Stage::Joining { seat, .. } = self.stage {
+            self.run(view, seat.from - 1, &mut Outbox::unbounded());
+            if self.scan.checked() >= seat.from - 1 && view.logs.closed >= seat.from {
+                self.begin(view, seat, outbox);
+            }
+        }
+        match self.stage {
+            Stage::Silent => self.run(view, view.settled, &mut Outbox::unbounded()),
+            Stage::Joining { .. } => {}
+            Stage::Speaking { until } => self.run(view, until, outbox),
+        }
+        self.forget_through(view.settled.min(self.scan.checked()));
+    }
+
+    fn begin(&mut self, view: &View<'_>, seat: Seat, outbox: &mut Outbox) {
+        let before = seat.from - 1;
+        let Stage::Joining { resumed, .. } = std::mem::replace(&mut self.stage, Stage::Silent) else { return };
+        let deletions = std::mem::take(&mut self.deletions);
+        *self = Self::new(view, seat.history, before, self.pending_at(before));
+        (self.deletions, self.stage) = (deletions, Stage::Speaking { until: seat.until });
+        for Instruction { group: name, firing, tracked, .. } in resumed {
+            let mut state = GroupState { firing, tracked, pending_since: None };
+            let id = group::id_of(&name);
+            if view.logs.name(id).is_some() {
+                outbox.signal(Signal {
+                    group: name.clone(),
+                    tick: seat.from,
+                    kind: SignalKind::Held,
+                    values: Vec::new(),
+                });
+            } else {
+                // If no site holds the group, the coordinator takes this same step.
+                verdict::step(&view.plan.monitor, &mut state, seat.from, &self.observe(view, seat.from, id), false);
+            }
+            self.set(view, &name.into(), before, state);
+        }
+    }
+
+    fn run(&mut self, view: &View<'_>, limit: Tick, outbox: &mut Outbox) {
+        let limit = limit.min(view.logs.closed);
+        while !outbox.is_full() {
+            let deletion = self.deletions.range(self.deleted_through + 1..).next().map_or(NEVER, |(&tick, _)| tick);
+            match self.scan.next_visit(&view.logs, limit.min(deletion - 1), view.settled) {
+                Some((tick, id)) => {
+                    self.scan.finish_visit();
+                    self.visit(view, tick, id, outbox);
+                }
+                None if deletion <= limit && self.scan.checked() >= deletion - 1 => {
+                    self.end_groups(view, deletion, outbox)
+                }
+                None => break,
+            }
+        }
+    }
+
+    fn visit(&mut self, view: &View<'_>, tick: Tick, id: Id, outbox: &mut Outbox) {
+        let known = self.groups.get(&id);
+        let before = known.map(|group| group.at(tick)).unwrap_or_default();
+        let mut state = before;
+        let outcome = verdict::step(&view.plan.monitor, &mut state, tick, &self.observe(view, tick, id), false);
+        if state == before {
+            return;
+        }
+        let Some(name) = known.map(|group| &group.name).or_else(|| view.logs.name(id)).cloned() else { return };
+        if let Some(Outcome { kind, values }) = outcome {
+            outbox.signal(Signal { group: name.to_string(), tick, kind, values });
+        }
+        self.set(view, &name, tick, state);
+    }
+
+    /// A group ends with its node.
+    fn end_groups(&mut self, view: &View<'_>, tick: Tick, outbox: &mut Outbox) {
+        self.deleted_through = tick;
+        let group_by = &view.plan.monitor.group_by;
+        let is_deleted = |name: &str| {
+            let mut values = group_by.iter().zip(group::values_of(name, group_by.len()));
+            values.any(|(field, value)| field.name == "$node" && self.deletions[&tick].contains(&group::id_of(&value)))
+        };
+        let ended = self.groups.values().filter(|group| is_deleted(&group.name));
+        for (name, state) in ended.map(|group| (group.name.clone(), group.at(tick))).collect::<Vec<_>>() {
+            if state.firing {
+                outbox.signal(Signal { group: name.to_string(), tick, kind: SignalKind::Retired, values: Vec::new() });
+            }
+            self.set(view, &name, tick, GroupState::default());
+            self.scan.schedule(tick, group::id_of(&name));
+        }
+    }
+
+    fn observe(&self, view: &View<'_>, tick: Tick, id: Id) -> Observation {
+        let summary = view.logs.summary(id, tick, true);
+        view.plan.observe(&summary, &view.plan.merged_values(&[&summary]), tick - self.history)
+    }
+
+    fn set(&mut self, view: &View<'_>, name: &Arc<str>, tick: Tick, state: GroupState) {
+        let id = group::id_of(name);
+        let group = self.groups.entry(id).or_insert_with(|| Timeline { name: name.clone(), states: VecDeque::new() });
+        group.states.push_back((tick, state));
+        self.changes.push_back((tick, id));
+        if let Some(due) = verdict::due(&view.plan.monitor, &state) {
+            self.scan.schedule(due.max(tick + 1), id);
+        }
+    }
+
+    fn forget_through(&mut self, tick: Tick) {
+        while let Some((_, id)) = self.changes.pop_front_if(|&mut (changed, _)| changed <= tick) {
+            let Some(group) = self.groups.get_mut(&id) else { continue };
+            while group.states.get(1).is_some_and(|&(since, _)| since <= tick) {
+                group.states.pop_front();
+            }
+            if group.states.iter().all(|&(_, state)| state == GroupState::default()) {
+                self.groups.remove(&id);
+            }
+        }
+        while self.deletions.first_key_value().is_some_and(|(&deleted, _)| deleted <= tick) {
+            self.deletions.pop_first();
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! A site: one partition of a source topic, as one reader sees it.
+
+mod clock;
+mod local;
+mod movement;
+mod scan;
+mod shared;
+mod watch;
+
+use std::sync::Arc;
+
+use isoline_language::{Fields, Monitor, Nanos, Reading};
+use isoline_schemas::{Counts, Definition, Downlink, Member, SiteId, SiteUpdate};
+
+use self::clock::{AHEAD_MAX, Clock};
+use self::watch::{Outbox, Watch};
+use crate::group::{self, Id};
+use crate::time::{BEGINNING, MILLISECOND, NEVER, Tick, tick_at_or_after, tick_at_or_before};
+use crate::window::Window;
+
+/// A site stops reading while one window's log holds more than this past the settled tick.
+const UNSETTLED_BYTES_MAX: u64 = 4 << 20;
+/// However large its ticks are, a site may close this many past the settled one, so that it is never idle for a
+/// whole round trip.
+const UNSETTLED_TICKS_MIN: Tick = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("its time is more than an hour ahead of the wall clock")]
+pub struct TooFarAhead;
+
+/// Keeps the windows of some monitors over one source, and checks them as the coordinator directs.
+///
+/// After any `handle_*`, call [`Site::poll_update`] until it gives nothing, and send what it gives in order.
+#[derive(Clone, Debug)]
+pub struct Site {
+    me: Member,
+    partitions: i32,
+    lateness: Nanos,
+    fields: Fields,
+    windows: Vec<Window>,
+    watches: Vec<Watch>,
+    clock: Clock,
+    /// The time of the latest tick that any window has closed.
+    closed_time: Nanos,
+    /// The time of the earliest tick that any window has yet to close.
+    next_tick_time: Nanos,
+    /// A reading before this time is the earliest that some monitor has seen.
+    earliest_bound: Nanos,
+    counts: Counts,
+}
+
+impl Site {
+    /// The monitors must all have the same source. `run` must be higher than that of the site's previous owner.
+    pub fn new(id: SiteId, run: i64, partitions: i32, monitors: Vec<(Definition, Arc<Monitor>)>) -> Self {
+        let mut site = Self {
+            me: Member { site: id, run },
+            partitions,
+            lateness: monitors.first().map_or(0, |(_, monitor)| monitor.source.lateness),
+            fields: Fields::default(),
+            windows: Vec::new(),
+            watches: monitors.into_iter().map(|(definition, monitor)| Watch::new(definition, monitor)).collect(),
+            clock: Clock::new(),
+            closed_time: BEGINNING,
+            next_tick_time: BEGINNING,
+            earliest_bound: NEVER,
+            counts: Counts::default(),
+        };
+        for watch in &mut site.watches {
+            for part in &watch.plan.vector.parts {
+                let shared = site.windows.iter().position(|window| window.spec == part.spec);
+                watch.windows.push(shared.unwrap_or_else(|| {
+                    site.windows.push(Window::new(part.spec.clone(), &mut site.fields));
+                    site.windows.len() - 1
+                }));
+            }
+        }
+        site.raise_floors();
+        site
+    }
+
+    /// The fields that readings must be decoded with.
+    pub fn fields(&self) -> &Fields {
+        &self.fields
+    }
+
+    pub fn counts_mut(&mut self) -> &mut Counts {
+        &mut self.counts
+    }
+
+    pub fn set_partitions(&mut self, partitions: i32) {
+        self.partitions = partitions;
+    }
+
+    /// The reader starts past the partition's first record, so history began before anything that it will read.
+    pub fn assume_older_readings(&mut self) {
+        for watch in &mut self.watches {
+            watch.earliest =
+                watch.definition.start.zip(watch.plan.history_needed()).map(|(start, needed)| start - needed);
+        }
+    }
+
+    /// `record_time` is the timestamp of the record that held the reading.
+    pub fn handle_reading(
+        &mut self,
+        now: Nanos,
+        reading: &Reading,
+        record_time: Option<Nanos>,
+    ) -> Result<(), TooFarAhead> {
+        if reading.time - AHEAD_MAX > now {
+            return Err(TooFarAhead);
+        }
+        if reading.time <= self.closed_time {
+            self.counts.late += 1;
+            let delay = self.clock.time.saturating_sub(reading.time) / MILLISECOND + 1;
+            self.counts.lateness_needed_ms = self.counts.lateness_needed_ms.max(delay);
+        }
+        let node = group::id_of(&reading.node);
+        self.insert(node, reading);
+        self.clock.handle_reading(now, node, reading.time, record_time);
+        self.follow_clock();
+        Ok(())
+    }
+
+    /// Drops the node's readings up to `time`, from one monitor or all. A window that is shared between monitors
+    /// is split first if only one of them is meant.
+    pub fn handle_deletion(&mut self, node: &str, time: Nanos, monitor: Option<&str>) {
+        let node = group::id_of(node);
+        let is_meant = |watch: &Watch| monitor.is_none_or(|name| watch.definition.name == name);
+        let kept: Vec<usize> = self.watches.iter().filter(|w| !is_meant(w)).flat_map(|w| w.windows.clone()).collect();
+        let mut affected = Vec::new();
+        for watch in self.watches.iter_mut().filter(|watch| is_meant(watch)) {
+            for index in &mut watch.windows {
+                if kept.contains(index) {
+                    self.windows.push(self.windows[*index].clone());
+                    *index = self.windows.len() - 1;
+                }
+                affected.push(*index);
+            }
+            let tick = tick_at_or_after(time, watch.plan.monitor.every).max(watch.closed(&self.windows) + 1);
+            watch.note_deletion(tick, node);
+        }
+        affected.sort_unstable();
+        affected.dedup();
+        affected.into_iter().for_each(|index| self.windows[index].delete(node, time));
+    }
+
+    /// The reader has reached a high watermark that it asked for at `asked_at`.
+    pub fn handle_watermark(&mut self, now: Nanos, asked_at: Nanos) {
+        self.clock.handle_watermark(now, asked_at);
+        self.follow_clock();
+    }
+
+    /// Ignores what is not about this site's monitors.
+    pub fn handle_downlink(&mut self, now: Nanos, downlink: &Downlink) {
+        for directive in &downlink.directives {
+            if let Some(watch) = self.watches.iter_mut().find(|w| w.is_addressed(&directive.monitor, directive.version))
+            {
+                watch.handle_directive(&self.me, &self.windows, directive);
+            }
+        }
+        for progress in &downlink.progress {
+            if let Some(watch) = self.watches.iter_mut().find(|w| w.is_addressed(&progress.monitor, progress.version)) {
+                watch.handle_progress(progress);
+                progress.fleet_time.inspect(|&time| self.clock.handle_fleet_time(now, time));
+            }
+        }
+        if !downlink.progress.is_empty() {
+            self.raise_floors();
+        }
+    }
+
+    /// Checks the ticks that have closed. With `heartbeat`, it gives an update even if nothing needs saying.
+    pub fn poll_update(&mut self, now: Nanos, heartbeat: bool) -> Option<SiteUpdate> {
+        let mut outbox = Outbox::bounded();
+        let monitors: Vec<_> =
+            self.watches.iter_mut().filter_map(|w| w.poll(&self.windows, &mut outbox, heartbeat)).collect();
+        (!monitors.is_empty()).then(|| SiteUpdate {
+            site: self.me.site.clone(),
+            run: self.me.run,
+            partitions: self.partitions,
+            newest: if heartbeat { self.clock.newest_nodes(now) } else { Vec::new() },
+            counts: heartbeat.then_some(self.counts),
+            monitors,
+        })
+    }
+
+    /// Whether the site is so far past the settled tick that its reader should pause.
+    pub fn is_ahead(&self) -> bool {
+        self.has_unsettled(UNSETTLED_BYTES_MAX)
+    }
+
+    /// Whether the coordinator has nearly caught up, so that absorbing this site would not hold another up.
+    pub fn is_settled(&self) -> bool {
+        !self.has_unsettled(UNSETTLED_BYTES_MAX / 16)
+    }
+
+    /// Takes over the monitors of a site that has read the same partition up to the same offset.
+    pub fn absorb(&mut self, other: Self) {
+        let mut places = Vec::new();
+        for mut window in other.windows {
+            let serves = |own: &Window| {
+                own.spec == window.spec && own.log.floor <= window.log.floor && own.log.closed >= window.log.closed
+            };
+            places.push(
+                self.windows.iter().position(|own| serves(own) && own.holds_same_nodes(&window)).unwrap_or_else(|| {
+                    window.rebind(&mut self.fields);
+                    self.windows.push(window);
+                    self.windows.len() - 1
+                }),
+            );
+        }
+        for mut watch in other.watches {
+            watch.windows.iter_mut().for_each(|index| *index = places[*index]);
+            self.watches.push(watch);
+        }
+        self.clock.time = self.clock.time.max(other.clock.time);
+        (self.next_tick_time, self.earliest_bound) = (BEGINNING, NEVER);
+        self.follow_clock();
+    }
+
+    pub fn remove_monitor(&mut self, name: &str) {
+        self.watches.retain(|watch| watch.definition.name != name);
+        for index in (0..self.windows.len()).rev() {
+            if !self.watches.iter().any(|watch| watch.windows.contains(&index)) {
+                self.windows.remove(index);
+                let later =
+                    self.watches.iter_mut().flat_map(|watch| &mut watch.windows).filter(|other| **other > index);
+                later.for_each(|other| *other -= 1);
+            }
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.watches.is_empty()
+    }
+
+    /// The site as a new owner would restore it.
+    pub(crate) fn restarted(&self, run: i64) -> Self {
+        let mut site = self.clone();
+        site.me.run = run;
+        site.watches.iter_mut().for_each(Watch::restart);
+        site
+    }
+
+    /// Adds a reading without consulting the clock, for a driver that knows when ticks are complete.
+    pub(crate) fn insert(&mut self, node: Id, reading: &Reading) {
+        self.counts.readings += 1;
+        let kept = self.windows.iter_mut().fold(true, |kept, window| window.insert(node, reading) && kept);
+        self.counts.over_cap += i64::from(!kept);
+        let time = reading.time.max(self.closed_time + 1);
+        if time < self.earliest_bound {
+            self.earliest_bound = time;
+            for watch in &mut self.watches {
+                watch.earliest = Some(watch.earliest.map_or(time, |earliest| earliest.min(time)));
+            }
+        }
+    }
+
+    /// Closes, for each window, the tick that `last_tick` gives for its `every`, and those before.
+    pub(crate) fn close(&mut self, last_tick: impl Fn(Nanos) -> Tick) {
+        self.next_tick_time = NEVER;
+        for window in &mut self.windows {
+            let every = window.spec.scope.every;
+            window.close_through(last_tick(every));
+            self.closed_time = self.closed_time.max(window.log.closed * every);
+            self.next_tick_time = self.next_tick_time.min((window.log.closed + 1) * every);
+        }
+    }
+
+    /// A tick closes when the clock is more than `lateness` past it.
+    fn follow_clock(&mut self) {
+        if self.clock.time > BEGINNING && self.clock.time - self.lateness > self.next_tick_time {
+            let through = self.clock.time - self.lateness - 1;
+            self.close(|every| tick_at_or_before(through, every));
+        }
+    }
+
+    fn has_unsettled(&self, bytes: u64) -> bool {
+        self.watches.iter().any(|watch| {
+            let mut logs = watch.windows.iter().map(|&index| &self.windows[index].log);
+            logs.any(|log| log.bytes_after(watch.settled + UNSETTLED_TICKS_MIN) > bytes)
+        })
+    }
+
+    fn raise_floors(&mut self) {
+        let mut floors = vec![NEVER; self.windows.len()];
+        for watch in &self.watches {
+            for (&index, part) in watch.windows.iter().zip(&watch.plan.vector.parts) {
+                floors[index] = floors[index].min(watch.floor() - part.lag);
+            }
+        }
+        self.windows.iter_mut().zip(floors).for_each(|(window, floor)| window.log.raise_floor(floor));
+    }
+}

@@ -1,0 +1,287 @@
+//! One monitor at one site: follows the coordinator's rounds and words the site's updates.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use isoline_language::{Monitor, Nanos};
+use isoline_schemas::{Definition, Directive, Member, MonitorUpdate, Opening, Progress, Report, Round, Signal};
+
+use super::local::Local;
+use super::shared::Shared;
+use crate::group::Id;
+use crate::plan::{Logs, Plan};
+use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
+use crate::window::Window;
+
+/// An update stops growing at about this size, which leaves it well inside a Kafka record.
+const UPDATE_BYTES_MAX: usize = 200_000;
+
+#[derive(Clone, Debug)]
+pub struct Watch {
+    pub definition: Definition,
+    pub plan: Arc<Plan>,
+    /// The site's window for each of the plan's parts.
+    pub windows: Vec<usize>,
+    pub settled: Tick,
+    /// The time of the site's first reading, or of the first tick that was still open for it.
+    pub earliest: Option<Nanos>,
+    pub incomplete_until: Option<Tick>,
+    pub local: Option<Local>,
+    /// Deletions that came before there was a `local` to take them.
+    pub early_deletions: BTreeMap<Tick, HashSet<Id>>,
+    shared: Option<Shared>,
+    round: Option<Round>,
+    /// `None` if the site has no part in `round`, or has lost the thread of it.
+    seat: Option<Seat>,
+    serial: i64,
+    /// The last directive that changed what must be checked.
+    binding_serial: i64,
+    sequence: i64,
+    said: Option<Said>,
+}
+
+/// The site's place in a round.
+#[derive(Clone, Copy, Debug)]
+pub struct Seat {
+    pub member: usize,
+    pub members: usize,
+    pub history: Tick,
+    pub from: Tick,
+    pub until: Tick,
+    resumed_by: i64,
+}
+
+impl Seat {
+    /// No `ago` comes into reach during a round, so one age serves for all its ticks.
+    pub fn age(&self) -> Tick {
+        self.from - self.history
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Said {
+    round: Option<Round>,
+    needs_round: bool,
+    binding_serial: i64,
+    checked: Tick,
+}
+
+/// What a checker reads.
+pub struct View<'a> {
+    pub plan: &'a Plan,
+    pub logs: Logs<'a>,
+    pub settled: Tick,
+}
+
+/// What a checker writes.
+#[derive(Default)]
+pub struct Outbox {
+    reports: Vec<Report>,
+    signals: Vec<Signal>,
+    room: usize,
+    /// The coordinator is waiting to hear that the site has come this far.
+    pub is_awaited: bool,
+}
+
+impl Outbox {
+    pub fn bounded() -> Self {
+        Self { room: UPDATE_BYTES_MAX, ..Self::default() }
+    }
+
+    pub fn unbounded() -> Self {
+        Self { room: usize::MAX, ..Self::default() }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.room == 0
+    }
+
+    pub fn report(&mut self, report: Report) {
+        let summary = &report.summary;
+        let merged = summary.merged.iter().flatten();
+        let merged: usize = merged.map(|part| 8 * (part.keys.len() + part.numbers.len()) + part.registers.len()).sum();
+        let bytes = 24 + report.group.len() + 5 * summary.sums.len() + 8 * summary.changes.len() + merged;
+        self.room = self.room.saturating_sub(bytes);
+        self.reports.push(report);
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        self.room = self.room.saturating_sub(16 + signal.group.len() + 8 * signal.values.len());
+        self.signals.push(signal);
+    }
+}
+
+impl Watch {
+    pub fn new(definition: Definition, monitor: Arc<Monitor>) -> Self {
+        Self {
+            settled: definition.start.map_or(BEGINNING, |start| tick_at_or_after(start, monitor.every) - 1),
+            definition,
+            plan: Arc::new(Plan::new(monitor)),
+            windows: Vec::new(),
+            earliest: None,
+            incomplete_until: None,
+            local: None,
+            early_deletions: BTreeMap::new(),
+            shared: None,
+            round: None,
+            seat: None,
+            serial: 0,
+            binding_serial: 0,
+            sequence: 0,
+            said: None,
+        }
+    }
+
+    pub fn is_addressed(&self, monitor: &str, version: i64) -> bool {
+        self.definition.version == version && self.definition.name == monitor
+    }
+
+    pub fn closed(&self, windows: &[Window]) -> Tick {
+        self.windows.iter().map(|&index| windows[index].log.closed).min().unwrap_or(BEGINNING)
+    }
+
+    /// The earliest tick that may still be looked at, before any `ago`.
+    pub fn floor(&self) -> Tick {
+        self.local.as_ref().map_or(self.settled, |local| self.settled.min(local.scan.checked()))
+    }
+
+    pub fn note_deletion(&mut self, tick: Tick, node: Id) {
+        if self.plan.monitor.is_per_node() {
+            let deletions = self.local.as_mut().map_or(&mut self.early_deletions, |local| &mut local.deletions);
+            deletions.entry(tick).or_default().insert(node);
+        }
+    }
+
+    pub fn start_local(&mut self, windows: &[Window], history: Tick, checked: Tick, pending: Vec<(Arc<str>, i64)>) {
+        let view = view(&self.plan, &self.windows, windows, self.settled, checked + 1 - history);
+        let mut local = Local::new(&view, history, checked, pending);
+        local.deletions = std::mem::take(&mut self.early_deletions);
+        self.local = Some(local);
+    }
+
+    pub fn handle_directive(&mut self, me: &Member, windows: &[Window], directive: &Directive) {
+        if Some(directive.round) > self.round {
+            self.leave_for(directive.round);
+            if let Some(opening) = &directive.opening {
+                self.open(me, windows, opening);
+            }
+            return;
+        }
+        let Some(seat) = self.seat.filter(|_| Some(directive.round) == self.round) else { return };
+        if directive.serial <= self.serial {
+            return;
+        }
+        let next = directive.instruction.as_ref().filter(|_| directive.serial == self.serial + 1);
+        let Some(instruction) = next else { return self.leave_for(directive.round) };
+        self.serial = directive.serial;
+        if instruction.from.is_some() {
+            self.binding_serial = directive.serial;
+        }
+        if let Some(local) = &mut self.local {
+            local.resume(instruction);
+        }
+        let view = view(&self.plan, &self.windows, windows, self.settled, seat.age());
+        let is_misfit = self.shared.as_mut().is_some_and(|shared| shared.follow(&view, instruction).is_none());
+        drop(view);
+        if is_misfit {
+            self.leave_for(directive.round);
+        }
+    }
+
+    pub fn handle_progress(&mut self, progress: &Progress) {
+        if let Some(round) = progress.round
+            && (progress.round, progress.serial) > (self.round, self.serial)
+        {
+            self.leave_for(round);
+        }
+        // A deposed coordinator's last word may come after its successor's opening, which needs the log as it is.
+        if progress.round >= self.round {
+            self.settled = self.settled.max(progress.settled.unwrap_or(BEGINNING));
+        }
+    }
+
+    pub fn poll(&mut self, windows: &[Window], outbox: &mut Outbox, heartbeat: bool) -> Option<MonitorUpdate> {
+        let closed = self.closed(windows);
+        let checked = self.check(windows, outbox);
+        let (reports, signals) = (std::mem::take(&mut outbox.reports), std::mem::take(&mut outbox.signals));
+        let needs_round = self.round.is_some() && self.seat.is_none();
+        let now = Said { round: self.round, needs_round, binding_serial: self.binding_serial, checked };
+
+        // Progress normally waits for the heartbeat, unless the coordinator or this site cannot go on without it.
+        let is_held_up = self.seat.is_some_and(|seat| checked < closed || checked == seat.until);
+        let is_pressing = std::mem::take(&mut outbox.is_awaited) || is_held_up;
+        let is_news = self.said.is_none_or(|said| {
+            let has_moved = said.checked < checked || said.binding_serial < now.binding_serial;
+            (said.round, said.needs_round) != (now.round, needs_round) || (is_pressing && has_moved)
+        });
+        if !heartbeat && !is_news && reports.is_empty() && signals.is_empty() {
+            return None;
+        }
+        self.said = Some(now);
+        self.sequence += 1;
+        Some(MonitorUpdate {
+            monitor: self.definition.name.clone(),
+            version: self.definition.version,
+            sequence: self.sequence,
+            round: self.round,
+            needs_round,
+            serial: self.serial,
+            checked,
+            closed,
+            forgotten: self.settled,
+            earliest: self.earliest.map(|time| tick_at_or_after(time, self.plan.monitor.every)),
+            incomplete_until: self.incomplete_until.filter(|&until| until > self.settled),
+            reports,
+            signals,
+        })
+    }
+
+    /// Returns how far the round has been checked.
+    fn check(&mut self, windows: &[Window], outbox: &mut Outbox) -> Tick {
+        let unchecked = self.seat.map_or(BEGINNING, |seat| seat.from - 1);
+        if self.seat.is_some_and(|seat| self.serial < seat.resumed_by) {
+            return unchecked;
+        }
+        if let Some(local) = &mut self.local {
+            let age = self.seat.map_or(self.settled - local.history, |seat| seat.age());
+            local.check(&view(&self.plan, &self.windows, windows, self.settled, age), outbox);
+            return local.checked().unwrap_or(unchecked);
+        }
+        let Some((shared, seat)) = self.shared.as_mut().zip(self.seat) else { return unchecked };
+        shared.check(&view(&self.plan, &self.windows, windows, self.settled, seat.age()), outbox);
+        shared.scan.checked()
+    }
+
+    fn open(&mut self, me: &Member, windows: &[Window], opening: &Opening) {
+        let Opening { history, from, resumed_by, .. } = *opening;
+        let member = opening.members.iter().position(|member| member == me);
+        let Some(member) = member.filter(|_| from > self.settled) else { return };
+        let until = opening.until.unwrap_or(NEVER);
+        let seat = Seat { member, members: opening.members.len(), history, from, until, resumed_by };
+        (self.seat, self.serial, self.settled) = (Some(seat), 1, from - 1);
+        if !self.plan.monitor.is_per_node() {
+            self.shared = Some(Shared::open(seat, &view(&self.plan, &self.windows, windows, self.settled, seat.age())));
+            return;
+        }
+        if self.local.is_none() {
+            self.start_local(windows, history, from - 1, Vec::new());
+        }
+        self.local.iter_mut().for_each(|local| local.join(seat));
+    }
+
+    pub fn restart(&mut self) {
+        self.leave_for(Round { term: 0, number: 0 });
+        (self.round, self.said, self.sequence) = (None, None, 0);
+    }
+
+    fn leave_for(&mut self, round: Round) {
+        (self.round, self.seat, self.shared) = (Some(round), None, None);
+        (self.serial, self.binding_serial) = (0, 0);
+        self.local.iter_mut().for_each(Local::fall_silent);
+    }
+}
+
+fn view<'a>(plan: &'a Plan, indices: &[usize], windows: &'a [Window], settled: Tick, age: Tick) -> View<'a> {
+    View { plan, logs: Logs::new(&plan.vector, indices.iter().map(|&index| &windows[index].log), age), settled }
+}

@@ -1,0 +1,111 @@
+//! How a group's state follows from its values, tick by tick.
+
+use isoline_language::{Monitor, Nanos, Rule};
+use isoline_schemas::{GroupState, SignalKind};
+
+use crate::time::{Tick, tick_at_or_after};
+use crate::window;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Presence {
+    /// The group has had a reading within its `presence_span`.
+    pub present: bool,
+    /// The group has had a reading within `expire_after`.
+    pub recent: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub presence: Presence,
+    /// The value of each of the formula's terms.
+    pub values: Vec<f64>,
+}
+
+/// An event, without its monitor, group and time.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub kind: SignalKind,
+    /// The threshold, then the left side of each comparison.
+    pub values: Vec<f64>,
+}
+
+/// How long after its last reading a group is still evaluated; `None` if for ever.
+///
+/// That is until its windows have been empty for a tick, and for `for` beyond. Whatever an empty group does has
+/// happened by then, so nobody has to remember which groups once existed.
+pub fn presence_span(monitor: &Monitor) -> Option<Nanos> {
+    let mut aggregates = monitor.formula.aggregates.iter();
+    let reach = aggregates
+        .try_fold(0, |longest, aggregate| Some((window::reach(&aggregate.input)? + aggregate.ago).max(longest)));
+    Some(reach? + (hold_ticks(monitor) + 1) * monitor.every)
+}
+
+fn hold_ticks(monitor: &Monitor) -> Tick {
+    match monitor.rule {
+        Rule::Alert { hold, .. } => tick_at_or_after(hold, monitor.every),
+        Rule::Track { .. } => 0,
+    }
+}
+
+/// The tick at which a pending group fires, if `when` holds until then.
+pub fn due(monitor: &Monitor, state: &GroupState) -> Option<Tick> {
+    state.pending_since.map(|since| tick_at_or_after(since, monitor.every) + hold_ticks(monitor))
+}
+
+/// The value that stands for the monitor: the left side of its first comparison, or what it tracks.
+pub fn headline(monitor: &Monitor, observation: &Observation) -> f64 {
+    match &monitor.rule {
+        Rule::Alert { shown, .. } => shown.first().map_or(f64::NAN, |&(left, _)| observation.values[left]),
+        Rule::Track { value, .. } => observation.values[*value],
+    }
+}
+
+pub fn is_unknown(monitor: &Monitor, observation: &Observation) -> bool {
+    let (Rule::Alert { when: term, .. } | Rule::Track { value: term, .. }) = monitor.rule;
+    observation.values[term].is_nan()
+}
+
+/// Moves `state` on to `tick`. Ticks at which neither the observation changes nor a timer is `due` may be skipped.
+/// With `partial`, readings are known to be missing, and nothing resolves.
+pub fn step(
+    monitor: &Monitor,
+    state: &mut GroupState,
+    tick: Tick,
+    seen: &Observation,
+    partial: bool,
+) -> Option<Outcome> {
+    let Presence { present, recent } = seen.presence;
+    if !recent || !(present || state.firing) {
+        if state.firing && partial {
+            return None;
+        }
+        let was_firing = std::mem::take(state).firing;
+        return was_firing.then(|| Outcome { kind: SignalKind::Expired, values: Vec::new() });
+    }
+    match &monitor.rule {
+        &Rule::Track { value, tolerance } => {
+            let value = seen.values[value];
+            let has_moved = !value.is_nan() && state.tracked.is_none_or(|tracked| (value - tracked).abs() > tolerance);
+            has_moved.then(|| track(state, value))
+        }
+        Rule::Alert { when, resolve_when, shown, .. } => {
+            let when = seen.values[*when];
+            let kind = if state.firing {
+                let resolves = when == 0.0 && resolve_when.is_none_or(|term| seen.values[term] == 1.0);
+                (resolves && !partial).then_some(SignalKind::Resolved)?
+            } else {
+                state.pending_since = (when == 1.0).then(|| state.pending_since.unwrap_or(tick * monitor.every));
+                (due(monitor, state)? <= tick).then_some(SignalKind::Firing)?
+            };
+            *state = GroupState { firing: !state.firing, ..GroupState::default() };
+            let terms = shown.first().map(|&(_, right)| right).into_iter().chain(shown.iter().map(|&(left, _)| left));
+            Some(Outcome { kind, values: terms.map(|term| seen.values[term]).collect() })
+        }
+    }
+}
+
+/// Makes `value` the latest of a `track` monitor.
+pub fn track(state: &mut GroupState, value: f64) -> Outcome {
+    state.tracked = Some(value);
+    Outcome { kind: SignalKind::Value, values: vec![f64::NAN, value] }
+}

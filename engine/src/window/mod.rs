@@ -1,0 +1,105 @@
+//! Windows reduce a site's readings to totals by group and tick. A tick costs what changed at it.
+
+mod log;
+mod nested;
+mod partial;
+mod series;
+mod sliding;
+mod spec;
+mod totals;
+
+use isoline_language::{Fields, Input, Nanos, Reading};
+
+pub use self::log::Log;
+use self::nested::Nested;
+pub use self::nested::node_sample;
+pub use self::partial::{Sample, bin_of};
+use self::series::Series;
+pub use self::sliding::GROUPS_MAX;
+use self::sliding::{Deletion, Sliding};
+pub use self::spec::{Measure, Nodes, Scope, Spec, reach};
+pub use self::totals::tally;
+use crate::group::Id;
+use crate::time::{Tick, tick_at_or_after};
+
+#[derive(Clone, Debug)]
+pub struct Window {
+    pub spec: Spec,
+    pub log: Log,
+    feed: Feed,
+}
+
+#[derive(Clone, Debug)]
+enum Feed {
+    Readings(Sliding),
+    Nodes(Nested),
+}
+
+impl Window {
+    pub fn new(spec: Spec, fields: &mut Fields) -> Self {
+        let feed = match &spec.input {
+            Input::Readings(input) => Feed::Readings(Sliding::new(&spec, input, fields)),
+            Input::Nodes(input) => Feed::Nodes(Nested::new(&spec, input, fields)),
+        };
+        Self { log: Log::new(spec.measure), spec, feed }
+    }
+
+    /// Prepares for readings that are decoded with other fields.
+    pub fn rebind(&mut self, fields: &mut Fields) {
+        match (&mut self.feed, &self.spec.input) {
+            (Feed::Readings(sliding), Input::Readings(input)) => {
+                sliding.rebind(Sliding::new(&self.spec, input, fields))
+            }
+            (Feed::Nodes(nested), _) => nested.inner.iter_mut().for_each(|inner| inner.rebind(fields)),
+            (Feed::Readings(_), Input::Nodes(_)) => unreachable!("a feed follows its spec"),
+        }
+    }
+
+    /// Whether two windows of one spec agree on their nodes, as they do unless one has had a node retired or was
+    /// filled from a topic that had already dropped some readings.
+    pub fn holds_same_nodes(&self, other: &Self) -> bool {
+        match (&self.feed, &other.feed) {
+            (Feed::Readings(own), Feed::Readings(other)) => {
+                let agrees = |(key, series): (_, &Series)| {
+                    other.series.get(key).is_some_and(|twin| twin.held_times() == series.held_times())
+                };
+                own.series.len() == other.series.len()
+                    && own.deletions == other.deletions
+                    && own.series.iter().all(agrees)
+            }
+            (Feed::Nodes(own), Feed::Nodes(other)) => {
+                own.inner.iter().zip(&other.inner).all(|(a, b)| a.holds_same_nodes(b))
+            }
+            _ => false,
+        }
+    }
+
+    /// Returns false if the reading was left out because its group is past the cap.
+    pub fn insert(&mut self, node: Id, reading: &Reading) -> bool {
+        match &mut self.feed {
+            Feed::Readings(sliding) => sliding.insert(&mut self.log, node, reading),
+            Feed::Nodes(nested) => {
+                nested.inner.iter_mut().fold(true, |kept, inner| inner.insert(node, reading) && kept)
+            }
+        }
+    }
+
+    /// Drops the node's readings up to `time`, from the first open tick at or after it.
+    pub fn delete(&mut self, node: Id, time: Nanos) {
+        let tick = tick_at_or_after(time, self.spec.scope.every).max(self.log.closed + 1);
+        match &mut self.feed {
+            Feed::Readings(sliding) => sliding.delete(node, Deletion { tick, cut: time }),
+            Feed::Nodes(nested) => nested.inner.iter_mut().for_each(|inner| inner.delete(node, time)),
+        }
+    }
+
+    pub fn close_through(&mut self, tick: Tick) {
+        if tick <= self.log.closed {
+            return;
+        }
+        match &mut self.feed {
+            Feed::Readings(sliding) => sliding.close_through(&mut self.log, tick),
+            Feed::Nodes(nested) => nested.close_through(&mut self.log, tick),
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! A window over readings: a series for each node of each group, and a calendar of when each next changes.
+
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+use isoline_language::{BoundExpr, Fields, Input, Nanos, Reading, ReadingInput, Weight};
+
+use super::log::Log;
+use super::partial::{Layout, Weighting};
+use super::series::{Series, Shape};
+use super::spec::{Nodes, Spec};
+use crate::group::{self, Id};
+use crate::sampler::Sampler;
+use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
+
+/// The most groups that one window holds at one site. Readings of further groups are counted and left out.
+pub const GROUPS_MAX: usize = 250_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key {
+    pub group: Id,
+    pub node: Id,
+}
+
+/// At its tick, drops the readings up to `cut`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Deletion {
+    pub tick: Tick,
+    pub cut: Nanos,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sliding {
+    pub shape: Shape,
+    nodes: Nodes,
+    sampler: Sampler,
+    group_by: Vec<BoundExpr>,
+    pub series: HashMap<Key, Series>,
+    /// May name a series that has since become due at another tick.
+    calendar: BTreeMap<Tick, Vec<Key>>,
+    /// By node, in order of tick.
+    pub deletions: HashMap<Id, Vec<Deletion>>,
+    deletion_calendar: BTreeMap<Tick, Vec<Id>>,
+    /// Empty for a series exactly when its group has expired.
+    pub expiry: Option<Box<(Sliding, Log)>>,
+    key_buffer: String,
+}
+
+impl Sliding {
+    pub fn new(spec: &Spec, input: &ReadingInput, fields: &mut Fields) -> Self {
+        let weighting = match input.weight {
+            Weight::Nodes => Weighting::Equal,
+            Weight::Readings => Weighting::ByReadings,
+            Weight::Expression(_) => Weighting::Given,
+        };
+        let layout = Layout::new(spec.measure, weighting);
+        let expiry = spec.scope.expiry.as_deref().and_then(|expiry| {
+            let Input::Readings(input) = &expiry.input else { return None };
+            let mut expiry = expiry.clone();
+            expiry.scope.nodes = spec.scope.nodes;
+            Some(Box::new((Self::new(&expiry, input, fields), Log::new(expiry.measure))))
+        });
+        Self {
+            shape: Shape { layout, every: spec.scope.every, window: input.window, last: input.last },
+            nodes: spec.scope.nodes,
+            sampler: Sampler::new(spec.measure, input, fields),
+            group_by: spec.scope.group_by.iter().map(|field| field.bind_text(fields)).collect(),
+            series: HashMap::default(),
+            calendar: BTreeMap::new(),
+            deletions: HashMap::default(),
+            deletion_calendar: BTreeMap::new(),
+            expiry,
+            key_buffer: String::new(),
+        }
+    }
+
+    /// Takes the expressions of `fresh`, an empty twin that is bound to other fields.
+    pub fn rebind(&mut self, fresh: Self) {
+        (self.sampler, self.group_by) = (fresh.sampler, fresh.group_by);
+        if let Some((expiry, fresh)) = self.expiry.as_mut().zip(fresh.expiry) {
+            expiry.0.rebind(fresh.0);
+        }
+    }
+
+    /// Returns false if the reading was left out because its group is past the cap.
+    pub fn insert(&mut self, log: &mut Log, node: Id, reading: &Reading) -> bool {
+        if let Some((expiry, expiry_log)) = self.expiry.as_deref_mut() {
+            expiry.insert(expiry_log, node, reading);
+        }
+        let Some(sample) = self.sampler.sample(reading) else { return true };
+        if !group::write_key(&self.group_by, reading, &mut self.key_buffer) {
+            return true;
+        }
+        let group = group::id_of(&self.key_buffer);
+        let key = match self.nodes {
+            Nodes::Together => Key { group, node },
+            Nodes::Apart => Key { group: group.rotate_left(32) ^ node, node },
+            Nodes::Pooled => Key { group, node: 0 },
+        };
+        let series = match self.series.entry(key) {
+            Entry::Occupied(slot) => slot.into_mut(),
+            Entry::Vacant(slot) => {
+                let is_new = !log.groups.contains_key(&key.group);
+                if is_new && log.groups.len() >= GROUPS_MAX && self.nodes != Nodes::Apart {
+                    return false;
+                }
+                log.admit(key.group, &self.key_buffer).holders += 1;
+                slot.insert(Series::new(&self.shape))
+            }
+        };
+        let cuts = self.deletions.get(&key.node).into_iter().flatten().map(|deletion| deletion.cut);
+        let cut = cuts.filter(|&cut| cut < reading.time).max().unwrap_or(BEGINNING);
+        series.insert(&self.shape, reading.time, &self.shape.layout.single(sample), cut);
+        let due = tick_at_or_after(reading.time, self.shape.every).max(log.closed + 1);
+        if due < series.due {
+            series.due = due;
+            self.calendar.entry(due).or_default().push(key);
+        }
+        true
+    }
+
+    pub fn delete(&mut self, node: Id, deletion: Deletion) {
+        if let Some(expiry) = &mut self.expiry {
+            expiry.0.delete(node, deletion);
+        }
+        let deletions = self.deletions.entry(node).or_default();
+        deletions.insert(deletions.partition_point(|other| other.tick <= deletion.tick), deletion);
+        self.deletion_calendar.entry(deletion.tick).or_default().push(node);
+    }
+
+    /// Puts a restored series in its place.
+    pub fn adopt(&mut self, log: &mut Log, key: Key, mut series: Series) {
+        if let Some(group) = log.groups.get_mut(&key.group) {
+            group.holders += 1;
+            series.recount(self.shape.layout, &mut group.totals);
+            series.due = series.next_change(&self.shape).max(log.closed + 1);
+            if series.due < NEVER {
+                self.calendar.entry(series.due).or_default().push(key);
+            }
+            self.series.insert(key, series);
+        }
+    }
+
+    /// Visits only the ticks at which something changes.
+    pub fn close_through(&mut self, log: &mut Log, through: Tick) {
+        while let Some(tick) = self.next_due().filter(|&tick| tick <= through) {
+            self.close_tick(log, tick, &mut |_| {});
+        }
+        log.closed = log.closed.max(through);
+        if let Some((_, expiry_log)) = self.expiry.as_deref_mut() {
+            expiry_log.closed = log.closed;
+            expiry_log.raise_floor(log.closed);
+        }
+    }
+
+    fn next_due(&self) -> Option<Tick> {
+        let own = [self.calendar.keys().next(), self.deletion_calendar.keys().next()].into_iter().flatten().copied();
+        own.chain(self.expiry.as_ref().and_then(|expiry| expiry.0.next_due())).min()
+    }
+
+    fn close_tick(&mut self, log: &mut Log, tick: Tick, on_emptied: &mut dyn FnMut(Key)) {
+        for (key, cut) in self.take_cuts(tick) {
+            self.advance(log, key, tick, cut, on_emptied);
+        }
+        for key in self.calendar.remove(&tick).unwrap_or_default() {
+            self.advance(log, key, tick, BEGINNING, on_emptied);
+        }
+        log.record(tick);
+    }
+
+    /// The series that lose readings at `tick` to a deletion or to their group's expiry.
+    fn take_cuts(&mut self, tick: Tick) -> Vec<(Key, Nanos)> {
+        let mut cuts = Vec::new();
+        if let Some((expiry, expiry_log)) = self.expiry.as_deref_mut() {
+            let now = tick * self.shape.every;
+            expiry.close_tick(expiry_log, tick, &mut |key| cuts.push((key, now)));
+        }
+        let Some(nodes) = self.deletion_calendar.remove(&tick) else { return cuts };
+        let mut cut_by_node: HashMap<Id, Nanos> = HashMap::default();
+        for node in nodes {
+            let Entry::Occupied(mut deletions) = self.deletions.entry(node) else { continue };
+            let due = deletions.get().partition_point(|deletion| deletion.tick <= tick);
+            cut_by_node
+                .extend(deletions.get_mut().drain(..due).map(|deletion| deletion.cut).max().map(|cut| (node, cut)));
+            if deletions.get().is_empty() {
+                deletions.remove();
+            }
+        }
+        if self.group_by.is_empty() && self.nodes == Nodes::Together {
+            let group = group::id_of("");
+            cuts.extend(cut_by_node.into_iter().map(|(node, cut)| (Key { group, node }, cut)));
+        } else {
+            cuts.extend(self.series.keys().filter_map(|&key| Some((key, *cut_by_node.get(&key.node)?))));
+        }
+        cuts
+    }
+
+    fn advance(&mut self, log: &mut Log, key: Key, tick: Tick, cut: Nanos, on_emptied: &mut dyn FnMut(Key)) {
+        let Entry::Occupied(mut slot) = self.series.entry(key) else { return };
+        let series = slot.get_mut();
+        if series.due != tick && cut == BEGINNING {
+            return;
+        }
+        let group = log.touch(key.group);
+        series.advance(&self.shape, tick, cut, &mut group.totals);
+        if !series.is_live() {
+            on_emptied(key);
+        }
+        if series.is_empty() {
+            slot.remove();
+            group.holders -= 1;
+            return;
+        }
+        series.due = series.next_change(&self.shape);
+        if series.due < NEVER {
+            self.calendar.entry(series.due).or_default().push(key);
+        }
+    }
+}
