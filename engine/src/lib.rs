@@ -15,6 +15,8 @@ mod plan;
 mod sampler;
 mod site;
 mod sketch;
+#[cfg(test)]
+mod tests;
 mod time;
 mod verdict;
 mod window;

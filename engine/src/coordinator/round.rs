@@ -160,7 +160,10 @@ impl Round {
 
     fn receive_signal(&mut self, Signal { group, tick, kind, values }: Signal) {
         let state = match kind {
-            SignalKind::Held => return drop(self.unheld.remove(group.as_str())),
+            SignalKind::Held => {
+                self.unheld.remove(group.as_str());
+                return;
+            }
             SignalKind::Resolved | SignalKind::Expired if self.terms.partial => return,
             SignalKind::Resolved | SignalKind::Expired | SignalKind::Retired => GroupState::default(),
             SignalKind::Firing => GroupState { firing: true, ..GroupState::default() },

@@ -245,8 +245,7 @@ impl Site {
     /// Adds a reading without consulting the clock, for a driver that knows when ticks are complete.
     pub(crate) fn insert(&mut self, node: Id, reading: &Reading) {
         self.counts.readings += 1;
-        let kept = self.windows.iter_mut().fold(true, |kept, window| window.insert(node, reading) && kept);
-        self.counts.over_cap += i64::from(!kept);
+        self.counts.over_cap += i64::from(!Window::insert_in_all(&mut self.windows, node, reading));
         let time = reading.time.max(self.closed_time + 1);
         if time < self.earliest_bound {
             self.earliest_bound = time;

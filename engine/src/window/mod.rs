@@ -31,15 +31,15 @@ pub struct Window {
 
 #[derive(Clone, Debug)]
 enum Feed {
-    Readings(Sliding),
-    Nodes(Nested),
+    Readings(Box<Sliding>),
+    Nodes(Box<Nested>),
 }
 
 impl Window {
     pub fn new(spec: Spec, fields: &mut Fields) -> Self {
         let feed = match &spec.input {
-            Input::Readings(input) => Feed::Readings(Sliding::new(&spec, input, fields)),
-            Input::Nodes(input) => Feed::Nodes(Nested::new(&spec, input, fields)),
+            Input::Readings(input) => Feed::Readings(Sliding::new(&spec, input, fields).into()),
+            Input::Nodes(input) => Feed::Nodes(Nested::new(&spec, input, fields).into()),
         };
         Self { log: Log::new(spec.measure), spec, feed }
     }
@@ -74,14 +74,16 @@ impl Window {
         }
     }
 
-    /// Returns false if the reading was left out because its group is past the cap.
-    pub fn insert(&mut self, node: Id, reading: &Reading) -> bool {
-        match &mut self.feed {
-            Feed::Readings(sliding) => sliding.insert(&mut self.log, node, reading),
-            Feed::Nodes(nested) => {
-                nested.inner.iter_mut().fold(true, |kept, inner| inner.insert(node, reading) && kept)
-            }
+    /// Returns false if the reading was left out of a window because its group is past the cap.
+    pub fn insert_in_all(windows: &mut [Self], node: Id, reading: &Reading) -> bool {
+        let mut is_kept = true;
+        for window in windows {
+            is_kept &= match &mut window.feed {
+                Feed::Readings(sliding) => sliding.insert(&mut window.log, node, reading),
+                Feed::Nodes(nested) => Self::insert_in_all(&mut nested.inner, node, reading),
+            };
         }
+        is_kept
     }
 
     /// Drops the node's readings up to `time`, from the first open tick at or after it.

@@ -1,0 +1,168 @@
+//! Random fleets, and random monitors in every form that the language has.
+
+use isoline_language::{Nanos, SECOND};
+use rand::Rng;
+use rand::seq::IndexedRandom;
+use rand_pcg::Pcg64Mcg;
+
+use super::Row;
+
+pub struct Generator(pub Pcg64Mcg);
+
+impl Generator {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        *choices.choose(&mut self.0).unwrap()
+    }
+
+    pub fn chance(&mut self, chance: f64) -> bool {
+        self.0.random_bool(chance)
+    }
+
+    /// Nodes wander around a level that they share, join, fall silent and are deleted.
+    pub fn fleet(&mut self) -> Vec<Row> {
+        let nodes = self.pick(&[1, 3, 8, 20]);
+        let (pace, silence) = (self.pick(&[0.02, 0.1, 0.5]), self.pick(&[0.0, 0.01, 0.05]));
+        let deletions = self.pick(&[0.0, 0.0, 0.01]);
+        let mut fleet: Vec<_> = (0..nodes).map(|_| (self.chance(0.8), self.0.random_range(-1.0..1.0), 0_u32)).collect();
+        let (mut time, mut level): (Nanos, f64) = (self.pick(&[-40, 1_700_000_000]) * SECOND, 5.0);
+        let mut rows = Vec::new();
+        while rows.len() < 500 {
+            time += if self.chance(0.004) {
+                self.pick(&[15, 40, 9000]) * SECOND
+            } else {
+                self.pick(&[0, 1, 2, 4, 8]) * SECOND / (2 * nodes as i64)
+            };
+            level += pace * self.0.random_range(-1.0..1.0) + 0.01 * (5.0 - level);
+            let index = self.0.random_range(0..nodes);
+            let (is_awake, offset, counter) = &mut fleet[index];
+            *is_awake ^= self.chance(if *is_awake { silence } else { 0.1 });
+            let node = format!("n{index}");
+            if !rows.is_empty() && self.chance(deletions) {
+                rows.push(Row { time, node, fields: Vec::new() });
+                time += 1;
+            } else if *is_awake {
+                *offset += pace * self.0.random_range(-1.0..1.0) - 0.02 * *offset;
+                *counter = if self.chance(0.03) { 0 } else { *counter + self.0.random_range(0..4) };
+                let v = if self.chance(0.002) { 1e6 } else { level + *offset + self.0.random_range(-0.2..0.2) };
+                let mut fields = vec![
+                    ("v", v.to_string()),
+                    ("w", (3.0 + offset.abs() + 0.2 * level.abs() + self.0.random_range(0.0..0.5)).to_string()),
+                    ("c", counter.to_string()),
+                    ("item", format!("i{}", (level * 3.0) as i32 + self.0.random_range(0..8))),
+                    ("area", ["a/b", "a", "c"][if self.chance(0.9) { index % 3 } else { 2 }].to_owned()),
+                ];
+                fields.retain(|&(name, _)| name == "c" || self.chance(0.97));
+                rows.push(Row { time, node, fields });
+            }
+        }
+        rows.truncate(rows.iter().rposition(|row| !row.fields.is_empty()).unwrap() + 1);
+        rows
+    }
+
+    /// The keys of a monitor, but for its condition.
+    pub fn frame(&mut self) -> String {
+        let mut keys = vec![
+            self.pick(&["every = '1s'", "every = '1s'", "every = '2s'", "every = '500ms'"]),
+            self.pick(&[
+                "window = '10s'",
+                "window = '3500ms'",
+                "window = '30s'",
+                "window = '20s'\nlast = 3",
+                "last = 1",
+                "last = 6",
+            ]),
+            self.pick(&["", "", "", "weight = 'readings'", "weight = 'w'"]),
+            self.pick(&["", "", "where = 'v > 3'", "where = \"area in ['a', 'c'] or matches(item, 'i1.')\""]),
+        ];
+        if self.chance(0.45) {
+            keys.push(self.pick(&[
+                "group_by = 'area'",
+                "group_by = ['area', 'item']",
+                "group_by = '$node'",
+                "group_by = ['area', '$node']",
+            ]));
+            keys.push(self.pick(&["", "", "expire_after = '7s'", "expire_after = '25s'"]));
+        }
+        keys.join("\n")
+    }
+
+    pub fn expression(&mut self, depth: u32) -> String {
+        if depth == 0 || self.chance(0.45) {
+            return self.aggregate();
+        }
+        let (a, b) = (self.expression(depth - 1), self.expression(depth - 1));
+        match self.0.random_range(0..10) {
+            0 => format!("({a} + {b})"),
+            1 => format!("({a} - {b})"),
+            2 => format!("({a} * {b})"),
+            3 => format!("({a} / (abs({b}) + 0.5))"),
+            4 => format!("sqrt(abs({a}) + 1)"),
+            5 => format!("ln({a} + 0.37)"),
+            6 => format!("{}({a}, {b})", self.pick(&["min", "max"])),
+            7 => format!("norm([{a} - 4, {b}])"),
+            8 => format!("exp(-abs({a}) / 9)"),
+            _ => format!("({a})^2"),
+        }
+    }
+
+    fn aggregate(&mut self) -> String {
+        let options = self.pick(&[
+            "",
+            "",
+            "",
+            "",
+            ", ago = 4s",
+            ", window = 6s",
+            ", where = w > 4.6",
+            ", last = 2",
+            ", window = 8s, ago = 20s",
+        ]);
+        if self.chance(0.15) {
+            let outer = self.pick(&[
+                "count({} > 5.0137)",
+                "mean({})",
+                "highest({})",
+                "stddev({})",
+                "sum({})",
+                "quantile({}, 0.6137)",
+                "fraction({} < 4.137)",
+            ]);
+            let inner = self.pick(&[
+                "mean(v@)",
+                "(highest(v@) - lowest(v))",
+                "increase(c, window = 9s)",
+                "distinct(item@)",
+                "stddev(v@)",
+            ]);
+            return outer.replace("{}", &inner.replace('@', options));
+        }
+        let aggregates = [
+            "mean(v@)",
+            "mean(v@)",
+            "mean(w@)",
+            "mean(v * w - ($time - $time)@)",
+            "fraction(v > 5@)",
+            "variance(v@)",
+            "stddev(v@)",
+            "covariance(v, w@)",
+            "correlation(v, w@)",
+            "entropy(histogram(v, 2, 8, 4@) + 0.01)",
+            "kl(histogram(v, 2, 8, 3@) + 0.01, histogram(w, 2, 8, 3) + 0.01)",
+            "cosine(mean([v, w]@), [1, 2])",
+            "sum(v@)",
+            "count()",
+            "count(v > 5@)",
+            "count(item@)",
+            "nodes()",
+            "change(v, window = 7s)",
+            "increase(c, window = 12s, last = 4)",
+            "rate(c, window = 5s, ago = 2s)",
+            "distinct(item@)",
+            "distinct($node@)",
+            "lowest(v@)",
+            "highest(v@)",
+            "quantile(v, 0.7137@)",
+        ];
+        self.pick(&aggregates).replace('@', options)
+    }
+}

@@ -1,0 +1,127 @@
+//! The promise: on any fleet, monitor and schedule, the protocol gives the events of a central evaluation.
+
+use std::collections::BTreeMap;
+
+use isoline_language::Strategy;
+use isoline_schemas::Event;
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
+
+use super::generate::Generator;
+use super::{Row, backtest, monitors, seeds};
+use crate::{Mode, event};
+
+/// Every value that `expression` takes, by central evaluation.
+fn values_of(expression: &str, frame: &str, rows: &[Row]) -> Vec<Event> {
+    let tracker = monitors(&[&format!("track = \"{expression}\"\ntolerance = 1e-12\n{frame}")]);
+    backtest(&tracker, rows, Mode::Central, 1).0
+}
+
+/// A comparison that the fleet crosses, if it moves at all.
+fn comparison(generator: &mut Generator, frame: &str, rows: &[Row]) -> String {
+    let operator = generator.pick(&[">", ">=", "<", "<="]);
+    // Counts are exact, so they may sit on their threshold. Nothing else may, as rounding would decide the verdict.
+    let is_count = generator.chance(0.2);
+    let counts = ["count()", "nodes()", "distinct(item)", "count(v > 5)", "count(mean(v) > 5)"];
+    let expression = if is_count { generator.pick(&counts).to_owned() } else { generator.expression(2) };
+    let values: Vec<f64> =
+        values_of(&expression, frame, rows).iter().filter_map(|event| event.value).chain([1.0]).collect();
+    let value = generator.pick(&values);
+    let threshold = if is_count { value } else { value + generator.pick(&[-0.00137, 0.00137]) * (1.0 + value.abs()) };
+    format!("{expression} {operator} {threshold:e}")
+}
+
+fn alert(generator: &mut Generator, rows: &[Row]) -> String {
+    let frame = generator.frame();
+    let mut when = comparison(generator, &frame, rows);
+    if generator.chance(0.25) {
+        when = format!("{when} {} {}", generator.pick(&["and", "or"]), comparison(generator, &frame, rows));
+    }
+    let mut keys =
+        format!("{frame}\nwhen = \"{when}\"\n{}", generator.pick(&["", "", "for = '3s'", "for = '12500ms'"]));
+    if generator.chance(0.2) {
+        keys += &format!("\nresolve_when = \"{}\"", comparison(generator, &frame, rows));
+    }
+    keys
+}
+
+fn schedule(generator: &mut Generator, seed: u64) -> (Strategy, Mode, usize) {
+    let strategy = generator.pick(&[
+        Strategy::Auto,
+        Strategy::Auto,
+        Strategy::SafeZone,
+        Strategy::SafeZone,
+        Strategy::Ball,
+        Strategy::Stream,
+    ]);
+    (strategy, if generator.chance(0.2) { Mode::InStep } else { Mode::Chaos(seed) }, generator.pick(&[1, 2, 3, 7]))
+}
+
+fn is_close(a: Option<f64>, b: Option<f64>) -> bool {
+    a.zip(b).map_or(a == b, |(a, b)| (a - b).abs() <= 1e-6 * (1.0 + a.abs()))
+}
+
+fn is_same(a: &Event, b: &Event) -> bool {
+    let without_values = |event: &Event| Event { value: None, values: Vec::new(), ..event.clone() };
+    let values = |event: &Event| [event.value].into_iter().chain(event.values.clone()).collect::<Vec<_>>();
+    without_values(a) == without_values(b) && values(a).into_iter().zip(values(b)).all(|(a, b)| is_close(a, b))
+}
+
+#[test]
+fn alerts_are_those_of_a_central_evaluation() {
+    let (seeds, mut events) = (seeds(1500), 0);
+    for seed in seeds.clone() {
+        let mut generator = Generator(Pcg64Mcg::seed_from_u64(seed));
+        let rows = generator.fleet();
+        let keys: Vec<String> = (0..generator.pick(&[1, 1, 2])).map(|_| alert(&mut generator, &rows)).collect();
+        let (strategy, mode, partitions) = schedule(&mut generator, seed);
+        let monitors = monitors(&keys.iter().map(String::as_str).collect::<Vec<_>>());
+        let monitors: Vec<_> = monitors.into_iter().map(|monitor| monitor.with_strategy(strategy)).collect();
+
+        let (expected, _) = backtest(&monitors, &rows, Mode::Central, 1);
+        let (found, _) = backtest(&monitors, &rows, mode, partitions);
+        let agreed = expected.iter().zip(&found).take_while(|(a, b)| is_same(a, b)).count();
+        assert!(
+            agreed == expected.len() && agreed == found.len(),
+            "SEED={seed}: {strategy}, {mode:?}, {partitions} partitions\n{}\nexpected {:?}\nfound    {:?}",
+            keys.join("\n--\n"),
+            expected.get(agreed),
+            found.get(agreed),
+        );
+        events += expected.len();
+    }
+    assert!(seeds.clone().count() < 100 || events > 10 * seeds.count(), "the generated monitors hardly fire");
+}
+
+#[test]
+fn a_tracked_value_is_always_within_its_tolerance() {
+    for seed in seeds(500) {
+        let mut generator = Generator(Pcg64Mcg::seed_from_u64(seed));
+        let (rows, frame, expression) = (generator.fleet(), generator.frame(), generator.expression(1));
+        let truth = values_of(&expression, &frame, &rows);
+        let sizes: Vec<f64> = truth.iter().filter_map(|event| event.value).chain([1.0]).collect();
+        let tolerance = generator.pick(&[0.03, 0.3]) * (generator.pick(&sizes).abs() + 0.1);
+        let (strategy, mode, partitions) = schedule(&mut generator, seed);
+        let keys = format!("track = \"{expression}\"\ntolerance = {tolerance:e}\nstrategy = '{strategy}'\n{frame}");
+        let (found, _) = backtest(&monitors(&[&keys]), &rows, mode, partitions);
+
+        let mut ids: Vec<_> = found.iter().map(|event| &event.id).collect();
+        ids.sort();
+        assert!(ids.windows(2).all(|pair| pair[0] != pair[1]), "SEED={seed}: two values for one tick\n{keys}");
+        let mut moments: Vec<_> =
+            truth.iter().map(|event| (event, true)).chain(found.iter().map(|event| (event, false))).collect();
+        moments.sort_by_key(|(event, _)| event::time_of(event));
+        let mut latest = BTreeMap::new();
+        for tick in moments.chunk_by(|(a, _), (b, _)| a.time == b.time) {
+            latest.extend(tick.iter().map(|&(event, is_true)| ((&event.by, is_true), event.value.unwrap())));
+            for (event, _) in tick {
+                let [shown, exact] =
+                    [false, true].map(|is_true| latest.get(&(&event.by, is_true)).copied().unwrap_or(f64::NAN));
+                assert!(
+                    (shown - exact).abs() <= tolerance + 1e-6 * (1.0 + exact.abs()),
+                    "SEED={seed}: {mode:?}, {partitions} partitions\n{keys}\n{shown} stands for {exact} at {event:?}"
+                );
+            }
+        }
+    }
+}
