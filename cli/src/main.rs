@@ -1,5 +1,6 @@
 //! The `isoline` command. Results go to standard output, and everything else to standard error.
 
+mod backtest;
 mod check;
 mod demo;
 mod event_printer;
@@ -32,11 +33,13 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Check(check::Check),
+    Backtest(backtest::BacktestCommand),
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Check(check) => check.run(),
+        Command::Backtest(backtest) => backtest.run(),
     }
 }
 

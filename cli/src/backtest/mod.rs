@@ -1,0 +1,178 @@
+//! `isoline backtest`
+
+mod summary;
+
+use std::fs::{self, File};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use isoline_engine::{Backtest, Mode, Placement};
+use isoline_language::{Fields, Strategy};
+use isoline_readings::{Files, NODES_COUNTED_MAX, SortedReadings};
+
+use crate::event_printer::EventPrinter;
+use crate::failure::Misuse;
+use crate::monitor_file::LoadedFile;
+use crate::progress;
+use crate::terminal::note;
+
+/// Every site is simulated in this process, and every synchronisation visits them all.
+const SITES_MAX: usize = 10_000;
+const _: () = assert!(SITES_MAX <= NODES_COUNTED_MAX);
+
+const READINGS_PER_BATCH: u64 = 4_096;
+
+const STRATEGIES: [(&str, Strategy); 4] = [
+    ("auto", Strategy::Auto),
+    ("safe-zone", Strategy::SafeZone),
+    ("ball", Strategy::Ball),
+    ("stream", Strategy::Stream),
+];
+
+const EXAMPLES: &str = "\
+Examples:
+  isoline backtest monitors.toml readings.csv
+  isoline backtest monitors.toml january/*.csv.gz --partitions 24 --stats stats.json
+  kcat -C -e -b kafka:9092 -t readings | isoline backtest monitors.toml | jq .time";
+
+/// Run monitors over files, with no broker, and print the events that they would have given
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct BacktestCommand {
+    /// The monitor file
+    monitors: PathBuf,
+
+    /// Delimited text or JSON Lines, plain or gzipped, in any order [default: standard input]
+    data: Vec<PathBuf>,
+
+    /// Spread the nodes over this many sites, as Kafka's Java producer would
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=SITES_MAX as i64))]
+    partitions: u32,
+
+    /// Give each node a site of its own
+    #[arg(long, conflicts_with = "partitions")]
+    site_per_node: bool,
+
+    /// Replace every monitor's strategy, which changes the traffic and never the verdicts
+    #[arg(long, value_parser = strategy_parser())]
+    strategy: Option<Strategy>,
+
+    /// Evaluate in one place, with no sites and no protocol
+    #[arg(long, conflicts_with_all = ["partitions", "site_per_node", "strategy", "chaos"])]
+    central: bool,
+
+    /// Run sites at unrelated speeds, with restarts and with delayed, repeated and lost messages
+    #[arg(long, value_name = "SEED")]
+    chaos: Option<u64>,
+
+    /// Write the counts of readings, messages and bytes to a file, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+}
+
+impl BacktestCommand {
+    pub fn run(self) -> anyhow::Result<()> {
+        let file = LoadedFile::load(&self.monitors)?;
+        self.check_stats_path()?;
+
+        // Placing the nodes takes the data, and reading the data takes the fields.
+        let fields = self.engine(&file, Placement::Partitions(1)).fields().clone();
+        let mut readings = self.read(&file, &fields)?;
+        let mut engine = self.engine(&file, self.placement(&readings)?);
+        assert_eq!(engine.fields(), &fields, "the fields do not depend on the placement");
+
+        let cannot_write = |path: &Path| format!("cannot write {}", path.display());
+        let stats_file = match &self.stats {
+            Some(path) => Some((File::create(path).with_context(|| cannot_write(path))?, path)),
+            None => None,
+        };
+        let events = replay(&mut readings, &mut engine, stats_file.is_some())?;
+        let stats = engine.stats();
+        if let Some((stats_file, path)) = stats_file {
+            summary::write_json(stats_file, readings.summary(), &stats).with_context(|| cannot_write(path))?;
+        }
+        summary::print(readings.summary(), &stats, events, !self.central);
+        Ok(())
+    }
+
+    fn check_stats_path(&self) -> Result<(), Misuse> {
+        let Some(stats) = &self.stats else { return Ok(()) };
+        if stats == Path::new("-") {
+            return Err(Misuse::Call("--stats needs a file, since the events go to standard output".into()));
+        }
+        let Ok(existing) = fs::canonicalize(stats) else { return Ok(()) };
+        if self.data.iter().chain([&self.monitors]).any(|input| fs::canonicalize(input).is_ok_and(|it| it == existing))
+        {
+            return Err(Misuse::Call(format!("--stats would overwrite the input {}", stats.display())));
+        }
+        Ok(())
+    }
+
+    fn engine(&self, file: &LoadedFile, placement: Placement) -> Backtest {
+        let monitors = file.monitors.iter().cloned().map(|monitor| match self.strategy {
+            Some(strategy) => monitor.with_strategy(strategy),
+            None => monitor,
+        });
+        let mode = if self.central { Mode::Central } else { self.chaos.map_or(Mode::InStep, Mode::Chaos) };
+        Backtest::new(monitors.collect(), mode, placement)
+    }
+
+    fn read(&self, file: &LoadedFile, fields: &Fields) -> anyhow::Result<SortedReadings> {
+        if self.data.is_empty() && io::stdin().is_terminal() {
+            note("No data file was named, so reading standard input.");
+        }
+        let paths = if self.data.is_empty() { &[PathBuf::from("-")][..] } else { &self.data };
+        let mut bar = None;
+        let readings = Files::new(&file.source, paths).readings(fields, |bytes, total| {
+            bar.get_or_insert_with(|| progress::bytes("reading", total)).set_position(bytes);
+        });
+        readings.map_err(|error| file.data_error(error))
+    }
+
+    fn placement(&self, readings: &SortedReadings) -> Result<Placement, Misuse> {
+        if !self.site_per_node {
+            return Ok(Placement::Partitions(self.partitions as usize));
+        }
+        readings.summary().nodes.filter(|&nodes| nodes <= SITES_MAX).map(Placement::SitePerNode).ok_or_else(|| {
+            Misuse::Call(format!(
+                "--site-per-node is limited to {SITES_MAX} nodes, and the data has more; use --partitions"
+            ))
+        })
+    }
+}
+
+/// Prints the events and returns how many there were. With `must_finish`, it carries on past a closed pipe.
+fn replay(readings: &mut SortedReadings, engine: &mut Backtest, must_finish: bool) -> anyhow::Result<u64> {
+    let bar = progress::count("evaluating", Some(readings.total()));
+    let mut printer = EventPrinter::new();
+    let mut events = 0;
+    let mut print_events = |engine: &mut Backtest| {
+        let batch = engine.take_events();
+        events += batch.len() as u64;
+        match printer.print(&batch) {
+            Err(error) if must_finish && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            printed => printed.context("cannot write the events"),
+        }
+    };
+
+    let mut pushed = 0;
+    while let Some(reading) = readings.next_reading()? {
+        engine.push(reading);
+        pushed += 1;
+        if pushed % READINGS_PER_BATCH == 0 {
+            print_events(engine)?;
+            bar.set_position(pushed);
+        }
+    }
+    engine.finish();
+    print_events(engine)?;
+    Ok(events)
+}
+
+fn strategy_parser() -> impl TypedValueParser<Value = Strategy> {
+    PossibleValuesParser::new(STRATEGIES.map(|(name, _)| name))
+        .map(|given| STRATEGIES.iter().find(|(name, _)| *name == given).expect("clap has checked the name").1)
+}
