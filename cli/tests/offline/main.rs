@@ -1,0 +1,8 @@
+//! The commands that need no broker, run as a user runs them.
+
+mod backtest;
+mod check;
+mod examples;
+mod recipes;
+mod support;
+mod workloads;

@@ -1,0 +1,200 @@
+//! Published data sets, against answers that were worked out apart from isoline. Both are in `../shared`.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use flate2::read::GzDecoder;
+use isoline_schemas::Event;
+
+use crate::support::{Folder, Outcome, backtest, checkout, second_of};
+
+struct Workload {
+    monitors: PathBuf,
+    data: Vec<PathBuf>,
+}
+
+impl Workload {
+    /// `data` is a gzipped file, or a folder of them.
+    fn find(name: &str, data: &str) -> Option<Self> {
+        let shared = checkout().join("../shared");
+        if !shared.is_dir() {
+            assert!(std::env::var_os("CI").is_none(), "{} is absent, and CI is set", shared.display());
+            // The test runner would swallow `eprintln!`.
+            io::stderr().write_all(format!("skipped {name}: {} is absent\n", shared.display()).as_bytes()).unwrap();
+            return None;
+        }
+        let path = shared.join("data").join(data);
+        let mut data: Vec<_> = match path.read_dir() {
+            Ok(entries) => entries.map(|entry| entry.unwrap().path()).collect(),
+            Err(_) => vec![path],
+        };
+        data.retain(|path| path.extension().is_some_and(|end| end == "gz"));
+        data.sort();
+        Some(Self { monitors: shared.join(format!("workloads/{name}.toml")), data })
+    }
+
+    fn expected(&self) -> Vec<Event> {
+        let text = fs::read_to_string(self.monitors.with_extension("expected.jsonl")).unwrap();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    fn run(&self, flags: &str) -> Outcome {
+        backtest(&self.monitors, &self.data, flags)
+    }
+}
+
+fn gzipped_lines(path: &Path) -> impl Iterator<Item = String> + use<> {
+    BufReader::new(GzDecoder::new(File::open(path).unwrap())).lines().map(Result::unwrap)
+}
+
+fn assert_same_events(mut found: Vec<Event>, mut expected: Vec<Event>) {
+    let key = |event: &Event| (second_of(event), event.monitor.clone(), event.group.clone(), event.state.clone());
+    found.sort_by_key(key);
+    expected.sort_by_key(key);
+    for (found, expected) in found.iter().zip(&expected) {
+        let values_agree = match (found.value, expected.value) {
+            (Some(found), Some(expected)) => (found - expected).abs() <= 1e-6 * expected.abs(),
+            (found, expected) => found == expected,
+        };
+        assert!(key(found) == key(expected) && values_agree && !found.partial, "{found:?}\nin place of\n{expected:?}");
+    }
+    assert_eq!(found.len(), expected.len());
+}
+
+fn has_the_expected_events(workload: &Workload, outcome: &Outcome) {
+    assert_same_events(outcome.events.clone(), workload.expected());
+}
+
+fn tracks_within_tolerance(workload: &Workload, outcome: &Outcome) {
+    /// The true values have seven decimals.
+    const ROUNDING: f64 = 1e-7;
+    let truth = gzipped_lines(&workload.monitors.with_extension("values.txt.gz"));
+    let truth: Vec<f64> = truth.map(|line| line.parse().unwrap()).collect();
+    assert_eq!(truth.len(), 30_000);
+    for (monitor, tolerance) in [("coarse", 0.1), ("fine", 0.02)] {
+        let mut events = outcome.events.iter().filter(|event| event.monitor == monitor).peekable();
+        let mut latest = f64::NAN;
+        for (second, value) in (1..).zip(&truth) {
+            while let Some(event) = events.next_if(|event| second_of(event) <= second) {
+                assert_eq!(event.state, "value");
+                latest = event.value.unwrap();
+            }
+            assert!((latest - value).abs() <= tolerance + ROUNDING, "{monitor} at {second}: {latest}, not {value}");
+        }
+    }
+}
+
+/// Makes a module for each workload, with a test for each set of flags. A run's message budgets follow its flags.
+macro_rules! workloads {
+    ($($module:ident($name:literal, $data:literal) $is_right:ident {
+        $($test:ident: $flags:literal $(within $budgets:expr)?;)+
+    })+) => {
+        $(mod $module {
+            use super::*;
+
+            $(#[test]
+            fn $test() {
+                let Some(workload) = Workload::find($name, $data) else { return };
+                let outcome = workload.run($flags);
+                $is_right(&workload, &outcome);
+                $(for (monitor, budget) in $budgets {
+                    let messages = outcome.count(monitor, "messages");
+                    assert!((1..=budget).contains(&messages), "{monitor} took {messages} messages of {budget}");
+                })?
+            })+
+        })+
+    };
+}
+
+workloads! {
+    intel_lab("intel-lab", "intel-lab") has_the_expected_events {
+        central: "--central";
+        budget: "" within [("spread", 1_800), ("decoupled", 16_000), ("dry-air", 5_200)];
+        one_site: "--partitions 1";
+        many_sites: "--partitions 61";
+        safe_zone: "--strategy safe-zone --site-per-node";
+        ball: "--strategy ball";
+        stream: "--strategy stream --partitions 3";
+        chaos_1: "--chaos 1";
+        chaos_2: "--chaos 2 --partitions 1";
+        chaos_3: "--chaos 3 --partitions 61";
+        chaos_safe_zone: "--chaos 4 --strategy safe-zone";
+        chaos_ball: "--chaos 5 --strategy ball --partitions 5";
+        chaos_stream: "--chaos 6 --strategy stream --partitions 2";
+    }
+    intel_lab_alerts("intel-lab-alerts", "intel-lab") has_the_expected_events {
+        central: "--central";
+        auto: "";
+        safe_zone: "--strategy safe-zone --partitions 13";
+        ball: "--strategy ball --partitions 3";
+        stream: "--strategy stream --partitions 1";
+        chaos: "--chaos 7";
+        chaos_safe_zone: "--chaos 8 --strategy safe-zone --partitions 4";
+    }
+    intel_lab_everyday("intel-lab-everyday", "intel-lab") has_the_expected_events {
+        central: "--central";
+        auto: "";
+        safe_zone: "--strategy safe-zone --partitions 13";
+        ball: "--strategy ball --partitions 3";
+        stream: "--strategy stream --partitions 1";
+        chaos: "--chaos 9";
+        chaos_safe_zone: "--chaos 10 --strategy safe-zone --partitions 4";
+    }
+    beijing_air("beijing-air", "beijing-air") has_the_expected_events {
+        central: "--central";
+        budget: "--site-per-node" within [("spread", 43_000), ("divergence", 41_000), ("disorder", 35_000)];
+        safe_zone: "--strategy safe-zone";
+        ball: "--strategy ball --partitions 3";
+        stream: "--strategy stream --partitions 1";
+        chaos: "--chaos 11 --partitions 5";
+    }
+    beijing_rounds("beijing-rounds", "beijing-rounds.csv.gz") tracks_within_tolerance {
+        central: "--central";
+        budget: "--site-per-node" within [("coarse", 45_000), ("fine", 105_000)];
+        safe_zone: "--strategy safe-zone";
+        ball: "--strategy ball --partitions 3";
+        stream: "--strategy stream --partitions 1";
+        chaos: "--chaos 12 --partitions 5";
+    }
+    online_retail("online-retail", "online-retail") has_the_expected_events {
+        central: "--central";
+        auto: "";
+        safe_zone: "--strategy safe-zone --partitions 13";
+        ball: "--strategy ball --partitions 3";
+        stream: "--strategy stream --partitions 1";
+        chaos: "--chaos 13 --partitions 5";
+    }
+}
+
+#[test]
+fn one_metric_per_record_gives_the_events_of_the_wide_form() {
+    const MONITORS: &str = r#"
+        [source]
+        topic = "narrow"
+        node = "mote"
+        time = "time"
+
+        [[monitor]]
+        name = "spread"
+        when = "stddev(value, where = metric == 'temperature') > 5"
+        window = "10m"
+        every = "30s"
+    "#;
+    let Some(wide) = Workload::find("intel-lab", "intel-lab") else { return };
+    let folder = Folder::with(&[("narrow.toml", MONITORS)]);
+    let mut narrow = BufWriter::new(File::create(folder.path("narrow.csv")).unwrap());
+    writeln!(narrow, "time,mote,metric,value").unwrap();
+    for line in wide.data.iter().flat_map(|path| gzipped_lines(path)) {
+        let cells: Vec<_> = line.split(' ').collect();
+        for (metric, value) in ["temperature", "humidity", "light", "voltage"].iter().zip(&cells[4..]) {
+            writeln!(narrow, "{} {},{},{metric},{value}", cells[0], cells[1], cells[3]).unwrap();
+        }
+    }
+    narrow.flush().unwrap();
+
+    let mut expected = wide.expected();
+    expected.retain(|event| event.monitor == "spread");
+    assert!(!expected.is_empty());
+    assert_same_events(backtest(&folder.path("narrow.toml"), &[folder.path("narrow.csv")], "").events, expected);
+}
