@@ -93,6 +93,8 @@ pub struct Progress {
     pub round: Option<Round>,
     /// The last directive sent in that round.
     pub serial: i64,
+    /// The first tick of the fleet's history.
+    pub history: Option<i64>,
     /// Every event up to this tick is stored.
     pub settled: Option<i64>,
     pub fleet_time: Option<i64>,

@@ -125,6 +125,7 @@ impl Supervisor {
                 version: self.stored.definition.version,
                 round: self.round.as_ref().map(|round| round.id),
                 serial: self.round.as_ref().map_or(0, |round| round.out.serial),
+                history: self.history_tick(),
                 settled: self.settled_tick(),
                 fleet_time: self.roster.fleet_time(now, &self.plan.monitor.source),
             });
@@ -162,6 +163,10 @@ impl Supervisor {
             pending_groups,
             ..self.tally.clone()
         }
+    }
+
+    fn history_tick(&self) -> Option<Tick> {
+        self.stored.history.map(|time| tick_at_or_after(time, self.plan.monitor.every))
     }
 
     fn settled_tick(&self) -> Option<Tick> {
@@ -228,7 +233,7 @@ impl Supervisor {
 
     fn open_round(&mut self, id: &mut wire::Round, step: &mut Step) {
         let every = self.plan.monitor.every;
-        let history = self.stored.history.map(|time| tick_at_or_after(time, every)).or_else(|| self.roster.history());
+        let history = self.history_tick().or_else(|| self.roster.history());
         let Some((members, history)) = self.roster.members().zip(history) else { return };
         // A site forgets a tick only once told that its events are stored, so that word is as good as the store's.
         let forgotten = self.roster.present().map(|(_, site)| site.forgotten).chain(self.settled_tick()).max();

@@ -71,9 +71,13 @@ impl Plan {
         Observation { presence: self.presence(fleet), values }
     }
 
-    /// The least age above `age` at which an `ago` comes into reach.
+    /// The ages at which an `ago` comes into reach.
+    pub fn phases(&self) -> impl Iterator<Item = Tick> {
+        self.vector.parts.iter().flat_map(|part| [part.lag, part.visible_from])
+    }
+
     pub fn next_phase(&self, age: Tick) -> Option<Tick> {
-        self.vector.parts.iter().flat_map(|part| [part.lag, part.visible_from]).filter(|&phase| phase > age).min()
+        self.phases().filter(|&phase| phase > age).min()
     }
 
     /// How long a missing reading is missed, where that has an end; otherwise one tick.

@@ -56,7 +56,7 @@ impl Local {
     /// Carries on after `checked`, with the given groups pending since the given times.
     pub fn new(view: &View<'_>, history: Tick, checked: Tick, pending: Vec<(Arc<str>, i64)>) -> Self {
         let (groups, changes, deletions) = Default::default();
-        let scan = Scan::new(checked + 1, view.logs.groups());
+        let scan = Scan::new(checked + 1, view.plan.phases().map(|age| history + age));
         let mut local =
             Self { scan, history, groups, changes, deletions, deleted_through: checked, stage: Stage::Silent };
         for (name, since) in pending {
@@ -84,6 +84,11 @@ impl Local {
         self.stage = Stage::Silent;
     }
 
+    /// The age of the first tick that may have to be checked next.
+    pub fn age(&self, settled: Tick) -> Tick {
+        self.scan.checked().min(settled) + 1 - self.history
+    }
+
     /// How far the current round has been checked.
     pub fn checked(&self) -> Option<Tick> {
         matches!(self.stage, Stage::Speaking { .. }).then(|| self.scan.checked())
@@ -92,7 +97,7 @@ impl Local {
     pub fn check(&mut self, view: &View<'_>, outbox: &mut Outbox) {
         if let Stage::Joining { seat, .. } = self.stage {
             self.run(view, seat.from - 1, &mut Outbox::unbounded());
-            if self.scan.checked() >= seat.from - 1 && view.logs.closed >= seat.from {
+            if view.age == seat.age() && view.logs.closed >= seat.from {
                 self.begin(view, seat, outbox);
             }
         }
@@ -129,7 +134,8 @@ impl Local {
     }
 
     fn run(&mut self, view: &View<'_>, limit: Tick, outbox: &mut Outbox) {
-        let limit = limit.min(view.logs.closed);
+        let phase_end = view.plan.next_phase(view.age).map_or(NEVER, |age| self.history + age - 1);
+        let limit = limit.min(view.logs.closed).min(phase_end);
         while !outbox.is_full() {
             let deletion = self.deletions.range(self.deleted_through + 1..).next().map_or(NEVER, |(&tick, _)| tick);
             match self.scan.next_visit(&view.logs, limit.min(deletion - 1), view.settled) {

@@ -160,7 +160,7 @@ impl Site {
         }
         for progress in &downlink.progress {
             if let Some(watch) = self.watches.iter_mut().find(|w| w.is_addressed(&progress.monitor, progress.version)) {
-                watch.handle_progress(progress);
+                watch.handle_progress(&self.windows, progress);
                 progress.fleet_time.inspect(|&time| self.clock.handle_fleet_time(now, time));
             }
         }

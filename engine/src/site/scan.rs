@@ -15,18 +15,16 @@ pub struct Scan {
     /// The logs' changes up to this tick have been put on the agenda.
     frontier: Tick,
     agenda: BTreeSet<(Tick, Id)>,
+    sweeps: BTreeSet<Tick>,
     /// The unsettled ticks at which the frontier has stopped.
     stops: VecDeque<Tick>,
 }
 
 impl Scan {
-    /// Starts by visiting `groups` at `from`.
-    pub fn new(from: Tick, groups: impl IntoIterator<Item = Id>) -> Self {
-        Self {
-            frontier: from - 1,
-            agenda: groups.into_iter().map(|group| (from, group)).collect(),
-            stops: VecDeque::new(),
-        }
+    /// Starts at `from`. Every group is visited there, and at each of the later `sweeps`.
+    pub fn new(from: Tick, sweeps: impl IntoIterator<Item = Tick>) -> Self {
+        let sweeps = sweeps.into_iter().filter(|&tick| tick > from).chain([from]).collect();
+        Self { frontier: from - 1, agenda: BTreeSet::new(), sweeps, stops: VecDeque::new() }
     }
 
     /// Every visit up to this tick is done.
@@ -52,12 +50,13 @@ impl Scan {
         while self.stops.front().is_some_and(|&stop| stop <= settled) {
             self.stops.pop_front();
         }
-        let scheduled = self.agenda.first().map(|&(tick, _)| tick);
-        if scheduled.is_none_or(|tick| tick > self.frontier) {
+        let mut scheduled = self.agenda.first().map(|&(tick, _)| tick);
+        while scheduled.is_none_or(|tick| tick > self.frontier) {
             if self.frontier >= limit {
                 return None;
             }
-            let next = logs.next_change(self.frontier).into_iter().chain(scheduled).min();
+            let next =
+                logs.next_change(self.frontier).into_iter().chain(scheduled).chain(self.sweeps.first().copied()).min();
             let Some(next) = next.filter(|&next| next <= limit) else {
                 self.frontier = limit;
                 return None;
@@ -69,6 +68,10 @@ impl Scan {
             self.frontier = next;
             self.stops.push_back(next);
             self.agenda.extend(logs.changed_at(next).map(|group| (next, group)));
+            if self.sweeps.remove(&next) {
+                self.agenda.extend(logs.groups().into_iter().map(|group| (next, group)));
+            }
+            scheduled = self.agenda.first().map(|&(tick, _)| tick);
         }
         self.agenda.first().copied().filter(|&(tick, _)| tick <= limit)
     }

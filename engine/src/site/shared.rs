@@ -11,7 +11,7 @@ use super::scan::Scan;
 use super::watch::{Outbox, Seat, View};
 use crate::group::{self, Id};
 use crate::guard::{self, Guard};
-use crate::plan::Summary;
+use crate::plan::{Plan, Summary};
 use crate::time::{BEGINNING, Tick};
 
 /// A site stops after this many unsettled violations in one group. The coordinator has probably run out of slack by
@@ -51,10 +51,10 @@ struct Followed {
 }
 
 impl Shared {
-    pub fn open(seat: Seat, view: &View<'_>) -> Self {
-        let guard = Guard::cold(view.plan, seat.age()).map(Box::new);
+    pub fn open(seat: Seat, plan: &Plan) -> Self {
+        let guard = Guard::cold(plan, seat.age()).map(Box::new);
         Self {
-            scan: Scan::new(seat.from, view.logs.groups()),
+            scan: Scan::new(seat.from, []),
             cold: Stage { from: seat.from, guard, share: guard::cold_share(seat.members) },
             groups: HashMap::default(),
             leaving: VecDeque::new(),

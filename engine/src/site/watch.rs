@@ -72,6 +72,8 @@ pub struct View<'a> {
     pub plan: &'a Plan,
     pub logs: Logs<'a>,
     pub settled: Tick,
+    /// The ticks since history began, which decides the parts that `logs` shows.
+    pub age: Tick,
 }
 
 /// What a checker writes.
@@ -189,15 +191,17 @@ impl Watch {
         }
     }
 
-    pub fn handle_progress(&mut self, progress: &Progress) {
+    pub fn handle_progress(&mut self, windows: &[Window], progress: &Progress) {
         if let Some(round) = progress.round
             && (progress.round, progress.serial) > (self.round, self.serial)
         {
             self.leave_for(round);
         }
         // A deposed coordinator's last word may come after its successor's opening, which needs the log as it is.
-        if progress.round >= self.round {
-            self.settled = self.settled.max(progress.settled.unwrap_or(BEGINNING));
+        if let Some((history, settled)) =
+            progress.history.zip(progress.settled).filter(|_| progress.round >= self.round)
+        {
+            self.settle(windows, history, settled);
         }
     }
 
@@ -244,9 +248,14 @@ impl Watch {
             return unchecked;
         }
         if let Some(local) = &mut self.local {
-            let age = self.seat.map_or(self.settled - local.history, |seat| seat.age());
-            local.check(&view(&self.plan, &self.windows, windows, self.settled, age), outbox);
-            return local.checked().unwrap_or(unchecked);
+            // A site that is catching up may pass ticks at which an `ago` comes into reach.
+            loop {
+                let age = local.age(self.settled);
+                local.check(&view(&self.plan, &self.windows, windows, self.settled, age), outbox);
+                if local.age(self.settled) == age {
+                    return local.checked().unwrap_or(unchecked);
+                }
+            }
         }
         let Some((shared, seat)) = self.shared.as_mut().zip(self.seat) else { return unchecked };
         shared.check(&view(&self.plan, &self.windows, windows, self.settled, seat.age()), outbox);
@@ -259,15 +268,20 @@ impl Watch {
         let Some(member) = member.filter(|_| from > self.settled) else { return };
         let until = opening.until.unwrap_or(NEVER);
         let seat = Seat { member, members: opening.members.len(), history, from, until, resumed_by };
-        (self.seat, self.serial, self.settled) = (Some(seat), 1, from - 1);
-        if !self.plan.monitor.is_per_node() {
-            self.shared = Some(Shared::open(seat, &view(&self.plan, &self.windows, windows, self.settled, seat.age())));
-            return;
+        self.settle(windows, history, from - 1);
+        (self.seat, self.serial) = (Some(seat), 1);
+        match &mut self.local {
+            Some(local) => local.join(seat),
+            None => self.shared = Some(Shared::open(seat, &self.plan)),
         }
-        if self.local.is_none() {
-            self.start_local(windows, history, from - 1, Vec::new());
+    }
+
+    fn settle(&mut self, windows: &[Window], history: Tick, tick: Tick) {
+        // The timers of a site that rereads its partition must run through the ticks that others have settled.
+        if self.plan.monitor.is_per_node() && self.local.is_none() {
+            self.start_local(windows, history, self.settled.max(history - 1), Vec::new());
         }
-        self.local.iter_mut().for_each(|local| local.join(seat));
+        self.settled = self.settled.max(tick);
     }
 
     pub fn restart(&mut self) {
@@ -283,5 +297,5 @@ impl Watch {
 }
 
 fn view<'a>(plan: &'a Plan, indices: &[usize], windows: &'a [Window], settled: Tick, age: Tick) -> View<'a> {
-    View { plan, logs: Logs::new(&plan.vector, indices.iter().map(|&index| &windows[index].log), age), settled }
+    View { plan, logs: Logs::new(&plan.vector, indices.iter().map(|&index| &windows[index].log), age), settled, age }
 }

@@ -32,7 +32,8 @@ fn a_large_offset_does_not_spoil_a_variance() {
     for offset in [1e12, -4e15] {
         for nodes in [["a", "b", "c"], ["a", "a", "a"]] {
             let rows: Vec<_> = nodes.iter().zip([-1.0, 0.0, 1.0]).map(|(node, v)| row(1.0, node, offset + v)).collect();
-            assert_eq!(events("when = 'variance(v) > 0.5'\nwindow = '10s'", &rows)[0].1, 2.0 / 3.0);
+            let variance = events("when = 'variance(v) > 0.5'\nwindow = '10s'", &rows)[0].1;
+            assert!((variance - 2.0 / 3.0).abs() <= f64::EPSILON, "{variance}");
         }
     }
 }
