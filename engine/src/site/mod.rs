@@ -150,6 +150,11 @@ impl Site {
         self.follow_clock();
     }
 
+    /// The input is finite and has all been read: closes the ticks up to the first that sees the fleet's last reading.
+    pub fn handle_end_of_input(&mut self, last_reading: Nanos) {
+        self.close(|every| tick_at_or_after(last_reading, every));
+    }
+
     /// Ignores what is not about this site's monitors.
     pub fn handle_downlink(&mut self, now: Nanos, downlink: &Downlink) {
         for directive in &downlink.directives {
