@@ -1,1 +1,41 @@
-//! Kafka clients and the worker.
+//! Kafka clients, the worker, and what every role needs.
+//!
+//! Everything runs on plain threads. A consumer unparks the thread that opened it when a record arrives, so a loop
+//! drains what it has and then parks: it costs nothing while idle, and reacts at once.
+//!
+//! This crate is internal to isoline, and its interface may change in any version.
+
+mod cluster;
+mod definitions;
+mod error;
+mod follower;
+mod membership;
+mod probe;
+mod sender;
+mod state;
+mod task;
+mod topics;
+mod worker;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use isoline_language::Nanos;
+
+pub use cluster::{Cluster, REQUEST_TIMEOUT};
+pub use definitions::{Defined, Definitions, compile};
+pub use error::{Error, Result};
+pub use follower::{Follower, Origin};
+pub use membership::Membership;
+pub use probe::Probe;
+pub use rdkafka::message::{BorrowedMessage, Message};
+pub use sender::{Purpose, Sender};
+pub use state::{claim_key, load_state};
+pub use task::{Mailbox, Sparing, Stop, Task, keep_trying};
+pub use topics::Topic;
+pub use worker::{Worker, source_record};
+
+pub const MILLISECOND: Nanos = 1_000_000;
+
+pub fn wall_clock() -> Nanos {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as Nanos)
+}

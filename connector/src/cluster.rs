@@ -1,0 +1,191 @@
+//! Where Kafka is, and the settings that all clients share.
+
+use std::sync::Mutex;
+use std::thread;
+use std::time::Duration;
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, ConsumerContext};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{ClientConfig, ClientContext};
+
+use crate::{Error, Result, Topic};
+
+/// How long a question to the cluster may take before it counts as unanswered.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The limit on a record in isoline's own topics. It leaves room for a site's reports on many groups.
+pub(crate) const RECORD_BYTES_MAX: usize = 16 << 20;
+
+/// Exactness rests on the values that isoline gives these.
+const RESERVED_PROPERTIES: [&str; 7] = [
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "enable.idempotence",
+    "enable.partition.eof",
+    "group.id",
+    "isolation.level",
+    "transactional.id",
+];
+
+/// It has no `Debug`, because properties hold secrets.
+#[derive(Clone)]
+pub struct Cluster {
+    brokers: String,
+    properties: Vec<(String, String)>,
+    prefix: String,
+}
+
+impl Cluster {
+    /// `properties` are librdkafka's, and override isoline's defaults. `prefix` starts every topic and group name.
+    pub fn new(brokers: &str, properties: Vec<(String, String)>, prefix: &str) -> Result<Cluster> {
+        if brokers.trim().is_empty() {
+            return Err(Error::Setting("the list of brokers is empty; name one as HOST:PORT".into()));
+        }
+        let is_legal = |letter: char| letter.is_ascii_alphanumeric() || ".-_".contains(letter);
+        if !(1..=200).contains(&prefix.len()) || !prefix.chars().all(is_legal) {
+            return Err(Error::Setting(format!(
+                "the prefix {prefix:?} cannot start a topic's name; use up to 200 letters, digits, `.`, `-` and `_`"
+            )));
+        }
+        if let Some((key, _)) = properties.iter().find(|(key, _)| RESERVED_PROPERTIES.contains(&key.as_str())) {
+            return Err(Error::Setting(format!("isoline sets the client property `{key}` itself; leave it out")));
+        }
+        let cluster = Cluster { brokers: brokers.into(), properties, prefix: prefix.into() };
+        cluster.config(&[]).create_native_config().map_err(|error| Error::kafka("configure a client", error))?;
+        Ok(cluster)
+    }
+
+    pub fn brokers(&self) -> &str {
+        &self.brokers
+    }
+
+    pub fn topic(&self, topic: Topic) -> String {
+        self.name(topic.suffix())
+    }
+
+    /// The full name of one of isoline's topics, groups or transactional IDs.
+    pub fn name(&self, suffix: &str) -> String {
+        format!("{}.{suffix}", self.prefix)
+    }
+
+    pub(crate) fn property(&self, key: &str) -> Option<&str> {
+        self.properties.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn config(&self, settings: &[(&str, &str)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config
+            .set("bootstrap.servers", &self.brokers)
+            .set("client.id", &self.prefix)
+            .set("allow.auto.create.topics", "false")
+            .set("topic.metadata.refresh.interval.ms", "10000")
+            .set("reconnect.backoff.max.ms", "1000")
+            .set("socket.keepalive.enable", "true")
+            .set("enable.metrics.push", "false");
+        for (key, value) in settings {
+            config.set(*key, *value);
+        }
+        for (key, value) in &self.properties {
+            config.set(key, value);
+        }
+        config.set_log_level(RDKafkaLogLevel::Debug);
+        config
+    }
+
+    /// A consumer that is told where to read, and stores no offset. It unparks the calling thread when it has news.
+    pub(crate) fn consumer(&self, settings: &[(&str, &str)]) -> Result<BaseConsumer<Diagnostics>> {
+        // librdkafka wants a group even of a consumer that never joins it.
+        let group = self.name("readers");
+        let shared = [
+            ("group.id", group.as_str()),
+            ("enable.auto.commit", "false"),
+            ("enable.partition.eof", "true"),
+            ("auto.offset.reset", "error"),
+            ("fetch.queue.backoff.ms", "10"),
+            ("fetch.error.backoff.ms", "100"),
+        ];
+        self.waking_consumer(&[&shared, settings].concat(), Diagnostics::default())
+    }
+
+    pub(crate) fn waking_consumer<C: ConsumerContext>(
+        &self,
+        settings: &[(&str, &str)],
+        context: C,
+    ) -> Result<BaseConsumer<C>> {
+        let mut consumer: BaseConsumer<C> = (self.config(settings).create_with_context(context))
+            .map_err(|error| Error::kafka("create a consumer", error))?;
+        let owner = thread::current();
+        consumer.set_nonempty_callback(move || owner.unpark());
+        Ok(consumer)
+    }
+}
+
+/// Whether a consumer cannot get over this error by itself.
+pub(crate) fn is_lasting(error: &KafkaError) -> bool {
+    use RDKafkaErrorCode::*;
+    match error {
+        KafkaError::MessageConsumption(code) => {
+            !matches!(code, AllBrokersDown | BrokerTransportFailure | Resolve | OperationTimedOut | RequestTimedOut)
+        }
+        KafkaError::PartitionEOF(_) => false,
+        _ => true,
+    }
+}
+
+/// Keeps librdkafka's complaints out of the log, where every client would repeat them, and remembers the last one.
+#[derive(Default)]
+pub(crate) struct Diagnostics {
+    last_reason: Mutex<Option<String>>,
+}
+
+impl Diagnostics {
+    pub(crate) fn last_reason(&self) -> Option<String> {
+        self.last_reason.lock().unwrap().clone()
+    }
+}
+
+impl ClientContext for Diagnostics {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        match level {
+            // These come only when the user asks for them, with the `debug` property.
+            RDKafkaLogLevel::Debug => tracing::info!("librdkafka {facility}: {message}"),
+            _ => tracing::debug!("librdkafka {facility}: {message}"),
+        }
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        use RDKafkaErrorCode::{AllBrokersDown, PartitionEOF};
+        if !matches!(error, KafkaError::Global(AllBrokersDown | PartitionEOF)) {
+            *self.last_reason.lock().unwrap() = Some(without_connection_details(reason).into());
+        }
+    }
+}
+
+impl ConsumerContext for Diagnostics {}
+
+/// Cuts `host:9092/bootstrap: Connect failed (after 0ms in state CONNECT)` down to `Connect failed`.
+fn without_connection_details(reason: &str) -> &str {
+    let reason = reason.split_once("/bootstrap: ").map_or(reason, |(_, rest)| rest);
+    reason.split_once(" (after ").map_or(reason, |(cause, _)| cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(properties: &[(&str, &str)], prefix: &str) -> String {
+        let properties = properties.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        Cluster::new("127.0.0.1:1", properties, prefix).err().expect("the settings are wrong").to_string()
+    }
+
+    #[test]
+    fn wrong_settings_are_named_without_their_values() {
+        assert!(refusal(&[], "a b").contains("prefix \"a b\""));
+        assert!(refusal(&[("group.id", "mine")], "isoline").contains("`group.id`"));
+        for key in ["sasl.pasword", "security.protocol"] {
+            let message = refusal(&[(key, "hunter2")], "isoline");
+            assert!(message.contains(key) && !message.contains("hunter2"), "{message}");
+        }
+    }
+}

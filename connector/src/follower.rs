@@ -1,0 +1,130 @@
+//! Reading a topic without a consumer group.
+
+use std::collections::BTreeMap;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rdkafka::Offset;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaError;
+use rdkafka::message::{BorrowedMessage, Message};
+
+use crate::cluster::{Diagnostics, is_lasting};
+use crate::probe::{partition_list, position};
+use crate::{Cluster, Error, Probe, Result, Stop};
+
+/// Longer than a dead coordinator's open transaction can hold readers back.
+const SILENCE_MAX: Duration = Duration::from_secs(30);
+const BATCH_RECORDS_MAX: usize = 1000;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Origin {
+    Start,
+    End,
+    /// This many offsets before the end of each partition.
+    Last(i64),
+}
+
+/// Reads committed records. It unparks the thread that opened it when some arrive.
+pub struct Follower {
+    cluster: Cluster,
+    topic: String,
+    consumer: BaseConsumer<Diagnostics>,
+    cursors: BTreeMap<i32, Cursor>,
+}
+
+/// How far a partition has been read.
+#[derive(Clone, Copy)]
+pub(crate) struct Cursor {
+    pub next: i64,
+    /// Where the partition ended before reading began.
+    pub first_end: i64,
+}
+
+impl Cursor {
+    /// Compaction may have removed the last records, so that no offset ever shows that the end was reached.
+    pub fn handle_end_of_partition(&mut self) {
+        self.next = self.next.max(self.first_end);
+    }
+}
+
+impl Follower {
+    pub fn open(cluster: &Cluster, topic: &str, origin: Origin) -> Result<Follower> {
+        let probe = Probe::new(cluster)?;
+        Follower::open_partitions(cluster, &probe, topic, &probe.partitions(topic)?, origin)
+    }
+
+    /// `origin` is turned into offsets before this returns, so nothing that is written afterwards is missed.
+    pub fn open_partitions(
+        cluster: &Cluster,
+        probe: &Probe,
+        topic: &str,
+        partitions: &[i32],
+        origin: Origin,
+    ) -> Result<Follower> {
+        let bounds = probe.starts(topic, partitions)?.into_iter().zip(probe.ends(topic, partitions)?);
+        let cursors = bounds.map(|(start, end)| {
+            let next = match origin {
+                Origin::Start => start,
+                Origin::End => end,
+                Origin::Last(count) => start.max(end - count),
+            };
+            Cursor { next, first_end: end }
+        });
+        let cursors: BTreeMap<i32, Cursor> = partitions.iter().copied().zip(cursors).collect();
+        let consumer = cluster.consumer(&[])?;
+        let offsets = cursors.iter().map(|(&partition, cursor)| (partition, Offset::Offset(cursor.next)));
+        (consumer.assign(&partition_list(topic, offsets)))
+            .map_err(|error| Error::kafka(format!("read `{topic}`"), error))?;
+        Ok(Follower { cluster: cluster.clone(), topic: topic.into(), consumer, cursors })
+    }
+
+    /// Hands over a batch of what has arrived, without waiting. Park only after it has returned 0.
+    pub fn drain(&mut self, mut handle: impl FnMut(&BorrowedMessage)) -> Result<usize> {
+        let mut count = 0;
+        while count < BATCH_RECORDS_MAX {
+            match self.consumer.poll(Duration::ZERO) {
+                None => break,
+                Some(Ok(record)) => {
+                    self.cursors.entry(record.partition()).and_modify(|cursor| cursor.next = record.offset() + 1);
+                    handle(&record);
+                    count += 1;
+                }
+                Some(Err(KafkaError::PartitionEOF(partition))) => {
+                    self.cursors.entry(partition).and_modify(Cursor::handle_end_of_partition);
+                }
+                Some(Err(error)) if is_lasting(&error) => {
+                    return Err(Error::kafka(format!("read `{}`", self.topic), error));
+                }
+                Some(Err(_)) => {}
+            }
+        }
+        Ok(count)
+    }
+
+    /// Hands over everything written so far. It waits for open transactions, since committed records may follow them.
+    pub fn read_to_end(&mut self, stop: &Stop, mut handle: impl FnMut(&BorrowedMessage)) -> Result<()> {
+        let partitions: Vec<i32> = self.cursors.keys().copied().collect();
+        let ends = Probe::with_isolation(&self.cluster, "read_uncommitted")?.ends(&self.topic, &partitions)?;
+        let mut last_record = Instant::now();
+        loop {
+            stop.check()?;
+            let count = self.drain(&mut handle)?;
+            if partitions.iter().zip(&ends).all(|(&partition, &end)| self.has_reached(partition, end)) {
+                return Ok(());
+            } else if count > 0 {
+                last_record = Instant::now();
+            } else if last_record.elapsed() > SILENCE_MAX {
+                let reason = "the broker has stopped answering, or a transaction is still open";
+                return Err(Error::failed(format!("read `{}` to its end", self.topic), reason));
+            } else {
+                thread::park_timeout(Duration::from_millis(100));
+            }
+        }
+    }
+
+    pub fn has_reached(&self, partition: i32, offset: i64) -> bool {
+        self.cursors.get(&partition).is_some_and(|cursor| cursor.next >= offset)
+            || position(&self.consumer, &self.topic, partition).is_some_and(|position| position >= offset)
+    }
+}

@@ -1,0 +1,103 @@
+//! A consumer group, used only to share out a topic's partitions.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, RebalanceProtocol};
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaRespErr;
+use rdkafka::{ClientContext, TopicPartitionList};
+
+use crate::cluster::{Diagnostics, is_lasting};
+use crate::{Cluster, Error, Result};
+
+/// Holds partitions and fetches nothing: each is read from several offsets at once, by other consumers. It unparks
+/// the thread that joined when the group changes, and leaves the group when it is dropped.
+pub struct Membership {
+    group: String,
+    consumer: BaseConsumer<Rebalancer>,
+}
+
+impl Membership {
+    pub fn join(cluster: &Cluster, group: &str, topic: &str) -> Result<Membership> {
+        let mut settings = vec![("group.id", group), ("enable.auto.commit", "false")];
+        // Under the newer protocol these belong to the broker.
+        if cluster.property("group.protocol") != Some("consumer") {
+            settings.extend([
+                ("group.protocol", "classic"),
+                ("partition.assignment.strategy", "cooperative-sticky"),
+                ("session.timeout.ms", "10000"),
+                ("heartbeat.interval.ms", "1000"),
+            ]);
+        }
+        let consumer = cluster.waking_consumer(&settings, Rebalancer::default())?;
+        consumer.subscribe(&[topic]).map_err(|error| Error::kafka(format!("join the group `{group}`"), error))?;
+        Ok(Membership { group: group.into(), consumer })
+    }
+
+    /// Serves the group, and returns the partitions taken away since the last call. One of them may be held again by
+    /// now, but another member may have had it in between.
+    pub fn poll_revoked(&self) -> Result<BTreeSet<i32>> {
+        while let Some(outcome) = self.consumer.poll(Duration::ZERO) {
+            if let Some(error) = outcome.err().filter(is_lasting) {
+                return Err(Error::kafka(format!("take part in the group `{}`", self.group), error));
+            }
+        }
+        Ok(mem::take(&mut self.consumer.context().shares.lock().unwrap().revoked))
+    }
+
+    pub fn held(&self) -> BTreeSet<i32> {
+        self.consumer.context().shares.lock().unwrap().held.clone()
+    }
+}
+
+#[derive(Default)]
+struct Rebalancer {
+    diagnostics: Diagnostics,
+    shares: Mutex<Shares>,
+}
+
+#[derive(Default)]
+struct Shares {
+    held: BTreeSet<i32>,
+    revoked: BTreeSet<i32>,
+}
+
+impl ClientContext for Rebalancer {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.diagnostics.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.diagnostics.error(error, reason);
+    }
+}
+
+impl ConsumerContext for Rebalancer {
+    fn rebalance(&self, consumer: &BaseConsumer<Self>, change: RDKafkaRespErr, list: &mut TopicPartitionList) {
+        let is_assignment = change == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+        let mut shares = self.shares.lock().unwrap();
+        for partition in list.elements().iter().map(|element| element.partition()) {
+            if is_assignment {
+                shares.held.insert(partition);
+            } else {
+                shares.held.remove(&partition);
+                shares.revoked.insert(partition);
+            }
+        }
+        // The group goes on only once it has an answer. An empty one starts no fetcher.
+        let nothing = TopicPartitionList::new();
+        let answered = match (consumer.rebalance_protocol(), is_assignment) {
+            (RebalanceProtocol::Cooperative, true) => consumer.incremental_assign(&nothing),
+            (RebalanceProtocol::Cooperative, false) => consumer.incremental_unassign(&nothing),
+            (_, true) => consumer.assign(&nothing),
+            (_, false) => consumer.unassign(),
+        };
+        if let Err(error) = answered {
+            tracing::warn!("cannot follow a rebalance: {error}");
+        }
+    }
+}

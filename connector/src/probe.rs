@@ -1,0 +1,115 @@
+//! Questions about topics and offsets.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::cluster::Diagnostics;
+use crate::{Cluster, Error, REQUEST_TIMEOUT, Result};
+
+/// A client that never fetches, so that its questions do not queue behind a fetch that is waiting for data.
+/// Offsets come back in the order of the partitions asked about.
+pub struct Probe {
+    client: BaseConsumer<Diagnostics>,
+    brokers: String,
+}
+
+impl Probe {
+    /// For this probe, a partition ends where its oldest open transaction begins.
+    pub fn new(cluster: &Cluster) -> Result<Probe> {
+        Probe::with_isolation(cluster, "read_committed")
+    }
+
+    pub(crate) fn with_isolation(cluster: &Cluster, level: &str) -> Result<Probe> {
+        let client = cluster.config(&[("isolation.level", level)]).create_with_context(Diagnostics::default());
+        let client = client.map_err(|error| Error::kafka("create a client", error))?;
+        Ok(Probe { client, brokers: cluster.brokers().into() })
+    }
+
+    pub fn partitions(&self, topic: &str) -> Result<Vec<i32>> {
+        let action = || format!("look up the topic `{topic}`");
+        let metadata = self.client.fetch_metadata(Some(topic), REQUEST_TIMEOUT);
+        let metadata = metadata.map_err(|error| self.explain(action(), error))?;
+        let found = metadata.topics().first().ok_or_else(|| Error::MissingTopic(topic.into()))?;
+        match found.error().map(RDKafkaErrorCode::from) {
+            None => Ok((0..found.partitions().len() as i32).collect()),
+            Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Err(Error::MissingTopic(topic.into())),
+            Some(code) => Err(Error::failed(action(), code)),
+        }
+    }
+
+    pub fn starts(&self, topic: &str, partitions: &[i32]) -> Result<Vec<i64>> {
+        self.offsets(topic, partitions, Offset::Beginning)
+    }
+
+    pub fn ends(&self, topic: &str, partitions: &[i32]) -> Result<Vec<i64>> {
+        self.offsets(topic, partitions, Offset::End)
+    }
+
+    /// The first record with a timestamp at or after `millis`, if there is one.
+    pub(crate) fn first_since(&self, topic: &str, partitions: &[i32], millis: i64) -> Result<Vec<Option<i64>>> {
+        let offsets = self.offsets(topic, partitions, Offset::Offset(millis))?;
+        Ok(offsets.into_iter().map(|offset| (offset >= 0).then_some(offset)).collect())
+    }
+
+    fn offsets(&self, topic: &str, partitions: &[i32], at: Offset) -> Result<Vec<i64>> {
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        patiently(|| {
+            let failed = |error| self.explain(format!("find offsets in `{topic}`"), error);
+            let question = partition_list(topic, partitions.iter().map(|&partition| (partition, at)));
+            let answer = self.client.offsets_for_times(question, REQUEST_TIMEOUT).map_err(failed)?;
+            let offset_of = |&partition| {
+                let found = answer.find_partition(topic, partition).expect("the answer is the question, filled in");
+                found.error().map_err(failed)?;
+                Ok(found.offset().to_raw().unwrap_or(-1))
+            };
+            partitions.iter().map(offset_of).collect()
+        })
+    }
+
+    fn explain(&self, action: String, error: KafkaError) -> Error {
+        use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure, OperationTimedOut, Resolve};
+        // The reason is in the client's queue.
+        while self.client.poll(Duration::from_millis(1)).is_some() {}
+        match error.rdkafka_error_code() {
+            Some(AllBrokersDown | BrokerTransportFailure | OperationTimedOut | Resolve) => Error::Unreachable {
+                brokers: self.brokers.clone(),
+                reason: (self.client.context().last_reason())
+                    .unwrap_or_else(|| format!("no answer within {} s", REQUEST_TIMEOUT.as_secs())),
+            },
+            _ => Error::kafka(action, error),
+        }
+    }
+}
+
+/// Asks again for a short while, which gets over the moment in which a partition has no leader.
+pub(crate) fn patiently<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + REQUEST_TIMEOUT;
+    loop {
+        match ask() {
+            Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(100)),
+            answer => return answer,
+        }
+    }
+}
+
+pub(crate) fn partition_list(topic: &str, offsets: impl IntoIterator<Item = (i32, Offset)>) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for (partition, offset) in offsets {
+        list.add_partition_offset(topic, partition, offset).expect("offsets and times are not negative");
+    }
+    list
+}
+
+/// The offset after the last thing consumed. Unlike a record's offset, it also moves past transaction markers.
+pub(crate) fn position(consumer: &BaseConsumer<Diagnostics>, topic: &str, partition: i32) -> Option<i64> {
+    match consumer.position().ok()?.find_partition(topic, partition)?.offset() {
+        Offset::Offset(offset) => Some(offset),
+        _ => None,
+    }
+}

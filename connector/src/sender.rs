@@ -1,0 +1,192 @@
+//! Writing to topics.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use isoline_schemas::{Record, encode};
+use rdkafka::ClientContext;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::message::Message;
+use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
+
+use crate::cluster::{Diagnostics, RECORD_BYTES_MAX};
+use crate::{Cluster, Error, Result, Stop};
+
+/// An open transaction holds readers back, so a dead writer's must not last.
+const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
+/// A record that is not acknowledged by then has failed.
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    /// Small records that someone is waiting for.
+    Prompt,
+    /// Many records, or a few that should arrive together.
+    Bulk,
+    /// Transactions under this ID. Creating the sender fences the ID's previous holder.
+    Transactions(&'a str),
+}
+
+/// An idempotent producer that places keys as Java clients do. What is not flushed is lost when it is dropped.
+pub struct Sender {
+    producer: BaseProducer<Deliveries>,
+}
+
+impl Sender {
+    pub fn new(cluster: &Cluster, purpose: Purpose) -> Result<Sender> {
+        let record_bytes_max = RECORD_BYTES_MAX.to_string();
+        let delivery_timeout = DELIVERY_TIMEOUT.as_millis().to_string();
+        let transaction_timeout = TRANSACTION_TIMEOUT.as_millis().to_string();
+        let mut settings = vec![
+            ("enable.idempotence", "true"),
+            ("partitioner", "murmur2_random"),
+            ("compression.type", "lz4"),
+            ("message.max.bytes", &record_bytes_max),
+            ("queue.buffering.max.kbytes", "65536"),
+        ];
+        match purpose {
+            Purpose::Prompt => settings.extend([("linger.ms", "0"), ("message.timeout.ms", &delivery_timeout)]),
+            Purpose::Bulk => settings.extend([("linger.ms", "20"), ("message.timeout.ms", &delivery_timeout)]),
+            Purpose::Transactions(id) => settings.extend([
+                ("linger.ms", "1"),
+                ("transactional.id", id),
+                ("transaction.timeout.ms", &transaction_timeout),
+                // A transaction that closely follows another is refused until the broker has finished with the first.
+                ("retry.backoff.ms", "10"),
+            ]),
+        }
+        let producer: BaseProducer<_> = (cluster.config(&settings).create_with_context(Deliveries::default()))
+            .map_err(|error| Error::kafka("create a producer", error))?;
+        if let Purpose::Transactions(id) = purpose {
+            (producer.init_transactions(2 * TRANSACTION_TIMEOUT))
+                .map_err(|error| Error::kafka(format!("start transactions as `{id}`"), error))?;
+        }
+        Ok(Sender { producer })
+    }
+
+    /// Queues a record, and waits only if the queue is full. Without a partition, the key decides it.
+    pub fn send(&self, topic: &str, partition: Option<i32>, key: Option<&[u8]>, value: Option<&[u8]>) -> Result<()> {
+        self.send_record(BaseRecord { partition, key, payload: value, ..BaseRecord::to(topic) })
+    }
+
+    pub(crate) fn send_record(&self, mut record: BaseRecord<[u8], [u8]>) -> Result<()> {
+        loop {
+            match self.producer.send(record) {
+                Ok(()) => return Ok(()),
+                Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), unsent)) => {
+                    record = unsent;
+                    self.producer.poll(Duration::from_millis(5));
+                }
+                Err((error, unsent)) => return Err(self.explain(format!("write to `{}`", unsent.topic), error)),
+            }
+        }
+    }
+
+    /// Sends `parts` in order to partition 0, in as few records as the limit on their size allows.
+    pub fn send_parts<P, R: Record>(
+        &self,
+        topic: &str,
+        parts: Vec<P>,
+        wrap: &impl Fn(Vec<P>) -> R,
+        unwrap: &impl Fn(R) -> Vec<P>,
+    ) -> Result<()> {
+        let count = parts.len();
+        let record = wrap(parts);
+        let bytes = encode(&record);
+        if bytes.len() <= RECORD_BYTES_MAX / 2 || count == 1 {
+            return self.send(topic, Some(0), None, Some(&bytes));
+        }
+        let mut first = unwrap(record);
+        let second = first.split_off(count / 2);
+        self.send_parts(topic, first, wrap, unwrap)?;
+        self.send_parts(topic, second, wrap, unwrap)
+    }
+
+    /// Takes in acknowledgements without waiting, and reports the first record to have failed since the last call.
+    pub fn check(&self) -> Result<()> {
+        loop {
+            let waiting = self.producer.in_flight_count();
+            self.producer.poll(Duration::ZERO);
+            if self.producer.in_flight_count() >= waiting {
+                break;
+            }
+        }
+        match self.producer.context().failure.lock().unwrap().take() {
+            Some((topic, error)) => Err(self.explain(format!("write to `{topic}`"), error)),
+            None => Ok(()),
+        }
+    }
+
+    /// Waits until every record is acknowledged, and returns the offset of the last.
+    pub fn flush(&self, stop: &Stop) -> Result<i64> {
+        // The library's own flush, which a commit also calls, takes at least 100 ms if anything is outstanding.
+        let started = Instant::now();
+        loop {
+            self.check()?;
+            if self.producer.in_flight_count() == 0 {
+                return Ok(self.producer.context().last_offset.load(Ordering::Relaxed));
+            }
+            stop.check()?;
+            thread::sleep((started.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(50)));
+        }
+    }
+
+    /// Commits what `write` sends, and returns the offset of the last record. After an error nobody knows whether it
+    /// was committed: drop the sender, make another and read the log.
+    pub fn transact(&self, write: impl FnOnce() -> Result<()>) -> Result<i64> {
+        self.producer.begin_transaction().map_err(|error| self.explain("begin a transaction".into(), error))?;
+        write()?;
+        // It is not cut short, since a transaction left open would hold readers back.
+        let offset = self.flush(&Stop::default())?;
+        let committed = self.producer.commit_transaction(TRANSACTION_TIMEOUT);
+        committed.map_err(|error| self.explain("commit a transaction".into(), error))?;
+        Ok(offset)
+    }
+
+    /// Whether nothing more can be sent.
+    pub fn is_broken(&self) -> bool {
+        self.producer.client().fatal_error().is_some()
+    }
+
+    fn explain(&self, action: String, error: KafkaError) -> Error {
+        let timed_out = error.rdkafka_error_code() == Some(RDKafkaErrorCode::MessageTimedOut);
+        let fatal = self.producer.client().fatal_error().map(|(_, reason)| reason);
+        match fatal.or_else(|| self.producer.context().diagnostics.last_reason().filter(|_| timed_out)) {
+            Some(reason) => Error::failed(action, reason),
+            None => Error::kafka(action, error),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Deliveries {
+    diagnostics: Diagnostics,
+    last_offset: AtomicI64,
+    failure: Mutex<Option<(String, KafkaError)>>,
+}
+
+impl ClientContext for Deliveries {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.diagnostics.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.diagnostics.error(error, reason);
+    }
+}
+
+impl ProducerContext for Deliveries {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, outcome: &DeliveryResult, (): ()) {
+        match outcome {
+            Ok(record) => self.last_offset.store(record.offset(), Ordering::Relaxed),
+            Err((error, record)) => {
+                self.failure.lock().unwrap().get_or_insert_with(|| (record.topic().into(), error.clone()));
+            }
+        }
+    }
+}

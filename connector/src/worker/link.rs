@@ -1,0 +1,96 @@
+//! The worker's traffic with the coordinator.
+
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use isoline_schemas::{Downlink, SiteUpdate, Uplink, decode};
+use rdkafka::message::Message;
+
+use super::Worker;
+use super::partition::Order;
+use crate::{Error, Follower, Mailbox, Origin, Purpose, Result, Sender, Sparing, Stop, Task, Topic};
+
+/// Sites beat at the same moment. Waiting this long for the rest makes one record of their heartbeats.
+const HEARTBEAT_GATHERING: Duration = Duration::from_millis(2);
+
+#[derive(Clone)]
+pub(super) struct Link {
+    updates: Mailbox<SiteUpdate>,
+    listeners: Listeners,
+}
+
+type Listeners = Arc<Mutex<Vec<Mailbox<Order>>>>;
+
+impl Link {
+    /// The end of the estimates is found before this returns, so no answer to a site's first update can be missed.
+    pub fn open(worker: &Worker) -> Result<(Link, [Task; 2])> {
+        let listeners = Listeners::default();
+        let (opened, wait_until_open) = mpsc::channel();
+        let down = Task::spawn("link-down", {
+            let (cluster, listeners) = (worker.cluster.clone(), listeners.clone());
+            move |stop| match Follower::open(&cluster, &cluster.topic(Topic::Estimates), Origin::End) {
+                Ok(estimates) => opened.send(Ok(())).map_or(Ok(()), |()| hand_down(stop, estimates, &listeners)),
+                Err(error) => opened.send(Err(error)).map_err(|_| Error::Stopped),
+            }
+        });
+        wait_until_open.recv().map_err(|error| Error::failed("follow the estimates", error))??;
+
+        let worker = worker.clone();
+        let (up, updates) = Task::with_mailbox("link-up", move |stop, updates| send_up(stop, &worker, &updates));
+        Ok((Link { updates, listeners }, [down, up]))
+    }
+
+    pub fn listen(&self, partition: Mailbox<Order>) {
+        self.listeners.lock().unwrap().push(partition);
+    }
+
+    pub fn send(&self, update: SiteUpdate) {
+        self.updates.post(update);
+    }
+}
+
+fn hand_down(stop: &Stop, mut estimates: Follower, listeners: &Listeners) -> Result<()> {
+    let mut unreadable = Sparing::default();
+    while !stop.is_set() {
+        let mut downlinks = Vec::new();
+        let count = estimates.drain(|record| match decode::<Downlink>(record.payload().unwrap_or_default()) {
+            Ok(downlink) => downlinks.push(downlink),
+            Err(why) => {
+                unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()))
+            }
+        })?;
+        if count == 0 {
+            thread::park_timeout(Duration::from_secs(1));
+        } else {
+            let downlinks: Arc<[Downlink]> = downlinks.into();
+            listeners.lock().unwrap().retain(|partition| partition.post(Order::Downlinks(downlinks.clone())));
+        }
+    }
+    Ok(())
+}
+
+fn send_up(stop: &Stop, worker: &Worker, updates: &mpsc::Receiver<SiteUpdate>) -> Result<()> {
+    let sender = Sender::new(&worker.cluster, Purpose::Prompt)?;
+    let topic = worker.cluster.topic(Topic::Violations);
+    let wrap = |sites| Uplink { worker: worker.name.clone(), sites };
+    let mut dropped = Sparing::default();
+    while !stop.is_set() {
+        let mut sites: Vec<SiteUpdate> = updates.try_iter().collect();
+        if sites.is_empty() {
+            thread::park_timeout(Duration::from_secs(1));
+            continue;
+        }
+        if sites.iter().any(|update| update.counts.is_some()) {
+            thread::sleep(HEARTBEAT_GATHERING);
+            sites.extend(updates.try_iter());
+        }
+        match sender.send_parts(&topic, sites, &wrap, &|uplink| uplink.sites).and_then(|()| sender.check()) {
+            Err(error) if sender.is_broken() => return Err(error),
+            // The coordinator notices the gap and recovers.
+            Err(error) => dropped.warn(error),
+            Ok(()) => {}
+        }
+    }
+    Ok(())
+}

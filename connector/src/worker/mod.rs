@@ -1,0 +1,107 @@
+//! The worker: runs a site for each partition that it holds.
+//!
+//! | thread | how many | job |
+//! | --- | --- | --- |
+//! | the caller's | one | follows the definitions |
+//! | `link` | two | one sends what sites report, and one hands them the directives |
+//! | `topic` | one for each source topic | stays in the topic's group, and does everything that waits for the broker |
+//! | `partition` | one for each partition held | decodes readings and drives the sites |
+
+mod feed;
+mod link;
+mod partition;
+mod reader;
+mod rejected;
+mod topic;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use isoline_language::Nanos;
+use link::Link;
+pub use reader::source_record;
+
+use crate::{Cluster, Defined, Definitions, Mailbox, Result, Stop, Task, keep_trying};
+
+/// Clones stand for the same worker, so one thread can watch it while another runs it.
+#[derive(Clone)]
+pub struct Worker {
+    cluster: Cluster,
+    name: String,
+    positions: Arc<Mutex<HashMap<(String, i32), i64>>>,
+    input_end: Arc<OnceLock<Nanos>>,
+}
+
+impl Worker {
+    pub fn new(cluster: Cluster) -> Worker {
+        let name = format!("{}:{}", gethostname::gethostname().to_string_lossy(), std::process::id());
+        Worker { cluster, name, positions: Arc::default(), input_end: Arc::default() }
+    }
+
+    /// Runs until `stop` is set, and then leaves its groups. It fails only on a wrong setting.
+    pub fn run(&self, stop: &Stop) -> Result<()> {
+        keep_trying(stop, || self.serve(stop))
+    }
+
+    /// The offset up to which all monitors have read a partition, if this worker holds it.
+    pub fn position(&self, topic: &str, partition: i32) -> Option<i64> {
+        self.positions.lock().unwrap().get(&(topic.into(), partition)).copied()
+    }
+
+    /// Says that the whole input has been read and that its last reading was at `time`, so that sites need not wait for
+    /// the clock to close their last ticks. Only whoever writes the input can know that.
+    pub fn end_input(&self, time: Nanos) {
+        self.input_end.get_or_init(|| time);
+    }
+
+    fn serve(&self, stop: &Stop) -> Result<()> {
+        self.cluster.create_topics()?;
+        let mut definitions = Definitions::load(&self.cluster, stop)?;
+        let (link, mut link_tasks) = Link::open(self)?;
+        tracing::info!("worker {} is ready", self.name);
+
+        let mut topics = BTreeMap::new();
+        self.share_out(&definitions, &link, &mut topics);
+        while !stop.is_set() {
+            if definitions.refresh()? {
+                self.share_out(&definitions, &link, &mut topics);
+            }
+            link_tasks.iter_mut().chain(topics.values_mut().map(|(task, _)| task)).try_for_each(Task::check)?;
+            thread::park_timeout(Duration::from_millis(200));
+        }
+        topics.values().for_each(|(task, _)| task.request_stop());
+        Ok(())
+    }
+
+    /// Gives each source topic's thread its monitors.
+    fn share_out(
+        &self,
+        definitions: &Definitions,
+        link: &Link,
+        topics: &mut BTreeMap<String, (Task, Mailbox<Vec<Defined>>)>,
+    ) {
+        let mut by_topic: BTreeMap<String, Vec<Defined>> = BTreeMap::new();
+        for defined in definitions.current() {
+            by_topic.entry(defined.1.source.topic.clone()).or_default().push(defined.clone());
+        }
+        let unwanted: Vec<String> = topics.keys().filter(|name| !by_topic.contains_key(*name)).cloned().collect();
+        for (name, monitors) in by_topic {
+            let (_, mailbox) = topics.entry(name.clone()).or_insert_with(|| topic::spawn(self, link, name));
+            mailbox.post(monitors);
+        }
+        // These come last, because leaving a group takes a while.
+        for name in unwanted {
+            topics.remove(&name);
+        }
+    }
+
+    fn set_position(&self, topic: &str, partition: i32, offset: Option<i64>) {
+        let (mut positions, key) = (self.positions.lock().unwrap(), (topic.into(), partition));
+        match offset {
+            Some(offset) => positions.insert(key, offset),
+            None => positions.remove(&key),
+        };
+    }
+}

@@ -1,0 +1,165 @@
+//! One feed, decoded into one site.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use isoline_engine::Site;
+use isoline_language::{Nanos, Source};
+use isoline_readings::{Decoder, Record};
+use isoline_schemas::{SiteId, SiteUpdate};
+use rdkafka::message::{BorrowedMessage, Message};
+
+use super::feed::Feed;
+use super::rejected::Rejected;
+use crate::{Defined, Error, MILLISECOND, Result};
+
+/// About a millisecond's work, which is as long as a directive should wait.
+const BATCH_RECORDS_MAX: usize = 1000;
+
+/// Where the partition ended, and when that was asked.
+#[derive(Clone, Copy)]
+pub(super) struct Watermark {
+    pub end: i64,
+    pub asked_at: Nanos,
+}
+
+pub(super) struct Reader {
+    pub site: Site,
+    pub source: Source,
+    pub names: BTreeSet<String>,
+    feed: Feed,
+    first_offset: i64,
+    decoder: Decoder,
+    /// The oldest that has not been reached. Chasing the newest would never arrive on a busy partition.
+    watermark: Option<Watermark>,
+    end: i64,
+    rejected: i64,
+    /// What earlier decoders counted.
+    non_numeric: i64,
+}
+
+impl Reader {
+    /// The monitors all have the same source.
+    pub fn new(id: SiteId, run: i64, partitions: i32, monitors: Vec<Defined>, mut feed: Feed) -> Result<Reader> {
+        let source = monitors[0].1.source.clone();
+        let names = monitors.iter().map(|(definition, _)| definition.name.clone()).collect();
+        let mut site = Site::new(id, run, partitions, monitors);
+        if feed.skips_records {
+            site.assume_older_readings();
+        }
+        feed.wake_this_thread();
+        Ok(Reader {
+            decoder: decoder_for(&source, &site)?,
+            site,
+            source,
+            names,
+            first_offset: feed.next(),
+            feed,
+            watermark: None,
+            end: 0,
+            rejected: 0,
+            non_numeric: 0,
+        })
+    }
+
+    /// The offsets read so far.
+    pub fn span(&self) -> Range<i64> {
+        self.first_offset..self.feed.next()
+    }
+
+    pub fn handle_watermark(&mut self, watermark: Watermark) {
+        self.end = watermark.end;
+        if self.watermark.is_some() {
+            // The last one has gone unreached for a while, perhaps because the partition ends in a marker.
+            self.feed.pass_markers();
+        }
+        self.watermark.get_or_insert(watermark);
+    }
+
+    /// Reads a batch, and says whether more may be waiting. `others` are the spans of the partition's other readers of
+    /// this source: it stops where one of them stands, so that they can merge, and leaves their rejections to them.
+    pub fn read(&mut self, now: Nanos, others: &[Range<i64>], rejected: &Rejected) -> Result<bool> {
+        let mut count = 0;
+        let has_more = !self.site.is_ahead()
+            && self.feed.read(|record| {
+                if let Some((reason, detail)) = take_in(&mut self.decoder, &mut self.site, now, record) {
+                    self.rejected += 1;
+                    if !others.iter().any(|span| span.contains(&record.offset())) {
+                        rejected.write(record, reason, &detail);
+                    }
+                }
+                count += 1;
+                count < BATCH_RECORDS_MAX && !others.iter().any(|span| span.end == record.offset() + 1)
+            })?;
+        if let Some(reached) = self.watermark.take_if(|watermark| self.feed.next() >= watermark.end) {
+            self.site.handle_watermark(now, reached.asked_at);
+        }
+        Ok(has_more)
+    }
+
+    pub fn poll_update(&mut self, now: Nanos, heartbeat: bool) -> Option<SiteUpdate> {
+        if heartbeat {
+            let non_numeric = self.non_numeric_so_far();
+            let counts = self.site.counts_mut();
+            counts.rejected = self.rejected;
+            counts.non_numeric = non_numeric;
+            counts.lag = (self.end - self.feed.next()).max(0);
+        }
+        self.site.poll_update(now, heartbeat)
+    }
+
+    /// Neither side may be replaying, or it would hold the other's monitors up.
+    pub fn can_absorb(&self, other: &Reader) -> bool {
+        self.feed.next() == other.feed.next()
+            && self.source == other.source
+            && self.site.is_settled()
+            && other.site.is_settled()
+    }
+
+    pub fn absorb(&mut self, other: Reader) -> Result<()> {
+        // Both have read up to the same record, so the one that began earlier has counted everything.
+        self.non_numeric = self.non_numeric_so_far().max(other.non_numeric_so_far());
+        self.rejected = self.rejected.max(other.rejected);
+        self.first_offset = self.first_offset.min(other.first_offset);
+        self.names.extend(other.names);
+        self.site.absorb(other.site);
+        self.decoder = decoder_for(&self.source, &self.site)?;
+        Ok(())
+    }
+
+    fn non_numeric_so_far(&self) -> i64 {
+        self.non_numeric + self.decoder.non_numbers().map(|field| field.count as i64).sum::<i64>()
+    }
+}
+
+fn decoder_for(source: &Source, site: &Site) -> Result<Decoder> {
+    Decoder::new(source, site.fields()).map_err(|error| Error::failed(format!("decode `{}`", source.topic), error))
+}
+
+/// A source topic's record as a decoder takes it, unless it is a tombstone.
+pub fn source_record<'a>(record: &'a BorrowedMessage) -> Option<Record<'a>> {
+    let timestamp = record.timestamp().to_millis().map(|millis| millis.saturating_mul(MILLISECOND));
+    Some(Record { key: record.key(), value: record.payload()?, timestamp })
+}
+
+/// Gives the site the record's readings, and returns the reason and the detail if any was rejected.
+fn take_in(
+    decoder: &mut Decoder,
+    site: &mut Site,
+    now: Nanos,
+    record: &BorrowedMessage,
+) -> Option<(&'static str, String)> {
+    let Some(record) = source_record(record) else {
+        return Some(("malformed", "the record has no value".into()));
+    };
+    let mut first_problem = None;
+    decoder.decode(record, |decoded| {
+        let problem = match decoded.map(|reading| site.handle_reading(now, reading, record.timestamp)) {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => ("too_far_ahead", error.to_string()),
+            Err(rejection) => (rejection.reason.code(), rejection.detail),
+        };
+        first_problem.get_or_insert(problem);
+    });
+    first_problem
+}

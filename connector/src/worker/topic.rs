@@ -1,0 +1,209 @@
+//! The thread that keeps a source topic's partitions in line with its group and its monitors.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use isoline_engine::{MAIN_LOCATION, fill_from};
+use isoline_language::Source;
+use isoline_schemas::SiteId;
+
+use super::Worker;
+use super::feed::Fetcher;
+use super::link::Link;
+use super::partition::{Order, Partition};
+use super::reader::Watermark;
+use super::rejected::Rejected;
+use crate::{
+    Defined, Error, Mailbox, Membership, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, keep_trying,
+    wall_clock,
+};
+
+const WATERMARK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// Post it all the topic's monitors whenever one changes.
+pub(super) fn spawn(worker: &Worker, link: &Link, topic: String) -> (Task, Mailbox<Vec<Defined>>) {
+    let (worker, link) = (worker.clone(), link.clone());
+    Task::with_mailbox("topic", move |stop, changes| {
+        let mut monitors = Vec::new();
+        keep_trying(stop, || Holdings::join(&worker, &link, &topic)?.serve(stop, &changes, &mut monitors))
+    })
+}
+
+struct Held {
+    task: Task,
+    mailbox: Mailbox<Order>,
+    /// The version of each monitor that the partition has been given.
+    versions: BTreeMap<String, i64>,
+}
+
+/// The fields are dropped in order: sites stop before their consumers close, and before the group hands them on.
+struct Holdings<'a> {
+    held: BTreeMap<i32, Held>,
+    membership: Membership,
+    fetchers: Vec<Fetcher>,
+    rejected: Arc<Rejected>,
+    probe: Probe,
+    partition_count: i32,
+    worker: &'a Worker,
+    link: &'a Link,
+    topic: &'a str,
+}
+
+impl<'a> Holdings<'a> {
+    fn join(worker: &'a Worker, link: &'a Link, topic: &'a str) -> Result<Self> {
+        let cluster = &worker.cluster;
+        let probe = Probe::new(cluster)?;
+        let partition_count = probe.partitions(topic)?.len() as i32;
+        Ok(Holdings {
+            held: BTreeMap::new(),
+            membership: Membership::join(cluster, &cluster.name(&format!("workers.{topic}")), topic)?,
+            fetchers: Vec::new(),
+            rejected: Arc::new(Rejected::new(cluster)?),
+            probe,
+            partition_count,
+            worker,
+            link,
+            topic,
+        })
+    }
+
+    fn serve(mut self, stop: &Stop, changes: &mpsc::Receiver<Vec<Defined>>, monitors: &mut Vec<Defined>) -> Result<()> {
+        let mut trouble = Sparing::default();
+        let mut next_round = Instant::now();
+        while !stop.is_set() {
+            if let Some(newest) = changes.try_iter().last() {
+                *monitors = newest;
+            }
+            self.release(&self.membership.poll_revoked()?);
+            self.fetchers.retain(Fetcher::poll);
+
+            let mut outcome = self.take_up(stop).and_then(|()| self.give_monitors(monitors));
+            if Instant::now() >= next_round {
+                next_round = Instant::now() + WATERMARK_INTERVAL;
+                self.rejected.check()?;
+                outcome = outcome.and_then(|()| self.ask_watermarks()).and(self.drop_failed());
+            }
+            // Whatever is left undone is tried again, and the sites keep their windows meanwhile.
+            match outcome {
+                Err(error @ (Error::Setting(_) | Error::Stopped)) => return Err(error),
+                Err(error) => trouble.warn(format_args!("{error}; trying again")),
+                Ok(()) => {}
+            }
+            thread::park_timeout(next_round.saturating_duration_since(Instant::now()));
+        }
+        self.held.clear();
+        drop(self.membership);
+        self.rejected.flush();
+        Ok(())
+    }
+
+    fn release(&mut self, partitions: &BTreeSet<i32>) {
+        if !partitions.is_empty() {
+            self.held.retain(|partition, _| !partitions.contains(partition));
+            tracing::info!("released partitions {partitions:?} of `{}`", self.topic);
+        }
+    }
+
+    /// A partition that is still ours is then taken up afresh, under a new run.
+    fn drop_failed(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        self.held.retain(|_, held| held.task.check().map_err(|error| outcome = Err(error)).is_ok());
+        outcome
+    }
+
+    fn take_up(&mut self, stop: &Stop) -> Result<()> {
+        let mut partitions = self.membership.held();
+        partitions.retain(|partition| !self.held.contains_key(partition));
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        // When the topic grows, the owners of the new partitions are the ones that say so.
+        self.partition_count = self.probe.partitions(self.topic)?.len() as i32;
+        for held in self.held.values() {
+            held.mailbox.post(Order::PartitionCount(self.partition_count));
+        }
+        let run = self.claim(stop, &partitions)?;
+        for &partition in &partitions {
+            let driver = Partition {
+                worker: self.worker.clone(),
+                link: self.link.clone(),
+                rejected: self.rejected.clone(),
+                topic: self.topic.into(),
+                id: SiteId { location: MAIN_LOCATION.into(), partition },
+                run,
+                partition_count: self.partition_count,
+            };
+            let name = format!("partition-{partition}");
+            let (task, mailbox) = Task::with_mailbox(&name, move |stop, orders| driver.run(stop, &orders));
+            self.link.listen(mailbox.clone());
+            self.held.insert(partition, Held { task, mailbox, versions: BTreeMap::new() });
+        }
+        tracing::info!("took partitions {partitions:?} of `{}`", self.topic);
+        Ok(())
+    }
+
+    /// Returns a run above every earlier one. Only the offset of a claim matters, so it is a tombstone.
+    fn claim(&self, stop: &Stop, partitions: &BTreeSet<i32>) -> Result<i64> {
+        let sender = Sender::new(&self.worker.cluster, Purpose::Prompt)?;
+        let checkpoints = self.worker.cluster.topic(Topic::Checkpoints);
+        for partition in partitions {
+            let key = format!("claim/{}/{MAIN_LOCATION}/{partition}", self.topic);
+            sender.send(&checkpoints, Some(0), Some(key.as_bytes()), None)?;
+        }
+        sender.flush(stop)
+    }
+
+    fn give_monitors(&mut self, monitors: &[Defined]) -> Result<()> {
+        let wanted: BTreeSet<(&String, i64)> =
+            monitors.iter().map(|(definition, _)| (&definition.name, definition.version)).collect();
+        // Partitions that lack the same monitors of one source share a consumer.
+        let mut partitions_lacking: BTreeMap<Vec<usize>, Vec<i32>> = BTreeMap::new();
+        for (&partition, held) in &mut self.held {
+            held.versions.retain(|name, version| {
+                let is_wanted = wanted.contains(&(name, *version));
+                if !is_wanted {
+                    held.mailbox.post(Order::Remove(name.clone()));
+                }
+                is_wanted
+            });
+            let mut lacking: HashMap<&Source, Vec<usize>> = HashMap::new();
+            for (index, (definition, monitor)) in monitors.iter().enumerate() {
+                if !held.versions.contains_key(&definition.name) {
+                    lacking.entry(&monitor.source).or_default().push(index);
+                }
+            }
+            for indexes in lacking.into_values() {
+                partitions_lacking.entry(indexes).or_default().push(partition);
+            }
+        }
+        for (indexes, partitions) in partitions_lacking {
+            let monitors: Vec<Defined> = indexes.into_iter().map(|index| monitors[index].clone()).collect();
+            self.open_readers(&monitors, &partitions)?;
+        }
+        Ok(())
+    }
+
+    fn open_readers(&mut self, monitors: &[Defined], partitions: &[i32]) -> Result<()> {
+        // `None`, which means from the start, is the least.
+        let from = monitors.iter().map(|(definition, monitor)| fill_from(definition, monitor)).min().flatten();
+        let (fetcher, feeds) = Fetcher::open(&self.worker.cluster, &self.probe, self.topic, partitions, from)?;
+        self.fetchers.push(fetcher);
+        for (partition, feed) in partitions.iter().zip(feeds) {
+            let held = self.held.get_mut(partition).expect("readers are opened only for held partitions");
+            held.versions.extend(monitors.iter().map(|(definition, _)| (definition.name.clone(), definition.version)));
+            held.mailbox.post(Order::Add(monitors.to_vec(), feed));
+        }
+        Ok(())
+    }
+
+    fn ask_watermarks(&self) -> Result<()> {
+        let asked_at = wall_clock();
+        let ends = self.probe.ends(self.topic, &self.held.keys().copied().collect::<Vec<_>>())?;
+        for (held, end) in self.held.values().zip(ends) {
+            held.mailbox.post(Order::Watermark(Watermark { end, asked_at }));
+        }
+        Ok(())
+    }
+}
