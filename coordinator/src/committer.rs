@@ -1,0 +1,152 @@
+//! Writes events and state in transactions, on a thread of its own so that no directive waits for a commit.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use isoline_connector::{Cluster, Mailbox, Result, Sender, Stop, Task, Topic};
+use isoline_engine::Step;
+use isoline_schemas::{Downlink, Event, Progress, StateKey, Status, Stored, encode};
+
+/// The least time between transactions that hold no event. A replay settles far more often than that.
+const QUIET_COMMIT_INTERVAL: Duration = Duration::from_millis(50);
+
+/// One or more whole steps.
+#[derive(Debug, Default, PartialEq)]
+pub struct Batch {
+    events: Vec<Event>,
+    state: BTreeMap<StateKey, Option<Stored>>,
+    progress: BTreeMap<String, Progress>,
+    status: Option<Status>,
+}
+
+impl Batch {
+    /// The step's directives are left out.
+    pub fn new(Step { events, state, progress, .. }: Step, status: Option<Status>) -> Batch {
+        let progress = progress.into_iter().map(|progress| (progress.monitor.clone(), progress)).collect();
+        Batch { events, state: state.into_iter().collect(), progress, status }
+    }
+
+    fn append(&mut self, later: Batch) {
+        self.events.extend(later.events);
+        self.state.extend(later.state);
+        self.progress.extend(later.progress);
+        self.status = later.status.or(self.status.take());
+    }
+
+    fn needs_transaction(&self) -> bool {
+        !self.events.is_empty() || !self.state.is_empty()
+    }
+
+    fn is_empty(&self) -> bool {
+        !self.needs_transaction() && self.progress.is_empty() && self.status.is_none()
+    }
+}
+
+/// What is not yet committed when it is dropped is lost whole, and the next term finds it again.
+pub struct Committer {
+    task: Task,
+    batches: Mailbox<Batch>,
+}
+
+impl Committer {
+    /// `writer` is the fenced producer, and `sender` the one that carries the directives.
+    pub fn spawn(cluster: &Cluster, partition: i32, writer: Sender, sender: Arc<Sender>) -> Committer {
+        let output = Output { cluster: cluster.clone(), partition, writer, sender };
+        let (task, batches) = Task::with_mailbox("committer", move |stop, batches| output.serve(stop, &batches));
+        Committer { task, batches }
+    }
+
+    /// Fails if an earlier batch did, and then no later one has been written.
+    pub fn push(&mut self, batch: Batch) -> Result<()> {
+        if !batch.is_empty() {
+            self.batches.post(batch);
+        }
+        self.task.check()
+    }
+}
+
+struct Output {
+    cluster: Cluster,
+    partition: i32,
+    writer: Sender,
+    sender: Arc<Sender>,
+}
+
+impl Output {
+    fn serve(&self, stop: &Stop, batches: &mpsc::Receiver<Batch>) -> Result<()> {
+        let mut pending = Batch::default();
+        let mut next_quiet_commit = Instant::now();
+        while !stop.is_set() {
+            batches.try_iter().for_each(|batch| pending.append(batch));
+            let wait = next_quiet_commit.saturating_duration_since(Instant::now());
+            if pending.is_empty() {
+                thread::park();
+            } else if pending.needs_transaction() && pending.events.is_empty() && !wait.is_zero() {
+                thread::park_timeout(wait);
+            } else {
+                let batch = mem::take(&mut pending);
+                if batch.needs_transaction() {
+                    self.writer.transact(|| self.write(&batch))?;
+                    next_quiet_commit = Instant::now() + QUIET_COMMIT_INTERVAL;
+                }
+                self.announce(batch)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, batch: &Batch) -> Result<()> {
+        let (events, state) = (self.cluster.topic(Topic::Events), self.cluster.topic(Topic::State));
+        for event in &batch.events {
+            let json = serde_json::to_vec(event).expect("an event has only text keys");
+            self.writer.send(&events, None, Some(event.monitor.as_bytes()), Some(&json))?;
+        }
+        for (key, stored) in &batch.state {
+            let value = stored.as_ref().map(encode);
+            self.writer.send(&state, Some(self.partition), Some(&encode(key)), value.as_deref())?;
+        }
+        Ok(())
+    }
+
+    /// Sites forget what has settled and users rely on it, so they hear of it only once it is stored.
+    fn announce(&self, batch: Batch) -> Result<()> {
+        if let Some(status) = &batch.status {
+            self.sender.send(&self.cluster.topic(Topic::Status), Some(self.partition), None, Some(&encode(status)))?;
+        }
+        let progress: Vec<Progress> = batch.progress.into_values().collect();
+        if progress.is_empty() {
+            return Ok(());
+        }
+        let wrap = |progress| Downlink { directives: Vec::new(), progress };
+        self.sender.send_parts(&self.cluster.topic(Topic::Estimates), progress, &wrap, &|downlink| downlink.progress)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn step(tick: i64, state: &[(&str, Option<Stored>)]) -> Batch {
+        let event = Event { id: tick.to_string(), ..Event::default() };
+        let state =
+            state.iter().map(|(name, stored)| (StateKey { name: name.to_string(), group: None }, stored.clone()));
+        let progress =
+            Progress { monitor: "a".into(), version: 1, round: None, serial: 0, settled: Some(tick), fleet_time: None };
+        let step = Step { events: vec![event], state: state.collect(), progress: vec![progress], ..Step::default() };
+        Batch::new(step, None)
+    }
+
+    #[test]
+    fn merged_steps_keep_every_event_and_the_last_of_the_rest() {
+        let stored = Some(Stored::default());
+        let mut merged = step(1, &[("deleted", stored.clone()), ("made", None), ("untouched", stored.clone())]);
+        merged.append(step(2, &[("deleted", None), ("made", stored.clone())]));
+
+        let expected = step(2, &[("deleted", None), ("made", stored.clone()), ("untouched", stored)]);
+        assert_eq!(merged.events.iter().map(|event| event.id.as_str()).collect::<Vec<_>>(), ["1", "2"]);
+        assert_eq!((merged.state, merged.progress), (expected.state, expected.progress));
+    }
+}

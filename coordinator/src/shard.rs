@@ -1,0 +1,146 @@
+//! The active coordinator of one partition of the violations topic.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use isoline_connector::{
+    Cluster, Defined, Definitions, Follower, Mailbox, Message, Origin, Probe, Purpose, Result, Sender, Sparing, Stop,
+    Task, Topic, claim_key, compile, load_state, wall_clock,
+};
+use isoline_engine::Coordinator;
+use isoline_schemas::{Definition, Directive, Downlink, decode};
+
+use crate::committer::{Batch, Committer};
+
+const STEP_INTERVAL: Duration = Duration::from_millis(100);
+const STATUS_INTERVAL: Duration = Duration::from_secs(1);
+/// The coordinator is caught up while it has read everything that was written this long ago. So a site's silence
+/// does not count against it while the broker is away or this process is frozen.
+const CAUGHT_UP_WITHIN: Duration = Duration::from_secs(3);
+
+/// Where the partition ended, and when that was asked.
+#[derive(Clone, Copy)]
+pub struct Watermark {
+    pub end: i64,
+    pub asked_at: Instant,
+}
+
+pub struct Shard {
+    /// It ends with an error whenever the state in memory may differ from the log.
+    pub task: Task,
+    pub watermarks: Mailbox<Watermark>,
+}
+
+impl Shard {
+    pub fn spawn(cluster: &Cluster, partition: i32) -> Shard {
+        let cluster = cluster.clone();
+        let (task, watermarks) = Task::with_mailbox("coordinator", move |stop, watermarks| {
+            Term::begin(&cluster, partition, stop)?.serve(stop, &watermarks)
+        });
+        Shard { task, watermarks }
+    }
+}
+
+/// One spell of holding the partition.
+struct Term {
+    coordinator: Coordinator,
+    committer: Committer,
+    sender: Arc<Sender>,
+    uplinks: Follower,
+    definitions: Definitions,
+    /// What the coordinator was last given.
+    running: BTreeMap<String, Definition>,
+    cluster: Cluster,
+    partition: i32,
+}
+
+impl Term {
+    fn begin(cluster: &Cluster, partition: i32, stop: &Stop) -> Result<Term> {
+        // The predecessor is fenced first, so the state that is loaded is the last that it could write.
+        let writer = Sender::new(cluster, Purpose::Transactions(&cluster.name(&format!("coordinator.{partition}"))))?;
+        let claim = || writer.send(&cluster.topic(Topic::State), Some(partition), Some(&claim_key()), None);
+        let term = writer.transact(claim)?;
+        let stored = load_state(cluster, stop)?;
+        let running = stored.iter().filter_map(|(key, stored)| {
+            stored.monitor.as_ref().map(|monitor| (key.name.clone(), monitor.definition.clone()))
+        });
+
+        let sender = Arc::new(Sender::new(cluster, Purpose::Prompt)?);
+        let violations = cluster.topic(Topic::Violations);
+        let mut begun = Term {
+            running: running.collect(),
+            definitions: Definitions::load(cluster, stop)?,
+            uplinks: Follower::open_partitions(cluster, &Probe::new(cluster)?, &violations, &[partition], Origin::End)?,
+            committer: Committer::spawn(cluster, partition, writer, sender.clone()),
+            coordinator: Coordinator::new(term, wall_clock(), stored),
+            sender,
+            cluster: cluster.clone(),
+            partition,
+        };
+        begun.pass_on_definitions();
+        tracing::info!("the coordinator is active, in term {term}");
+        Ok(begun)
+    }
+
+    fn serve(mut self, stop: &Stop, watermarks: &mpsc::Receiver<Watermark>) -> Result<()> {
+        let (mut unreadable, mut dropped) = (Sparing::default(), Sparing::default());
+        let mut pending: Option<Watermark> = None;
+        let mut read_as_of: Option<Instant> = None;
+        let mut next_status = Instant::now();
+        while !stop.is_set() {
+            if self.definitions.refresh()? {
+                self.pass_on_definitions();
+            }
+            let now = wall_clock();
+            let count = self.uplinks.drain(|record| match decode(record.payload().unwrap_or_default()) {
+                Ok(uplink) => self.coordinator.handle_uplink(now, uplink),
+                Err(why) => {
+                    unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()))
+                }
+            })?;
+            pending = pending.or(watermarks.try_iter().last());
+            if let Some(reached) = pending.take_if(|watermark| self.uplinks.has_reached(self.partition, watermark.end))
+            {
+                read_as_of = Some(reached.asked_at);
+            }
+
+            let mut step =
+                self.coordinator.step(now, read_as_of.is_some_and(|moment| moment.elapsed() < CAUGHT_UP_WITHIN));
+            match self.send_directives(mem::take(&mut step.directives)) {
+                Err(error) if self.sender.is_broken() => return Err(error),
+                // Sites notice the gap and ask for a new round.
+                Err(error) => dropped.warn(error),
+                Ok(()) => {}
+            }
+            let status = (Instant::now() >= next_status).then(|| {
+                next_status = Instant::now() + STATUS_INTERVAL;
+                self.coordinator.status(now)
+            });
+            self.committer.push(Batch::new(step, status))?;
+            if count == 0 {
+                thread::park_timeout(STEP_INTERVAL);
+            }
+        }
+        Ok(())
+    }
+
+    fn send_directives(&self, directives: Vec<Directive>) -> Result<()> {
+        if !directives.is_empty() {
+            let wrap = |directives| Downlink { directives, progress: Vec::new() };
+            let estimates = self.cluster.topic(Topic::Estimates);
+            self.sender.send_parts(&estimates, directives, &wrap, &|downlink| downlink.directives)?;
+        }
+        self.sender.check()
+    }
+
+    fn pass_on_definitions(&mut self) {
+        // A definition that cannot be read must not look deleted, which would resolve its monitor.
+        let kept = self.definitions.unreadable().filter_map(|name| compile(self.running.get(name)?.clone()).ok());
+        let all: Vec<Defined> = self.definitions.current().cloned().chain(kept).collect();
+        self.running = all.iter().map(|(definition, _)| (definition.name.clone(), definition.clone())).collect();
+        self.coordinator.set_definitions(wall_clock(), all);
+    }
+}
