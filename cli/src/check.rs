@@ -3,19 +3,24 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use crate::cluster::{Connection, check_source};
 use crate::monitor_file::LoadedFile;
 use crate::terminal::{counted, note, printable};
 
 const EXAMPLES: &str = "\
-Example:
-  isoline check monitors.toml";
+Examples:
+  isoline check monitors.toml
+  isoline check monitors.toml --brokers kafka:9092";
 
-/// Validate a monitor file, and explain how each monitor will be watched
+/// Validate a monitor file, and explain how each monitor will be watched; with --brokers, also sample its topic
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
     /// The monitor file
     monitors: PathBuf,
+
+    #[command(flatten)]
+    connection: Connection,
 }
 
 impl Check {
@@ -30,6 +35,9 @@ impl Check {
             writeln!(out)?;
         }
         note(format_args!("{} is valid, with {}.", file.name(), counted(file.monitors.len() as u64, "monitor")));
+        if self.connection.is_given() {
+            check_source(&self.connection.cluster()?, &file)?;
+        }
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod backtest;
 mod check;
+mod cluster;
 mod demo;
 mod event_printer;
 mod failure;
@@ -32,14 +33,19 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Demo),
     Check(check::Check),
     Backtest(backtest::BacktestCommand),
+    #[command(flatten)]
+    Cluster(cluster::ClusterCommand),
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
+        Command::Demo(demo) => demo.run(),
         Command::Check(check) => check.run(),
         Command::Backtest(backtest) => backtest.run(),
+        Command::Cluster(command) => command.run(),
     }
 }
 

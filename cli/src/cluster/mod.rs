@@ -1,0 +1,47 @@
+//! The commands that talk to Kafka.
+
+mod apply;
+mod connection;
+mod events;
+mod produce;
+mod roles;
+mod sample;
+mod status;
+
+pub use apply::{first_definition, write_definitions};
+pub use connection::{Connection, start_logging};
+pub use events::parse_event;
+pub use produce::read_records;
+use roles::{Role, RoleCommand};
+pub use sample::check_source;
+
+#[derive(clap::Subcommand)]
+pub enum ClusterCommand {
+    Apply(apply::Apply),
+    Status(status::StatusCommand),
+    Events(events::Events),
+    Produce(produce::Produce),
+    /// Read a share of each source topic, and report when the local test fails
+    #[command(after_help = roles::WORKER_EXAMPLES)]
+    Worker(RoleCommand),
+    /// Decide the verdicts and write the events; one is active and the rest stand by
+    #[command(after_help = roles::COORDINATOR_EXAMPLES)]
+    Coordinator(RoleCommand),
+    /// Be a worker and a coordinator in one process
+    #[command(after_help = roles::RUN_EXAMPLES)]
+    Run(RoleCommand),
+}
+
+impl ClusterCommand {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Apply(apply) => apply.run(),
+            Self::Status(status) => status.run(),
+            Self::Events(events) => events.run(),
+            Self::Produce(produce) => produce.run(),
+            Self::Worker(command) => command.run(&[Role::Worker]),
+            Self::Coordinator(command) => command.run(&[Role::Coordinator]),
+            Self::Run(command) => command.run(&[Role::Worker, Role::Coordinator]),
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! `isoline produce`
+
+use std::path::PathBuf;
+
+use isoline_connector::{Probe, Purpose, Sender, Stop};
+use isoline_readings::{Files, SortedRecords};
+
+use super::Connection;
+use super::sample::fields_of;
+use crate::monitor_file::LoadedFile;
+use crate::progress;
+use crate::terminal::{counted, note, printable};
+
+const EXAMPLES: &str = "\
+Examples:
+  isoline produce monitors.toml readings.csv --brokers kafka:9092
+  isoline produce monitors.toml january/*.csv.gz --brokers kafka:9092";
+
+/// Each batch is acknowledged before the next is sent. A partition that fell seconds behind would have late readings.
+const RECORDS_PER_BATCH: u64 = 20_000;
+
+/// Send files to a monitor file's source topic as JSON, in time order and keyed by node
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Produce {
+    /// The monitor file, whose [source] names the topic and describes the data
+    monitors: PathBuf,
+
+    /// Delimited text or JSON Lines, plain or gzipped, in any order; `-` is standard input
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl Produce {
+    pub fn run(self) -> anyhow::Result<()> {
+        let file = LoadedFile::load(&self.monitors)?;
+        let cluster = self.connection.cluster()?;
+        let topic = &file.source.topic;
+        Probe::new(&cluster)?.partitions(topic)?;
+        let mut records = read_records(&file, &self.data)?;
+
+        let sender = Sender::new(&cluster, Purpose::Bulk)?;
+        let bar = progress::count("sending", Some(records.total()));
+        let mut sent = 0;
+        // Records get the present as their timestamp. With a reading's own time, retention could delete them at once.
+        while let Some(record) = records.next_record()? {
+            sender.send(topic, None, Some(record.node.as_bytes()), Some(record.value))?;
+            sent += 1;
+            if sent % RECORDS_PER_BATCH == 0 {
+                sender.flush(&Stop::default())?;
+                bar.set_position(sent);
+            }
+        }
+        sender.flush(&Stop::default())?;
+        drop(bar);
+        note(format_args!("Sent {} to `{topic}`.", counted(sent, "reading")));
+        Ok(())
+    }
+}
+
+/// Reads and sorts the files, and warns of the rows that are left out.
+pub fn read_records(file: &LoadedFile, data: &[PathBuf]) -> anyhow::Result<SortedRecords> {
+    let mut bar = None;
+    let records = Files::new(&file.source, data).records(&fields_of(file), |bytes, total| {
+        bar.get_or_insert_with(|| progress::bytes("reading", total)).set_position(bytes);
+    });
+    drop(bar);
+    let records = records.map_err(|error| file.data_error(error))?;
+    for warning in records.summary().warnings() {
+        // Examples are indented under the line that they belong to.
+        let prefix = if warning.starts_with(' ') { "" } else { "warning: " };
+        note(format_args!("{prefix}{}", printable(&warning)));
+    }
+    Ok(records)
+}

@@ -1,0 +1,79 @@
+//! `isoline worker`, `isoline coordinator` and `isoline run`
+
+use std::time::Duration;
+use std::{process, thread};
+
+use anyhow::Context;
+use isoline_connector::{Stop, Task, Worker};
+
+use super::Connection;
+use crate::failure::Misuse;
+
+pub const WORKER_EXAMPLES: &str = "\
+Examples:
+  isoline worker --brokers kafka:9092
+  ISOLINE_BROKERS=kafka:9092 ISOLINE_LOG=debug isoline worker --prefix staging";
+
+pub const COORDINATOR_EXAMPLES: &str = "\
+Example:
+  isoline coordinator --brokers kafka:9092";
+
+pub const RUN_EXAMPLES: &str = "\
+Example:
+  isoline run --brokers kafka:9092";
+
+/// Leaving a group takes an answer from the broker, which may never come.
+const SHUTDOWN_TIME_MAX: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy)]
+pub enum Role {
+    Worker,
+    Coordinator,
+}
+
+#[derive(clap::Args)]
+pub struct RoleCommand {
+    #[command(flatten)]
+    connection: Connection,
+}
+
+impl RoleCommand {
+    pub fn run(self, roles: &[Role]) -> anyhow::Result<()> {
+        let cluster = self.connection.cluster()?;
+        let interrupted = stop_on_signal()?;
+        let spawn = |role: &Role| {
+            let cluster = cluster.clone();
+            match role {
+                Role::Worker => Task::spawn("worker", move |stop| Worker::new(cluster).run(stop)),
+                Role::Coordinator => Task::spawn("standby", move |stop| isoline_coordinator::run(&cluster, stop)),
+            }
+        };
+        let mut tasks: Vec<Task> = roles.iter().map(spawn).collect();
+        while !interrupted.is_set() {
+            // A role gives up only on a wrong setting.
+            tasks.iter_mut().try_for_each(Task::check).map_err(|error| Misuse::Call(error.to_string()))?;
+            thread::sleep(Duration::from_millis(200));
+        }
+        tasks.iter().for_each(Task::request_stop);
+        Ok(())
+    }
+}
+
+fn stop_on_signal() -> anyhow::Result<Stop> {
+    let stop = Stop::default();
+    let flag = stop.clone();
+    let handler = move || {
+        if flag.is_set() {
+            process::exit(1);
+        }
+        tracing::info!("stopping; another signal ends the process at once");
+        flag.set();
+        thread::spawn(|| {
+            thread::sleep(SHUTDOWN_TIME_MAX);
+            tracing::warn!("gave up waiting for the broker to acknowledge the shutdown");
+            process::exit(1);
+        });
+    };
+    ctrlc::set_handler(handler).context("cannot listen for signals")?;
+    Ok(stop)
+}

@@ -1,0 +1,86 @@
+//! Prints the demo's events, and sees when the last of them has been written.
+
+use std::collections::HashMap;
+
+use isoline_connector::{Cluster, Follower, Message, Origin, Probe, Stop, Topic};
+use isoline_language::{Monitor, Nanos};
+use isoline_schemas::{Event, Status, decode};
+
+use crate::cluster::parse_event;
+use crate::event_printer::EventPrinter;
+
+pub struct Observer {
+    events: Follower,
+    statuses: Follower,
+    printer: EventPrinter,
+    printed: u64,
+    monitors: HashMap<String, Course>,
+    status: Status,
+}
+
+struct Course {
+    every: Nanos,
+    /// The first tick at or after the last reading, once that is known.
+    last_tick: Option<Nanos>,
+}
+
+impl Observer {
+    pub fn new(cluster: &Cluster, monitors: &[Monitor]) -> anyhow::Result<Observer> {
+        let probe = Probe::new(cluster)?;
+        let follow = |topic| Follower::open_partitions(cluster, &probe, &cluster.topic(topic), &[0], Origin::Start);
+        let course = |monitor: &Monitor| Course { every: monitor.every, last_tick: None };
+        Ok(Observer {
+            events: follow(Topic::Events)?,
+            statuses: follow(Topic::Status)?,
+            printer: EventPrinter::new(),
+            printed: 0,
+            monitors: monitors.iter().map(|monitor| (monitor.name.clone(), course(monitor))).collect(),
+            status: Status::default(),
+        })
+    }
+
+    pub fn catch_up(&mut self) -> anyhow::Result<()> {
+        let mut events = Vec::new();
+        self.events.drain(|record| events.extend(parse_event(record)))?;
+        self.print(events)?;
+        self.statuses.drain(|record| {
+            if let Some(Ok(status)) = record.payload().map(decode) {
+                self.status = status;
+            }
+        })?;
+        Ok(())
+    }
+
+    pub fn end_at(&mut self, last_reading: Nanos) {
+        for course in self.monitors.values_mut() {
+            course.last_tick = Some(last_reading + (-last_reading).rem_euclid(course.every));
+        }
+    }
+
+    /// Whether every monitor's last tick has settled, and so has its events committed.
+    pub fn has_seen_the_end(&self) -> bool {
+        self.monitors.iter().all(|(name, course)| {
+            let reported = self.status.monitors.iter().find(|monitor| monitor.name == *name);
+            reported.and_then(|monitor| monitor.settled) >= course.last_tick
+        })
+    }
+
+    /// Prints the rest, and returns how many events there were and the coordinator's last word.
+    pub fn finish(mut self) -> anyhow::Result<(u64, Status)> {
+        let mut events = Vec::new();
+        self.events.read_to_end(&Stop::default(), |record| events.extend(parse_event(record)))?;
+        self.print(events)?;
+        Ok((self.printed, self.status))
+    }
+
+    /// After its last tick a monitor's windows drain, which says nothing about the data.
+    fn print(&mut self, mut events: Vec<Event>) -> anyhow::Result<()> {
+        events.retain(|event| {
+            let last_tick = self.monitors.get(&event.monitor).and_then(|course| course.last_tick);
+            let time = event.time.parse::<jiff::Timestamp>().ok();
+            time.zip(last_tick).is_none_or(|(time, last_tick)| time.as_nanosecond() <= last_tick.into())
+        });
+        self.printed += events.len() as u64;
+        Ok(self.printer.print(&events)?)
+    }
+}
