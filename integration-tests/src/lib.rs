@@ -1,1 +1,37 @@
-//! Real isoline processes on real Kafka.
+//! A harness that runs real isoline processes against Apache Kafka, started by `scripts/kafka`.
+//!
+//! It needs Java, Maven and kcat. When a test fails, the log of each process is printed.
+
+mod broker;
+mod process;
+mod system;
+mod workload;
+
+use std::path::Path;
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub use broker::{Broker, free_port};
+pub use process::{Process, isoline};
+pub use system::System;
+pub use workload::Workload;
+
+/// Only a test that is failing waits this long.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is inside the workspace")
+}
+
+/// Asks until there is an answer. An `Err` says how things stand, and is shown if they never get there.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut ask: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match ask() {
+            Ok(answer) => return answer,
+            Err(state) => assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}: {state}"),
+        }
+        thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(50), Duration::from_secs(1)));
+    }
+}

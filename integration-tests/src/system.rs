@@ -1,0 +1,96 @@
+//! One installation of isoline. Several can share a broker under different prefixes.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::Path;
+use std::process::Command;
+
+use isoline_connector::{Cluster, Follower, Message, Origin, Stop, Topic};
+use isoline_coordinator::latest_status;
+use isoline_language::Nanos;
+use isoline_schemas::Event;
+use serde_json::Value;
+
+use crate::{Process, isoline, wait_for};
+
+pub struct System {
+    pub cluster: Cluster,
+    prefix: String,
+}
+
+impl System {
+    pub fn new(brokers: &str, prefix: &str) -> System {
+        System { cluster: Cluster::new(brokers, Vec::new(), prefix).unwrap(), prefix: prefix.into() }
+    }
+
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = isoline();
+        command.args([name, "--brokers", self.cluster.brokers(), "--prefix", &self.prefix]);
+        command
+    }
+
+    /// Starts `worker`, `coordinator` or `run`.
+    pub fn start(&self, role: &str) -> Process {
+        Process::spawn(&mut self.command(role))
+    }
+
+    /// Runs a command that must succeed, and returns its output.
+    #[track_caller]
+    pub fn run(&self, name: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
+        Process::spawn(self.command(name).args(arguments)).succeed()
+    }
+
+    pub fn apply_from_earliest(&self, monitors: &Path) {
+        self.run("apply", [monitors.as_os_str(), "--start=earliest".as_ref()]);
+    }
+
+    pub fn status(&self) -> Value {
+        serde_json::from_str(&self.run("status", ["--json"])).unwrap()
+    }
+
+    /// Waits until the status of the sites, as a list, satisfies `condition`.
+    #[track_caller]
+    pub fn wait_for_sites(&self, what: &str, condition: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+        wait_for(what, || {
+            let status = self.status();
+            status["sites"].as_array().filter(|sites| condition(sites)).cloned().ok_or_else(|| status.to_string())
+        })
+    }
+
+    /// Waits until every site has an owner, and there are this many different ones.
+    #[track_caller]
+    pub fn wait_for_owners(&self, count: usize) {
+        self.wait_for_sites(&format!("{count} workers to share the sites"), |sites| {
+            let owners: Option<BTreeSet<&str>> = sites.iter().map(|site| site["owner"].as_str()).collect();
+            owners.is_some_and(|owners| owners.len() == count)
+        });
+    }
+
+    /// Waits until all the monitor's events up to `time` are committed.
+    #[track_caller]
+    pub fn wait_until_settled(&self, monitor: &str, time: Nanos) {
+        wait_for(&format!("`{monitor}` to settle at {time}"), || {
+            let status = latest_status(&self.cluster).map_err(|error| error.to_string())?.unwrap_or_default();
+            let has_settled = status.monitors.iter().any(|it| it.name == monitor && it.settled >= Some(time));
+            has_settled.then_some(()).ok_or_else(|| format!("{status:?}"))
+        });
+    }
+
+    /// The events but for `stalled` and `recovered`, which depend on how busy the machine is.
+    pub fn verdicts(&self) -> Vec<Event> {
+        self.events().into_iter().filter(|event| !["stalled", "recovered"].contains(&event.state.as_str())).collect()
+    }
+
+    /// Everything committed to the events topic so far.
+    pub fn events(&self) -> Vec<Event> {
+        let mut events = Vec::new();
+        let mut follower = Follower::open(&self.cluster, &self.cluster.topic(Topic::Events), Origin::Start).unwrap();
+        let read = follower.read_to_end(&Stop::default(), |record| {
+            let event: Event = serde_json::from_slice(record.payload().unwrap()).unwrap();
+            assert_eq!(record.key(), Some(event.monitor.as_bytes()));
+            events.push(event);
+        });
+        read.unwrap();
+        events
+    }
+}

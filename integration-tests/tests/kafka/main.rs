@@ -1,0 +1,5 @@
+//! One test binary, so that tests which mostly wait can overlap.
+
+mod failures;
+mod live;
+mod workloads;
