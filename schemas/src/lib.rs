@@ -7,6 +7,7 @@ mod codec;
 mod definition;
 mod downlink;
 mod event;
+mod snapshot;
 mod state;
 mod status;
 mod summary;
@@ -16,6 +17,10 @@ pub use codec::{DecodeError, Message, Record, decode, encode, encoded_len};
 pub use definition::Definition;
 pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};
 pub use event::Event;
+pub use snapshot::{
+    SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedLayer, SavedMonitor, SavedReading, SavedSeries, SavedTimer,
+    SavedTimers, SavedWindow, Snapshot,
+};
 pub use state::{GroupState, MonitorState, StateKey, Stored};
 pub use status::{MonitorStatus, SiteStatus, Status};
 pub use summary::{Merged, Summary};

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use isoline_language::{Nanos, Reading};
-use isoline_schemas::{Downlink, SiteUpdate};
+use isoline_schemas::{Downlink, SiteUpdate, Snapshot};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
@@ -42,7 +42,7 @@ enum Input {
 struct Partition {
     /// Everything since the checkpoint.
     input: VecDeque<Input>,
-    checkpoint: Option<Site>,
+    checkpoint: Option<Snapshot>,
     /// The last is the owner. An earlier one has been replaced and does not know it.
     readers: Vec<Reader>,
     uplink: VecDeque<SiteUpdate>,
@@ -166,7 +166,7 @@ impl Chaos {
         self.runs += 1;
         let partition = &mut self.partitions[index];
         let site = match &partition.checkpoint {
-            Some(checkpoint) => checkpoint.restarted(self.runs),
+            Some(checkpoint) => self.hub.restore_site(index, self.runs, checkpoint.clone()),
             None => self.hub.new_site(index, self.runs),
         };
         // Half the time the old owner was only frozen.
@@ -187,7 +187,7 @@ impl Chaos {
         if !self.random.random_bool((0.01 + position as f64 / 500_000.0).min(1.0)) {
             return;
         }
-        partition.checkpoint = Some(owner.site.clone());
+        partition.checkpoint = Some(owner.site.snapshot());
         partition.input.drain(..position);
         partition.readers.retain(|reader| reader.position >= position);
         partition.readers.iter_mut().for_each(|reader| reader.position -= position);

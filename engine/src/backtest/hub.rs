@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use isoline_language::{Monitor, Nanos};
-use isoline_schemas::{Definition, Downlink, Event, SiteId, SiteUpdate, StateKey, Stored, Uplink};
+use isoline_schemas::{Definition, Downlink, Event, SiteId, SiteUpdate, Snapshot, StateKey, Stored, Uplink};
 
 use super::Stats;
 use crate::coordinator::{Coordinator, MAIN_LOCATION, Step};
@@ -41,8 +41,12 @@ impl Hub {
     }
 
     pub fn new_site(&self, partition: usize, run: i64) -> Site {
-        let id = SiteId { location: MAIN_LOCATION.to_owned(), partition: partition as i32 };
-        Site::new(id, run, self.sites as i32, self.definitions.clone())
+        Site::new(site_id(partition), run, self.sites as i32, self.definitions.clone())
+    }
+
+    pub fn restore_site(&self, partition: usize, run: i64, snapshot: Snapshot) -> Site {
+        Site::restore(site_id(partition), run, self.sites as i32, self.definitions.clone(), snapshot)
+            .expect("a site can be restored from its own snapshot")
     }
 
     pub fn deliver(&mut self, now: Nanos, update: SiteUpdate) {
@@ -80,4 +84,8 @@ impl Hub {
         self.coordinator = Coordinator::new(self.term, now, self.store.clone());
         self.coordinator.set_definitions(now, self.definitions.clone());
     }
+}
+
+fn site_id(partition: usize) -> SiteId {
+    SiteId { location: MAIN_LOCATION.to_owned(), partition: partition as i32 }
 }

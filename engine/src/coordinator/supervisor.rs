@@ -101,7 +101,7 @@ impl Supervisor {
 
     /// `elapsed` is the time since the last step for which the coordinator has been caught up.
     pub fn step(&mut self, now: Nanos, elapsed: Nanos, next_round: &mut wire::Round, step: &mut Step) {
-        let settled_before = self.stored.settled;
+        let before = (self.stored.settled, *next_round);
         self.roster.age(elapsed, &self.plan.monitor.source, self.settled_tick().unwrap_or(BEGINNING));
         if std::mem::take(&mut self.has_news) && !self.needs_round {
             self.advance(step);
@@ -113,7 +113,7 @@ impl Supervisor {
         }
         self.note_stall(now, step);
 
-        let has_settled = self.stored.settled != settled_before;
+        let has_settled = (self.stored.settled, *next_round) != before;
         if std::mem::take(&mut self.must_store) || (has_settled && now - self.stored_at >= STORE_INTERVAL) {
             self.stored_at = now;
             step.state.push((self.key(None), Some(Stored { monitor: Some(self.stored.clone()), group: None })));
@@ -126,7 +126,7 @@ impl Supervisor {
                 round: self.round.as_ref().map(|round| round.id),
                 serial: self.round.as_ref().map_or(0, |round| round.out.serial),
                 history: self.history_tick(),
-                settled: self.settled_tick(),
+                settled: self.round.as_ref().map(|round| round.settled).or(self.settled_tick()),
                 fleet_time: self.roster.fleet_time(now, &self.plan.monitor.source),
             });
         }

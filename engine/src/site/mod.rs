@@ -3,6 +3,7 @@
 mod clock;
 mod local;
 mod movement;
+mod saving;
 mod scan;
 mod shared;
 mod watch;
@@ -52,19 +53,7 @@ pub struct Site {
 impl Site {
     /// The monitors must all have the same source. `run` must be higher than that of the site's previous owner.
     pub fn new(id: SiteId, run: i64, partitions: i32, monitors: Vec<(Definition, Arc<Monitor>)>) -> Self {
-        let mut site = Self {
-            me: Member { site: id, run },
-            partitions,
-            lateness: monitors.first().map_or(0, |(_, monitor)| monitor.source.lateness),
-            fields: Fields::default(),
-            windows: Vec::new(),
-            watches: monitors.into_iter().map(|(definition, monitor)| Watch::new(definition, monitor)).collect(),
-            clock: Clock::new(),
-            closed_time: BEGINNING,
-            next_tick_time: BEGINNING,
-            earliest_bound: NEVER,
-            counts: Counts::default(),
-        };
+        let mut site = Self::without_windows(id, run, partitions, monitors);
         for watch in &mut site.watches {
             for part in &watch.plan.vector.parts {
                 let shared = site.windows.iter().position(|window| window.spec == part.spec);
@@ -76,6 +65,22 @@ impl Site {
         }
         site.raise_floors();
         site
+    }
+
+    fn without_windows(id: SiteId, run: i64, partitions: i32, monitors: Vec<(Definition, Arc<Monitor>)>) -> Self {
+        Self {
+            me: Member { site: id, run },
+            partitions,
+            lateness: monitors.first().map_or(0, |(_, monitor)| monitor.source.lateness),
+            fields: Fields::default(),
+            windows: Vec::new(),
+            watches: monitors.into_iter().map(|(definition, monitor)| Watch::new(definition, monitor)).collect(),
+            clock: Clock::new(),
+            closed_time: BEGINNING,
+            next_tick_time: BEGINNING,
+            earliest_bound: NEVER,
+            counts: Counts::default(),
+        }
     }
 
     /// The fields that readings must be decoded with.
@@ -237,14 +242,6 @@ impl Site {
 
     pub fn is_empty(&self) -> bool {
         self.watches.is_empty()
-    }
-
-    /// The site as a new owner would restore it.
-    pub(crate) fn restarted(&self, run: i64) -> Self {
-        let mut site = self.clone();
-        site.me.run = run;
-        site.watches.iter_mut().for_each(Watch::restart);
-        site
     }
 
     /// Adds a reading without consulting the clock, for a driver that knows when ticks are complete.

@@ -244,7 +244,8 @@ impl Watch {
     /// Returns how far the round has been checked.
     fn check(&mut self, windows: &[Window], outbox: &mut Outbox) -> Tick {
         let unchecked = self.seat.map_or(BEGINNING, |seat| seat.from - 1);
-        if self.seat.is_some_and(|seat| self.serial < seat.resumed_by) {
+        // An opening is sent before the events ahead of it are stored, and only `Progress` says that they are.
+        if self.seat.is_some_and(|seat| self.serial < seat.resumed_by || self.settled < unchecked) {
             return unchecked;
         }
         if let Some(local) = &mut self.local {
@@ -268,7 +269,7 @@ impl Watch {
         let Some(member) = member.filter(|_| from > self.settled) else { return };
         let until = opening.until.unwrap_or(NEVER);
         let seat = Seat { member, members: opening.members.len(), history, from, until, resumed_by };
-        self.settle(windows, history, from - 1);
+        self.settle(windows, history, self.settled);
         (self.seat, self.serial) = (Some(seat), 1);
         match &mut self.local {
             Some(local) => local.join(seat),
@@ -282,11 +283,6 @@ impl Watch {
             self.start_local(windows, history, self.settled.max(history - 1), Vec::new());
         }
         self.settled = self.settled.max(tick);
-    }
-
-    pub fn restart(&mut self) {
-        self.leave_for(Round { term: 0, number: 0 });
-        (self.round, self.said, self.sequence) = (None, None, 0);
     }
 
     fn leave_for(&mut self, round: Round) {

@@ -102,8 +102,25 @@ impl Log {
         self.touched = touched;
     }
 
-    /// Entries must come in order of tick.
-    pub fn append(&mut self, id: Id, entry: Entry) {
+    /// Makes a log whole after its groups have been restored.
+    pub fn reindex(&mut self) {
+        let mut later = Vec::new();
+        for (&id, group) in &mut self.groups {
+            // Adding the totals up again is no change.
+            group.totals.take_entry(self.measure, self.closed);
+            later.extend(
+                group
+                    .entries
+                    .iter()
+                    .filter(|entry| entry.tick > self.floor)
+                    .map(|entry| (entry.tick, id, entry.bytes())),
+            );
+        }
+        later.sort_unstable();
+        later.into_iter().for_each(|(tick, id, bytes)| self.note_change(tick, id, bytes));
+    }
+
+    fn append(&mut self, id: Id, entry: Entry) {
         let (tick, bytes) = (entry.tick, entry.bytes());
         if let Some(group) = self.groups.get_mut(&id) {
             group.entries.push_back(entry);
@@ -111,6 +128,10 @@ impl Log {
         if tick <= self.floor {
             return self.forget_before_floor(id);
         }
+        self.note_change(tick, id, bytes);
+    }
+
+    fn note_change(&mut self, tick: Tick, id: Id, bytes: u64) {
         let running_bytes = bytes + self.changes.back().map_or(0, |change| change.running_bytes);
         self.changes.push_back(Change { tick, group: id, running_bytes });
     }

@@ -3,6 +3,7 @@
 mod log;
 mod nested;
 mod partial;
+mod saving;
 mod series;
 mod sliding;
 mod spec;

@@ -124,6 +124,10 @@ impl Sliding {
         if let Some(expiry) = &mut self.expiry {
             expiry.0.delete(node, deletion);
         }
+        self.schedule_deletion(node, deletion);
+    }
+
+    pub fn schedule_deletion(&mut self, node: Id, deletion: Deletion) {
         let deletions = self.deletions.entry(node).or_default();
         deletions.insert(deletions.partition_point(|other| other.tick <= deletion.tick), deletion);
         self.deletion_calendar.entry(deletion.tick).or_default().push(node);

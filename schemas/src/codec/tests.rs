@@ -25,6 +25,7 @@ fn check_file<T: BuildSchema>(file: &str) {
 fn schema_files_match_the_types() {
     check_file::<Definition>("definition.avsc");
     check_file::<Downlink>("downlink.avsc");
+    check_file::<Snapshot>("snapshot.avsc");
     check_file::<StateKey>("state_key.avsc");
     check_file::<Status>("status.avsc");
     check_file::<Stored>("stored.avsc");

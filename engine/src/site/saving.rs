@@ -1,0 +1,111 @@
+//! Sites to and from snapshots. A snapshot holds nothing of the current round: a restored site joins a new one.
+
+use std::sync::Arc;
+
+use isoline_language::Monitor;
+use isoline_schemas::{
+    Definition, SavedClock, SavedDeletion, SavedMonitor, SavedReading, SavedTimer, SavedTimers, SavedWindow, SiteId,
+    Snapshot,
+};
+
+use super::Site;
+use super::clock::LastReading;
+use super::watch::Watch;
+use crate::group::Id;
+use crate::window::Window;
+
+impl Site {
+    /// With the offset of the next record, this is all that another process needs to carry on.
+    pub fn snapshot(&self) -> Snapshot {
+        let save_reading =
+            |&LastReading { node, time, vouched, read_at }| SavedReading { node: node as i64, time, vouched, read_at };
+        let save_window = |window: &Window| {
+            let mut layers = Vec::new();
+            window.save(&mut layers);
+            SavedWindow { layers }
+        };
+        Snapshot {
+            clock: SavedClock {
+                time: self.clock.time,
+                newest: self.clock.newest.iter().flatten().map(save_reading).collect(),
+                streak_length: self.clock.streak_length as i32,
+                streak_oldest: self.clock.streak_oldest,
+            },
+            closed_time: self.closed_time,
+            counts: self.counts,
+            monitors: self.watches.iter().map(save_watch).collect(),
+            windows: self.windows.iter().map(save_window).collect(),
+        }
+    }
+
+    /// Like [`Site::new`], but carries on from a snapshot. `None` if that does not hold each of the monitors, in its
+    /// present version. Any others that it holds are left out.
+    pub fn restore(
+        id: SiteId,
+        run: i64,
+        partitions: i32,
+        monitors: Vec<(Definition, Arc<Monitor>)>,
+        snapshot: Snapshot,
+    ) -> Option<Self> {
+        let Snapshot { clock, closed_time, counts, monitors: saved_monitors, windows } = snapshot;
+        let mut site = Self::without_windows(id, run, partitions, monitors);
+        // Each saved window is restored when a monitor first needs it, and then stands for its place in the site.
+        let mut windows: Vec<Result<usize, SavedWindow>> = windows.into_iter().map(Err).collect();
+        for watch in &mut site.watches {
+            let saved = saved_monitors.iter().find(|saved| watch.is_addressed(&saved.name, saved.version))?;
+            if saved.windows.len() != watch.plan.vector.parts.len() {
+                return None;
+            }
+            for (part, &index) in watch.plan.vector.parts.iter().zip(&saved.windows) {
+                let slot = windows.get_mut(usize::try_from(index).ok()?)?;
+                if let Err(saved) = slot {
+                    let mut window = Window::new(part.spec.clone(), &mut site.fields);
+                    window.restore(&mut std::mem::take(&mut saved.layers).into_iter())?;
+                    *slot = Ok(site.windows.len());
+                    site.windows.push(window);
+                }
+                watch.windows.push(slot.as_ref().ok().copied().filter(|&index| site.windows[index].spec == part.spec)?);
+            }
+            restore_watch(watch, saved, &site.windows);
+        }
+
+        (site.closed_time, site.counts) = (closed_time, counts);
+        (site.clock.time, site.clock.streak_oldest) = (clock.time, clock.streak_oldest);
+        site.clock.streak_length = clock.streak_length.try_into().ok()?;
+        for (slot, SavedReading { node, time, vouched, read_at }) in site.clock.newest.iter_mut().zip(clock.newest) {
+            *slot = Some(LastReading { node: node as Id, time, vouched, read_at });
+        }
+        Some(site)
+    }
+}
+
+fn save_watch(watch: &Watch) -> SavedMonitor {
+    let checked = watch.floor();
+    let timers = watch.local.as_ref().map(|local| {
+        let pending =
+            local.pending_at(checked).into_iter().map(|(group, since)| SavedTimer { group: group.to_string(), since });
+        SavedTimers { history: local.history, checked, pending: pending.collect() }
+    });
+    let deletions = watch.local.as_ref().map_or(&watch.early_deletions, |local| &local.deletions).iter();
+    let deletions = deletions
+        .flat_map(|(&tick, nodes)| nodes.iter().map(move |&node| SavedDeletion { node: node as i64, tick, cut: 0 }));
+    SavedMonitor {
+        name: watch.definition.name.clone(),
+        version: watch.definition.version,
+        windows: watch.windows.iter().map(|&index| index as i32).collect(),
+        settled: watch.settled,
+        earliest: watch.earliest,
+        incomplete_until: watch.incomplete_until,
+        timers,
+        deletions: deletions.collect(),
+    }
+}
+
+fn restore_watch(watch: &mut Watch, saved: &SavedMonitor, windows: &[Window]) {
+    (watch.settled, watch.earliest, watch.incomplete_until) = (saved.settled, saved.earliest, saved.incomplete_until);
+    saved.deletions.iter().for_each(|deletion| watch.note_deletion(deletion.tick, deletion.node as Id));
+    if let Some(SavedTimers { history, checked, pending }) = &saved.timers {
+        let pending = pending.iter().map(|timer| (timer.group.as_str().into(), timer.since));
+        watch.start_local(windows, *history, *checked, pending.collect());
+    }
+}

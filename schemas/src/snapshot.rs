@@ -1,0 +1,131 @@
+//! All that a site needs to carry on from an offset.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Counts;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Snapshot {
+    pub clock: SavedClock,
+    /// The time of the latest tick that any window has closed.
+    pub closed_time: i64,
+    pub counts: Counts,
+    pub monitors: Vec<SavedMonitor>,
+    pub windows: Vec<SavedWindow>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedClock {
+    pub time: i64,
+    pub newest: Vec<SavedReading>,
+    pub streak_length: i32,
+    pub streak_oldest: i64,
+}
+
+/// Nodes and groups are named by the XXH3 hash of their text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedReading {
+    pub node: i64,
+    pub time: i64,
+    pub vouched: i64,
+    /// The wall clock when it was first read.
+    pub read_at: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedMonitor {
+    pub name: String,
+    pub version: i64,
+    /// Positions among the snapshot's windows, in the order in which the monitor's aggregates first use them.
+    pub windows: Vec<i32>,
+    pub settled: i64,
+    pub earliest: Option<i64>,
+    pub incomplete_until: Option<i64>,
+    /// Only for a monitor whose groups each lie within one node.
+    pub timers: Option<SavedTimers>,
+    /// Nodes whose groups have yet to be ended.
+    pub deletions: Vec<SavedDeletion>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedTimers {
+    pub history: i64,
+    /// The tick as of which `pending` holds.
+    pub checked: i64,
+    pub pending: Vec<SavedTimer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedTimer {
+    pub group: String,
+    pub since: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedDeletion {
+    pub node: i64,
+    pub tick: i64,
+    /// The time up to which readings are dropped.
+    pub cut: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedWindow {
+    /// The window itself and then, depth first, those that it is fed by.
+    pub layers: Vec<SavedLayer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedLayer {
+    pub closed: i64,
+    pub floor: i64,
+    pub groups: Vec<SavedGroup>,
+    pub series: Vec<SavedSeries>,
+    pub deletions: Vec<SavedDeletion>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedGroup {
+    pub id: i64,
+    pub name: String,
+    pub entries: Vec<SavedEntry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedEntry {
+    pub tick: i64,
+    /// As in a summary.
+    pub sums: Vec<i32>,
+    pub level: Option<f64>,
+    pub keys: Vec<i64>,
+    pub numbers: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedSeries {
+    pub group: i64,
+    pub node: i64,
+    /// Each bucket's time, less that of the bucket before.
+    pub time_steps: Vec<i64>,
+    /// The total of the buckets from `folded` to `entered`, and then each bucket's numbers.
+    pub numbers: Vec<f64>,
+    /// Each bucket before this holds the total from itself up to here.
+    pub folded: i32,
+    /// Buckets from this on are still to enter the window.
+    pub entered: i32,
+    /// The newest reading in the window, for `change` and `increase`.
+    pub previous_time: Option<i64>,
+    pub previous_value: f64,
+}
