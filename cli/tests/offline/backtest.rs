@@ -1,6 +1,7 @@
 use std::fs::{self, File};
 use std::io;
 
+use isoline_engine::GROUPS_MAX;
 use serde_json::Value;
 
 use crate::support::{Folder, Run};
@@ -74,6 +75,15 @@ fn what_was_left_out_is_summarised_and_counted() {
     let busy = |key: &str| stats["monitors"]["busy"][key].as_u64().unwrap();
     assert_eq!(busy("ticks"), 3);
     assert!(busy("syncs") > 0 && busy("bytes") > busy("messages"), "{stats}");
+}
+
+#[test]
+fn readings_of_groups_past_the_cap_are_counted() {
+    let rows: String = (0..GROUPS_MAX + 3).map(|job| format!("1767571260,a,{job},1\n")).collect();
+    let monitors = format!("{MONITORS}group_by = \"job\"");
+    let folder = Folder::with(&[("m.toml", &monitors), ("d.csv", &format!("time,host,job,load\n{rows}"))]);
+    folder.run("backtest m.toml d.csv --stats s.json").says(0, &["left out 3 readings"]);
+    assert_eq!(stats(&folder)["over_cap"], 3);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod backtest;
 mod check;
 mod examples;
+mod readme;
 mod recipes;
 mod support;
 mod workloads;
