@@ -1,12 +1,14 @@
 //! Where Kafka is, and the settings that all clients share.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
+use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, ClientContext};
 
 use crate::{Error, Result, Topic};
@@ -137,9 +139,28 @@ pub(crate) fn is_lasting(error: &KafkaError) -> bool {
 #[derive(Default)]
 pub(crate) struct Diagnostics {
     last_reason: Mutex<Option<String>>,
+    was_called: AtomicBool,
 }
 
 impl Diagnostics {
+    /// Polls without waiting, and gives `None` only if the queue is empty. A plain poll also gives it after each log
+    /// line or rebalance, and a queue that is left with something in it never wakes its thread.
+    pub(crate) fn poll<'a, C: ConsumerContext>(
+        &self,
+        consumer: &'a BaseConsumer<C>,
+    ) -> Option<KafkaResult<BorrowedMessage<'a>>> {
+        loop {
+            let outcome = consumer.poll(Duration::ZERO);
+            if outcome.is_some() || !self.was_called.swap(false, Ordering::Relaxed) {
+                return outcome;
+            }
+        }
+    }
+
+    pub(crate) fn note_callback(&self) {
+        self.was_called.store(true, Ordering::Relaxed);
+    }
+
     pub(crate) fn last_reason(&self) -> Option<String> {
         self.last_reason.lock().unwrap().clone()
     }
@@ -147,11 +168,16 @@ impl Diagnostics {
 
 impl ClientContext for Diagnostics {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.note_callback();
         match level {
             // These come only when the user asks for them, with the `debug` property.
             RDKafkaLogLevel::Debug => tracing::info!("librdkafka {facility}: {message}"),
             _ => tracing::debug!("librdkafka {facility}: {message}"),
         }
+    }
+
+    fn stats_raw(&self, _: &[u8]) {
+        self.note_callback();
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
@@ -177,6 +203,21 @@ mod tests {
     fn refusal(properties: &[(&str, &str)], prefix: &str) -> String {
         let properties = properties.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
         Cluster::new("127.0.0.1:1", properties, prefix).err().expect("the settings are wrong").to_string()
+    }
+
+    #[test]
+    fn log_lines_do_not_pass_for_an_empty_queue() {
+        let broker = rdkafka::mocking::MockCluster::new(1).unwrap();
+        let cluster =
+            Cluster::new(&broker.bootstrap_servers(), vec![("debug".into(), "conf".into())], "isoline").unwrap();
+        // It logs a line for each property while it is being made.
+        let consumer = cluster.consumer(&[]).unwrap();
+        assert!(consumer.poll(Duration::ZERO).is_none());
+        assert!(consumer.context().was_called.swap(false, Ordering::Relaxed));
+
+        assert!(consumer.context().poll(&consumer).is_none());
+        assert!(consumer.poll(Duration::ZERO).is_none());
+        assert!(!consumer.context().was_called.load(Ordering::Relaxed), "a line was left in the queue");
     }
 
     #[test]

@@ -83,7 +83,7 @@ impl Follower {
     pub fn drain(&mut self, mut handle: impl FnMut(&BorrowedMessage)) -> Result<usize> {
         let mut count = 0;
         while count < BATCH_RECORDS_MAX {
-            match self.consumer.poll(Duration::ZERO) {
+            match self.consumer.context().poll(&self.consumer) {
                 None => break,
                 Some(Ok(record)) => {
                     self.cursors.entry(record.partition()).and_modify(|cursor| cursor.next = record.offset() + 1);

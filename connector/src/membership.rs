@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Mutex;
-use std::time::Duration;
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, RebalanceProtocol};
@@ -41,7 +40,7 @@ impl Membership {
     /// Serves the group, and returns the partitions taken away since the last call. One of them may be held again by
     /// now, but another member may have had it in between.
     pub fn poll_revoked(&self) -> Result<BTreeSet<i32>> {
-        while let Some(outcome) = self.consumer.poll(Duration::ZERO) {
+        while let Some(outcome) = self.consumer.context().diagnostics.poll(&self.consumer) {
             if let Some(error) = outcome.err().filter(is_lasting) {
                 return Err(Error::kafka(format!("take part in the group `{}`", self.group), error));
             }
@@ -71,6 +70,10 @@ impl ClientContext for Rebalancer {
         self.diagnostics.log(level, facility, message);
     }
 
+    fn stats_raw(&self, statistics: &[u8]) {
+        self.diagnostics.stats_raw(statistics);
+    }
+
     fn error(&self, error: KafkaError, reason: &str) {
         self.diagnostics.error(error, reason);
     }
@@ -78,6 +81,7 @@ impl ClientContext for Rebalancer {
 
 impl ConsumerContext for Rebalancer {
     fn rebalance(&self, consumer: &BaseConsumer<Self>, change: RDKafkaRespErr, list: &mut TopicPartitionList) {
+        self.diagnostics.note_callback();
         let is_assignment = change == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
         let mut shares = self.shares.lock().unwrap();
         for partition in list.elements().iter().map(|element| element.partition()) {

@@ -73,15 +73,16 @@ impl Probe {
     }
 
     fn explain(&self, action: String, error: KafkaError) -> Error {
-        use RDKafkaErrorCode::{AllBrokersDown, BrokerTransportFailure, OperationTimedOut, Resolve};
+        use RDKafkaErrorCode::*;
         // The reason is in the client's queue.
-        while self.client.poll(Duration::from_millis(1)).is_some() {}
+        while self.client.context().poll(&self.client).is_some() {}
         match error.rdkafka_error_code() {
             Some(AllBrokersDown | BrokerTransportFailure | OperationTimedOut | Resolve) => Error::Unreachable {
                 brokers: self.brokers.clone(),
                 reason: (self.client.context().last_reason())
                     .unwrap_or_else(|| format!("no answer within {} s", REQUEST_TIMEOUT.as_secs())),
             },
+            Some(UnknownPartition | LeaderNotAvailable) => Error::failed(action, "a partition has no leader"),
             _ => Error::kafka(action, error),
         }
     }

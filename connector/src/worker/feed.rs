@@ -74,7 +74,7 @@ impl Fetcher {
 
     /// Serves the consumer's own queue, and says whether any feed still uses it.
     pub fn poll(&self) -> bool {
-        while self.consumer.poll(Duration::ZERO).is_some() {}
+        while self.consumer.context().poll(&self.consumer).is_some() {}
         Arc::strong_count(&self.consumer) > 1
     }
 }
