@@ -25,10 +25,20 @@ pub struct Feeder<'a> {
     batch_bytes: usize,
     newest: Option<Nanos>,
     started: Nanos,
+    /// How many times faster than life the readings are sent, unless that is as fast as they are read.
+    speed: Option<Nanos>,
+    /// The time of the first reading, and the wall clock when the worker had read it.
+    origin: Option<(Nanos, Nanos)>,
 }
 
 impl<'a> Feeder<'a> {
-    pub fn new(cluster: &Cluster, worker: &'a Worker, topic: &'a str, partitions: usize) -> anyhow::Result<Self> {
+    pub fn new(
+        cluster: &Cluster,
+        worker: &'a Worker,
+        topic: &'a str,
+        partitions: usize,
+        speed: Option<Nanos>,
+    ) -> anyhow::Result<Self> {
         Ok(Feeder {
             sender: Sender::new(cluster, Purpose::Bulk)?,
             worker,
@@ -39,6 +49,8 @@ impl<'a> Feeder<'a> {
             batch_bytes: 0,
             newest: None,
             started: wall_clock(),
+            speed,
+            origin: None,
         })
     }
 
@@ -60,7 +72,7 @@ impl<'a> Feeder<'a> {
     }
 
     pub fn is_batch_full(&self) -> bool {
-        self.batch_bytes >= BATCH_BYTES
+        self.batch_bytes >= BATCH_BYTES || self.is_ahead_of_time()
     }
 
     pub fn end_batch(&mut self) -> anyhow::Result<()> {
@@ -69,8 +81,11 @@ impl<'a> Feeder<'a> {
         Ok(())
     }
 
-    pub fn has_room(&self) -> bool {
-        self.has_read(&self.earlier_ends)
+    pub fn has_room(&mut self) -> bool {
+        if self.origin.is_none() && self.is_all_read() {
+            self.origin = self.newest.map(|first| (first, wall_clock()));
+        }
+        self.has_read(&self.earlier_ends) && !self.is_ahead_of_time()
     }
 
     pub fn is_all_read(&self) -> bool {
@@ -83,6 +98,12 @@ impl<'a> Feeder<'a> {
 
     pub fn newest(&self) -> Option<Nanos> {
         self.newest
+    }
+
+    fn is_ahead_of_time(&self) -> bool {
+        self.speed.zip(self.newest).is_some_and(|(speed, newest)| {
+            self.origin.is_none_or(|(first, since)| (newest - first) / speed > wall_clock() - since)
+        })
     }
 
     fn has_read(&self, ends: &[i64]) -> bool {

@@ -31,14 +31,20 @@ Examples:
 
 const PARTITIONS_MAX: usize = 8;
 
-/// 2026-01-05T08:00:00Z. A fixed past gives the same events on every run, as fast as they can be found.
+/// 2026-01-05T08:00:00Z. A fixed past gives the same events on every run.
 const FLEET_START: Nanos = 1_767_600_000 * SECOND;
 
-const CLIENT_PROPERTIES: [(&str, &str); 2] = [
+/// The two hours take twelve seconds. Much faster, and the coordinator would be working off a backlog, which costs
+/// messages that a live fleet does not.
+const FLEET_SPEED: Nanos = 600;
+
+const CLIENT_PROPERTIES: [(&str, &str); 3] = [
     // This broker sits out an empty fetch even when a record arrives meanwhile.
     ("fetch.wait.max.ms", "2"),
     // It delays a classic group's first member by three seconds.
     ("group.protocol", "consumer"),
+    // The feeder makes its own batches.
+    ("linger.ms", "1"),
 ];
 
 /// Run the whole system on an embedded broker, over a simulated fleet or over files
@@ -64,14 +70,14 @@ impl Demo {
                  other,\nwhile the mean temperature stays put and no rack reads anything unusual.\n",
                 fleet::RACKS
             ));
-            return replay(&file, fleet::RACKS, fleet.len() as u64, |feeder| {
+            return replay(&file, fleet::RACKS, fleet.len() as u64, Some(FLEET_SPEED), |feeder| {
                 let Some(reading) = fleet.next() else { return Ok(false) };
                 feeder.send(reading.time, &reading.node, reading.json.as_bytes()).map(|()| true)
             });
         };
         let file = LoadedFile::load(monitors)?;
         let mut records = read_records(&file, &self.data)?;
-        replay(&file, records.summary().nodes.unwrap_or(usize::MAX), records.total(), |feeder| {
+        replay(&file, records.summary().nodes.unwrap_or(usize::MAX), records.total(), None, |feeder| {
             let Some(record) = records.next_record()? else { return Ok(false) };
             feeder.send(record.time, record.node, record.value).map(|()| true)
         })
@@ -83,6 +89,7 @@ fn replay(
     file: &LoadedFile,
     nodes: usize,
     readings: u64,
+    speed: Option<Nanos>,
     mut send_next: impl FnMut(&mut Feeder) -> anyhow::Result<bool>,
 ) -> anyhow::Result<()> {
     // A site with fewer than two nodes has to wait seconds for the others' time.
@@ -118,7 +125,7 @@ fn replay(
     };
 
     let bar = progress::count("feeding", Some(readings));
-    let mut feeder = Feeder::new(&cluster, &worker, &file.source.topic, partitions)?;
+    let mut feeder = Feeder::new(&cluster, &worker, &file.source.topic, partitions, speed)?;
     let mut has_more = true;
     while has_more || !feeder.is_all_read() {
         if has_more && feeder.has_room() {
