@@ -58,7 +58,7 @@ pub fn monitor_file(topic: &str, name: &str, when: &str) -> NamedTempFile {
 fn monitors_start_at_the_latest_reading_and_come_and_change_while_others_run() {
     let broker = Broker::start(&["hall:2", "yard:2"]);
     let system = System::new(&broker.address(), "isoline");
-    let _roles = system.start("run");
+    let mut roles = Process::spawn(system.command("run").env("ISOLINE_LOG", "debug"));
     let apply = |topic, name, when| system.run("apply", [monitor_file(topic, name, when).path()]);
 
     // An old crossing is history, but the windows hold what came just before the monitor.
@@ -81,6 +81,7 @@ fn monitors_start_at_the_latest_reading_and_come_and_change_while_others_run() {
     hall.report(306..=307, 20.0);
     assert_eq!(hall.events_by(&system, "low", 306), ["305 firing -20"]);
     assert_eq!(yard.events_by(&system, "other", 1), ["0 firing 4"]);
+    (0..2).for_each(|partition| roles.wait_for_log(&format!("now share a reader of hall/{partition}")));
     hall.report(308..=315, 0.0);
     assert_eq!(hall.events_by(&system, "hot", 314), ["300 firing 15", "309 resolved 10"]);
     assert_eq!(hall.events_by(&system, "low", 314), ["305 firing -20", "310 resolved -5"]);
