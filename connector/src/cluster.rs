@@ -198,6 +198,8 @@ fn without_connection_details(reason: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use rdkafka::consumer::Consumer;
+
     use super::*;
 
     fn refusal(properties: &[(&str, &str)], prefix: &str) -> String {

@@ -133,8 +133,15 @@ mod tests {
         let event = Event { id: tick.to_string(), ..Event::default() };
         let state =
             state.iter().map(|(name, stored)| (StateKey { name: name.to_string(), group: None }, stored.clone()));
-        let progress =
-            Progress { monitor: "a".into(), version: 1, round: None, serial: 0, settled: Some(tick), fleet_time: None };
+        let progress = Progress {
+            monitor: "a".into(),
+            version: 1,
+            round: None,
+            serial: 0,
+            history: None,
+            settled: Some(tick),
+            fleet_time: None,
+        };
         let step = Step { events: vec![event], state: state.collect(), progress: vec![progress], ..Step::default() };
         Batch::new(step, None)
     }
