@@ -10,6 +10,11 @@ pub fn id_of(name: &str) -> Id {
     xxh3_64(name.as_bytes())
 }
 
+/// The same as the id of a node that is named by the key.
+pub fn id_of_key(key: &[u8]) -> Id {
+    xxh3_64(key.trim_ascii())
+}
+
 /// Writes the key of the reading's group, and returns false if the reading lacks one of the fields.
 ///
 /// Several values are joined with `/` and escaped, so that `a/b` with `c` is not the group of `a` with `b/c`.

@@ -6,7 +6,7 @@ use isoline_schemas::GroupState;
 
 use crate::plan::{Plan, Summary};
 use crate::time::Tick;
-use crate::verdict::{self, Presence};
+use crate::verdict::Presence;
 
 /// Shares are whole numbers that add up to this, so that every party computes the same ones.
 pub const WHOLE_SHARE: i32 = 1 << 16;
@@ -23,7 +23,6 @@ pub struct Guard {
     point: Vec<f64>,
     pub estimate: Summary,
     pub merged_values: Vec<f64>,
-    pub is_unknown: bool,
     /// What the group's presence must stay; `None` around a cold group, which is quiet whether present or not.
     pub presence: Option<Presence>,
 }
@@ -59,8 +58,7 @@ impl Guard {
         let leaves = vector.leaves(&monitor.formula, &origins, &merged_values, age);
         let around = Centre { formula: &monitor.formula, leaves: &leaves, point: &centre, values: &seen.values };
         let zone = Zone::around(around, goal, shape)?;
-        let (is_unknown, presence) = (verdict::is_unknown(monitor, &seen), Some(seen.presence));
-        Some(Self { zone, origins, centre, point: Vec::new(), estimate, merged_values, is_unknown, presence })
+        Some(Self { zone, origins, centre, point: Vec::new(), estimate, merged_values, presence: Some(seen.presence) })
     }
 
     /// The guard of a group that nobody has spoken of. Only a monitor that is false of an empty group has one.

@@ -26,10 +26,3 @@ pub use coordinator::{Coordinator, MAIN_LOCATION, Step};
 pub use plan::fill_from;
 pub use site::{Site, TooFarAhead};
 pub use window::GROUPS_MAX;
-
-pub(crate) fn tune(name: &'static str, default: f64) -> f64 {
-    static VALUES: std::sync::LazyLock<std::collections::HashMap<String, f64>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("T_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    VALUES.get(name).copied().unwrap_or(default)
-}

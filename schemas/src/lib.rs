@@ -18,8 +18,8 @@ pub use definition::Definition;
 pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};
 pub use event::Event;
 pub use snapshot::{
-    SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedLayer, SavedMonitor, SavedReading, SavedSeries, SavedTimer,
-    SavedTimers, SavedWindow, Snapshot,
+    SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedKey, SavedLayer, SavedMonitor, SavedReading, SavedSeries,
+    SavedTimer, SavedTimers, SavedWindow, Snapshot,
 };
 pub use state::{GroupState, MonitorState, StateKey, Stored};
 pub use status::{MonitorStatus, SiteStatus, Status};

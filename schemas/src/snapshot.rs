@@ -11,6 +11,12 @@ pub struct Snapshot {
     /// The time of the latest tick that any window has closed.
     pub closed_time: i64,
     pub counts: Counts,
+    /// How many partitions the topic had.
+    pub partitions: i32,
+    /// Records were lost, and no reading has come since.
+    pub is_in_gap: bool,
+    /// The nodes whose records have a key other than their name.
+    pub keys: Vec<SavedKey>,
     pub monitors: Vec<SavedMonitor>,
     pub windows: Vec<SavedWindow>,
 }
@@ -45,6 +51,8 @@ pub struct SavedMonitor {
     pub settled: i64,
     pub earliest: Option<i64>,
     pub incomplete_until: Option<i64>,
+    /// The node's hash, exclusive-or the time, of each retirement that has been carried out.
+    pub retirements: Vec<i64>,
     /// Only for a monitor whose groups each lie within one node.
     pub timers: Option<SavedTimers>,
     /// Nodes whose groups have yet to be ended.
@@ -128,4 +136,13 @@ pub struct SavedSeries {
     /// The newest reading in the window, for `change` and `increase`.
     pub previous_time: Option<i64>,
     pub previous_value: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedKey {
+    pub node: i64,
+    pub key: i64,
+    /// The time of the node's last reading.
+    pub time: i64,
 }

@@ -154,7 +154,7 @@ fn take_in(
     };
     let mut first_problem = None;
     decoder.decode(record, |decoded| {
-        let problem = match decoded.map(|reading| site.handle_reading(now, reading, record.timestamp)) {
+        let problem = match decoded.map(|reading| site.handle_reading(now, reading, record.key, record.timestamp)) {
             Ok(Ok(())) => return,
             Ok(Err(error)) => ("too_far_ahead", error.to_string()),
             Err(rejection) => (rejection.reason.code(), rejection.detail),

@@ -137,7 +137,7 @@ impl Chaos {
                     ticks -= 1;
                 }
                 #[cfg(test)]
-                Input::Delete(node, time) => site.handle_deletion(node, *time, None),
+                Input::Delete(node, time) => site.handle_tombstone(node.as_bytes(), *time),
             }
             *position += 1;
         }

@@ -29,7 +29,7 @@ impl Fleet for InStep {
 
     #[cfg(test)]
     fn delete(&mut self, site: usize, node: &str, time: isoline_language::Nanos) {
-        self.sites[site].handle_deletion(node, time, None);
+        self.sites[site].handle_tombstone(node.as_bytes(), time);
     }
 
     fn close(&mut self, closing: Closing) {

@@ -12,7 +12,7 @@ use isoline_language::{Fields, Monitor, Nanos, Reading};
 use isoline_schemas::Event;
 
 use self::chaos::Chaos;
-use self::hub::Hub;
+pub(crate) use self::hub::Hub;
 use self::in_step::InStep;
 pub use self::traffic::{MonitorStats, Stats};
 use crate::central::Central;

@@ -37,7 +37,6 @@ pub struct Instance {
     last_serial: i64,
     /// Whether the sites hold an instruction about the group.
     is_warm: bool,
-    shares: Shares,
     economy: Economy,
 }
 
@@ -66,7 +65,6 @@ impl Instance {
             exact_serial: 0,
             last_serial: 0,
             is_warm: false,
-            shares: Shares::default(),
             economy: Economy::new(!context.plan.is_grouped()),
         }
     }
@@ -93,9 +91,6 @@ impl Instance {
     ) {
         if !self.is_streaming() {
             self.economy.spend(context, 1.0, stands_for as f64);
-            if self.ask != Some(tick) {
-                self.shares.note_violation(member);
-            }
         }
         if serial >= self.exact_serial && tick > self.done {
             self.inbox.entry(tick).or_default().insert(member, summary);
@@ -207,51 +202,27 @@ impl Instance {
         self.done = self.done.max(through);
     }
 
-    /// Moves the zone to the total of the latest reports, from `tick` on, without asking anyone. That takes a third
-    /// of the messages of a synchronisation, and is possible while the total has the same verdict.
+    /// Moves a tracked value and its zone to the total of the latest reports, from `tick` on, without asking anyone.
+    /// That takes a third of the messages of a synchronisation.
     fn recentre(&mut self, tick: Tick, total: Summary, context: &mut Context<'_>) -> bool {
         let (plan, monitor) = (context.plan, &context.plan.monitor);
-        let is_asking = self.ask.is_some() && self.ask != verdict::due(monitor, &self.state);
         let has_been_tried = self.stages.iter().skip(1).any(|stage| stage.from == tick);
         let should_stream = monitor.strategy == Strategy::Auto && self.economy.has_zones_losing();
-        if plan.vector.merges > 0
-            || !self.is_warm
-            || is_asking
-            || has_been_tried
-            || should_stream
-            || crate::tune("RECENTRE", 1.0) == 0.0
-        {
+        if !plan.can_recentre() || self.ask.is_some() || has_been_tried || should_stream {
             return false;
         }
         let seen = plan.observe(&total, &[], context.age);
-        let mut state = self.state;
-        let is_alike = match monitor.rule {
-            Rule::Track { value, .. } => {
-                state.tracked = Some(seen.values[value]).filter(|value| !value.is_nan());
-                state.tracked.is_some()
-            }
-            Rule::Alert { .. } => {
-                verdict::step(monitor, &mut state, tick, &seen, context.partial).is_none() && state == self.state
-            }
-        };
-        let current = self.stages[0].guard.as_ref();
-        let is_alike = is_alike
-            && current.is_some_and(|g| {
-                g.presence == Some(seen.presence) && g.is_unknown == verdict::is_unknown(monitor, &seen)
-            });
-        let Some(guard) = is_alike.then(|| Guard::around(plan, total, Vec::new(), &state, context.age)).flatten()
-        else {
+        let state = GroupState { tracked: Some(verdict::headline(monitor, &seen)), ..self.state };
+        let is_as_present = self.stages[0].guard.as_ref().is_some_and(|guard| guard.presence == Some(seen.presence));
+        if !is_as_present || verdict::is_unknown(monitor, &seen) {
             return false;
-        };
+        }
+        let Some(guard) = Guard::around(plan, total, Vec::new(), &state, context.age) else { return false };
         let later = self.stages.iter().skip(1).filter(|stage| stage.from >= tick).count();
         // Sites that have yet to hear of a dropped stage will check its ticks again, under this one.
         self.stages.truncate(self.stages.len() - later);
-        let stage = self.instruct(
-            Instruction { from: Some(tick), ask: self.ask, ..Instruction::default() },
-            Some(guard),
-            &state,
-            context,
-        );
+        let stage =
+            self.instruct(Instruction { from: Some(tick), ..Instruction::default() }, Some(guard), &state, context);
         self.stages.push_back(Stage { tracked: state.tracked, ..stage });
         true
     }
@@ -293,6 +264,9 @@ impl Instance {
         if self.state.tracked != Some(value) {
             let outcome = Some(verdict::track(&mut self.state, value));
             context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome });
+        }
+        if !context.plan.is_grouped() {
+            context.out.reading = Some(Reading { value, is_unknown: false });
         }
     }
 
@@ -346,8 +320,9 @@ impl Instance {
     ) -> Stage {
         let mut slack = 0;
         if let Some(guard) = &guard {
-            slack = self.shares.divide(&self.ledger, context.members);
-            let (merged_values, shares) = (guard.merged_values.clone(), self.shares.current.clone());
+            let shares;
+            Shares { sites: shares, slack } = Shares::divide(&self.ledger, context);
+            let merged_values = guard.merged_values.clone();
             instruction.estimate = Some(Estimate { summary: guard.estimate.to_wire(), merged_values, shares });
             (instruction.firing, instruction.tracked) = (state.firing, state.tracked);
         }

@@ -120,6 +120,11 @@ impl Coordinator {
         step
     }
 
+    #[cfg(test)]
+    pub(crate) fn groups_held(&self) -> usize {
+        self.monitors.values().filter_map(|monitor| monitor.round.as_ref()).map(|round| round.instances.len()).sum()
+    }
+
     pub fn status(&self, now: Nanos) -> Status {
         let mut sites = BTreeMap::new();
         for supervisor in self.monitors.values() {

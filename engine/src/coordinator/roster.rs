@@ -112,6 +112,11 @@ impl Roster {
         }
     }
 
+    /// The latest tick that any site has closed.
+    pub fn furthest(&self) -> Option<Tick> {
+        self.sites.values().map(|site| site.closed).filter(|&closed| closed > BEGINNING).max()
+    }
+
     pub fn has_lost(&self) -> bool {
         self.sites.values().any(|site| site.is_lost)
     }

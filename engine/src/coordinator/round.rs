@@ -26,7 +26,7 @@ pub struct Round {
     /// By member.
     marks: Vec<Mark>,
     cold: Option<Guard>,
-    instances: BTreeMap<Arc<str>, Instance>,
+    pub instances: BTreeMap<Arc<str>, Instance>,
     /// The instances that hold `settled` back until they are done.
     busy: BTreeSet<Arc<str>>,
     wakes: BTreeSet<(Tick, Arc<str>)>,

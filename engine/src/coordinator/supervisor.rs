@@ -31,7 +31,7 @@ pub struct Supervisor {
     /// Only the groups that are pending, firing or tracked, as of the settled tick.
     states: States,
     pub roster: Roster,
-    round: Option<Round>,
+    pub round: Option<Round>,
     needs_round: bool,
     has_news: bool,
     must_store: bool,
@@ -103,10 +103,10 @@ impl Supervisor {
     pub fn step(&mut self, now: Nanos, elapsed: Nanos, next_round: &mut wire::Round, step: &mut Step) {
         let before = (self.stored.settled, *next_round);
         self.roster.age(elapsed, &self.plan.monitor.source, self.settled_tick().unwrap_or(BEGINNING));
+        self.note_gaps();
         if std::mem::take(&mut self.has_news) && !self.needs_round {
             self.advance(step);
         }
-        self.note_gaps();
         if self.round.as_ref().is_none_or(|round| self.is_over(round)) {
             self.round = None;
             self.open_round(next_round, step);
@@ -218,7 +218,13 @@ impl Supervisor {
             self.roster.sites.values().filter_map(|site| site.incomplete_until).max().map(|tick| tick * every);
         if self.roster.partitions != self.stored.partitions {
             if self.stored.partitions > 0 {
-                until = until.max(self.stored.settled.map(|settled| settled + self.plan.longest_window()));
+                until = until.max(
+                    self.roster
+                        .furthest()
+                        .map(|tick| tick * every)
+                        .max(self.stored.settled)
+                        .map(|time| time + self.plan.longest_window()),
+                );
             }
             (self.stored.partitions, self.must_store) = (self.roster.partitions, true);
         }

@@ -6,7 +6,7 @@ mod vector;
 
 use std::sync::Arc;
 
-use isoline_language::{Monitor, Nanos};
+use isoline_language::{Monitor, Nanos, Rule};
 use isoline_schemas::Definition;
 
 pub use self::logs::Logs;
@@ -55,6 +55,12 @@ impl Plan {
 
     pub fn is_grouped(&self) -> bool {
         self.present.is_some()
+    }
+
+    /// Whether a zone is moved without a synchronisation. An alert's estimate must be exact to be of use near its
+    /// threshold, and sets and extremes have no value without one.
+    pub fn can_recentre(&self) -> bool {
+        matches!(self.monitor.rule, Rule::Track { .. }) && self.vector.merges == 0
     }
 
     pub fn presence(&self, summary: &Summary) -> Presence {

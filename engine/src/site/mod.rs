@@ -1,8 +1,10 @@
 //! A site: one partition of a source topic, as one reader sees it.
 
 mod clock;
+mod keys;
 mod local;
 mod movement;
+mod removal;
 mod saving;
 mod scan;
 mod shared;
@@ -14,6 +16,7 @@ use isoline_language::{Fields, Monitor, Nanos, Reading};
 use isoline_schemas::{Counts, Definition, Downlink, Member, SiteId, SiteUpdate};
 
 use self::clock::{AHEAD_MAX, Clock};
+use self::keys::Keys;
 use self::watch::{Outbox, Watch};
 use crate::group::{self, Id};
 use crate::time::{BEGINNING, MILLISECOND, NEVER, Tick, tick_at_or_after, tick_at_or_before};
@@ -41,6 +44,9 @@ pub struct Site {
     windows: Vec<Window>,
     watches: Vec<Watch>,
     clock: Clock,
+    keys: Keys,
+    /// Records were lost before they were read, and it is not yet known up to what time.
+    is_in_gap: bool,
     /// The time of the latest tick that any window has closed.
     closed_time: Nanos,
     /// The time of the earliest tick that any window has yet to close.
@@ -76,6 +82,8 @@ impl Site {
             windows: Vec::new(),
             watches: monitors.into_iter().map(|(definition, monitor)| Watch::new(definition, monitor)).collect(),
             clock: Clock::new(),
+            keys: Keys::default(),
+            is_in_gap: false,
             closed_time: BEGINNING,
             next_tick_time: BEGINNING,
             earliest_bound: NEVER,
@@ -92,10 +100,6 @@ impl Site {
         &mut self.counts
     }
 
-    pub fn set_partitions(&mut self, partitions: i32) {
-        self.partitions = partitions;
-    }
-
     /// The reader starts past the partition's first record, so history began before anything that it will read.
     pub fn assume_older_readings(&mut self) {
         for watch in &mut self.watches {
@@ -104,11 +108,12 @@ impl Site {
         }
     }
 
-    /// `record_time` is the timestamp of the record that held the reading.
+    /// `key` and `record_time` are those of the record that held the reading.
     pub fn handle_reading(
         &mut self,
         now: Nanos,
         reading: &Reading,
+        key: Option<&[u8]>,
         record_time: Option<Nanos>,
     ) -> Result<(), TooFarAhead> {
         if reading.time - AHEAD_MAX > now {
@@ -121,37 +126,20 @@ impl Site {
         }
         let node = group::id_of(&reading.node);
         self.insert(node, reading);
+        self.note_key(node, reading, key);
+        self.end_gap(reading.time.min(now));
         self.clock.handle_reading(now, node, reading.time, record_time);
         self.follow_clock();
         Ok(())
     }
 
-    /// Drops the node's readings up to `time`, from one monitor or all. A window that is shared between monitors
-    /// is split first if only one of them is meant.
-    pub fn handle_deletion(&mut self, node: &str, time: Nanos, monitor: Option<&str>) {
-        let node = group::id_of(node);
-        let is_meant = |watch: &Watch| monitor.is_none_or(|name| watch.definition.name == name);
-        let kept: Vec<usize> = self.watches.iter().filter(|w| !is_meant(w)).flat_map(|w| w.windows.clone()).collect();
-        let mut affected = Vec::new();
-        for watch in self.watches.iter_mut().filter(|watch| is_meant(watch)) {
-            for index in &mut watch.windows {
-                if kept.contains(index) {
-                    self.windows.push(self.windows[*index].clone());
-                    *index = self.windows.len() - 1;
-                }
-                affected.push(*index);
-            }
-            let tick = tick_at_or_after(time, watch.plan.monitor.every).max(watch.closed(&self.windows) + 1);
-            watch.note_deletion(tick, node);
-        }
-        affected.sort_unstable();
-        affected.dedup();
-        affected.into_iter().for_each(|index| self.windows[index].delete(node, time));
-    }
-
     /// The reader has reached a high watermark that it asked for at `asked_at`.
     pub fn handle_watermark(&mut self, now: Nanos, asked_at: Nanos) {
+        let before = self.clock.time;
         self.clock.handle_watermark(now, asked_at);
+        if self.clock.time > before {
+            self.end_gap(self.clock.time);
+        }
         self.follow_clock();
     }
 
@@ -224,6 +212,9 @@ impl Site {
             self.watches.push(watch);
         }
         self.clock.time = self.clock.time.max(other.clock.time);
+        for (node, (key, time)) in other.keys.by_node {
+            self.keys.note(node, Some(key), time);
+        }
         (self.next_tick_time, self.earliest_bound) = (BEGINNING, NEVER);
         self.follow_clock();
     }
@@ -242,6 +233,12 @@ impl Site {
 
     pub fn is_empty(&self) -> bool {
         self.watches.is_empty()
+    }
+
+    #[cfg(test)]
+    pub(crate) fn groups_held(&self) -> usize {
+        let followed = self.watches.iter().filter_map(|watch| watch.shared.as_ref()).map(|shared| shared.groups_held());
+        followed.chain(self.windows.iter().map(|window| window.log.groups.len())).sum()
     }
 
     /// Adds a reading without consulting the clock, for a driver that knows when ticks are complete.

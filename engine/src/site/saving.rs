@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use isoline_language::Monitor;
 use isoline_schemas::{
-    Definition, SavedClock, SavedDeletion, SavedMonitor, SavedReading, SavedTimer, SavedTimers, SavedWindow, SiteId,
-    Snapshot,
+    Definition, SavedClock, SavedDeletion, SavedKey, SavedMonitor, SavedReading, SavedTimer, SavedTimers, SavedWindow,
+    SiteId, Snapshot,
 };
 
 use super::Site;
@@ -33,6 +33,14 @@ impl Site {
             },
             closed_time: self.closed_time,
             counts: self.counts,
+            partitions: self.partitions,
+            is_in_gap: self.is_in_gap,
+            keys: self
+                .keys
+                .by_node
+                .iter()
+                .map(|(&node, &(key, time))| SavedKey { node: node as i64, key: key as i64, time })
+                .collect(),
             monitors: self.watches.iter().map(save_watch).collect(),
             windows: self.windows.iter().map(save_window).collect(),
         }
@@ -47,8 +55,8 @@ impl Site {
         monitors: Vec<(Definition, Arc<Monitor>)>,
         snapshot: Snapshot,
     ) -> Option<Self> {
-        let Snapshot { clock, closed_time, counts, monitors: saved_monitors, windows } = snapshot;
-        let mut site = Self::without_windows(id, run, partitions, monitors);
+        let Snapshot { clock, closed_time, counts, is_in_gap, keys, monitors: saved_monitors, windows, .. } = snapshot;
+        let mut site = Self::without_windows(id, run, snapshot.partitions, monitors);
         // Each saved window is restored when a monitor first needs it, and then stands for its place in the site.
         let mut windows: Vec<Result<usize, SavedWindow>> = windows.into_iter().map(Err).collect();
         for watch in &mut site.watches {
@@ -69,12 +77,14 @@ impl Site {
             restore_watch(watch, saved, &site.windows);
         }
 
-        (site.closed_time, site.counts) = (closed_time, counts);
+        (site.closed_time, site.counts, site.is_in_gap) = (closed_time, counts, is_in_gap);
+        keys.iter().for_each(|saved| site.keys.note(saved.node as Id, Some(saved.key as Id), saved.time));
         (site.clock.time, site.clock.streak_oldest) = (clock.time, clock.streak_oldest);
         site.clock.streak_length = clock.streak_length.try_into().ok()?;
         for (slot, SavedReading { node, time, vouched, read_at }) in site.clock.newest.iter_mut().zip(clock.newest) {
             *slot = Some(LastReading { node: node as Id, time, vouched, read_at });
         }
+        site.set_partitions(partitions);
         Some(site)
     }
 }
@@ -96,6 +106,7 @@ fn save_watch(watch: &Watch) -> SavedMonitor {
         settled: watch.settled,
         earliest: watch.earliest,
         incomplete_until: watch.incomplete_until,
+        retirements: watch.retirements.iter().map(|&mark| mark as i64).collect(),
         timers,
         deletions: deletions.collect(),
     }
@@ -103,6 +114,7 @@ fn save_watch(watch: &Watch) -> SavedMonitor {
 
 fn restore_watch(watch: &mut Watch, saved: &SavedMonitor, windows: &[Window]) {
     (watch.settled, watch.earliest, watch.incomplete_until) = (saved.settled, saved.earliest, saved.incomplete_until);
+    watch.retirements = saved.retirements.iter().map(|&mark| mark as Id).collect();
     saved.deletions.iter().for_each(|deletion| watch.note_deletion(deletion.tick, deletion.node as Id));
     if let Some(SavedTimers { history, checked, pending }) = &saved.timers {
         let pending = pending.iter().map(|timer| (timer.group.as_str().into(), timer.since));

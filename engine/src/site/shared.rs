@@ -123,6 +123,11 @@ impl Shared {
         }
     }
 
+    #[cfg(test)]
+    pub fn groups_held(&self) -> usize {
+        self.groups.len()
+    }
+
     fn is_too_far(&self, id: Id, tick: Tick, settled: Tick) -> bool {
         self.groups.get(&id).is_some_and(|group| {
             let is_guarded = group.stages.back().unwrap_or(&self.cold).guard.is_some();

@@ -27,10 +27,12 @@ pub struct Watch {
     /// The time of the site's first reading, or of the first tick that was still open for it.
     pub earliest: Option<Nanos>,
     pub incomplete_until: Option<Tick>,
+    /// A hash of each retirement that has been carried out.
+    pub retirements: HashSet<Id>,
     pub local: Option<Local>,
     /// Deletions that came before there was a `local` to take them.
     pub early_deletions: BTreeMap<Tick, HashSet<Id>>,
-    shared: Option<Shared>,
+    pub shared: Option<Shared>,
     round: Option<Round>,
     /// `None` if the site has no part in `round`, or has lost the thread of it.
     seat: Option<Seat>,
@@ -123,6 +125,7 @@ impl Watch {
             windows: Vec::new(),
             earliest: None,
             incomplete_until: None,
+            retirements: HashSet::default(),
             local: None,
             early_deletions: BTreeMap::new(),
             shared: None,

@@ -1,13 +1,19 @@
 //! Tests that drive whole systems of sites and a coordinator.
 
 mod arithmetic;
+mod clocks;
 mod generate;
+mod live;
 mod properties;
+mod recovery;
+mod traffic;
 
 use isoline_language::{Fields, Monitor, MonitorFile, Nanos, Reading, SECOND};
 use isoline_schemas::Event;
 
 use crate::{Backtest, Mode, Placement, Stats};
+
+const HOT: &str = "when = 'mean(v) > 10'\nwindow = '30s'";
 
 /// A reading, or with no fields a tombstone.
 #[derive(Clone, Debug)]

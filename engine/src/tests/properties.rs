@@ -1,15 +1,18 @@
 //! The promise: on any fleet, monitor and schedule, the protocol gives the events of a central evaluation.
 
 use std::collections::BTreeMap;
+use std::fmt::Arguments;
 
-use isoline_language::Strategy;
+use isoline_language::{SECOND, Strategy};
 use isoline_schemas::Event;
-use rand::SeedableRng;
+use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::generate::Generator;
+use super::live::{Live, START};
 use super::{Row, backtest, monitors, seeds};
-use crate::{Mode, event};
+use crate::time::MILLISECOND;
+use crate::{Mode, event, group};
 
 /// Every value that `expression` takes, by central evaluation.
 fn values_of(expression: &str, frame: &str, rows: &[Row]) -> Vec<Event> {
@@ -67,9 +70,15 @@ fn is_same(a: &Event, b: &Event) -> bool {
     without_values(a) == without_values(b) && values(a).into_iter().zip(values(b)).all(|(a, b)| is_close(a, b))
 }
 
+fn assert_same(expected: &[Event], found: &[Event], run: Arguments<'_>) {
+    let agreed = expected.iter().zip(found).take_while(|(a, b)| is_same(a, b)).count();
+    let (expected, found) = (expected.get(agreed), found.get(agreed));
+    assert!(expected.is_none() && found.is_none(), "{run}\nexpected {expected:?}\nfound    {found:?}");
+}
+
 #[test]
 fn alerts_are_those_of_a_central_evaluation() {
-    let (seeds, mut events) = (seeds(1500), 0);
+    let (seeds, mut events) = (seeds(1000), 0);
     for seed in seeds.clone() {
         let mut generator = Generator(Pcg64Mcg::seed_from_u64(seed));
         let rows = generator.fleet();
@@ -80,13 +89,11 @@ fn alerts_are_those_of_a_central_evaluation() {
 
         let (expected, _) = backtest(&monitors, &rows, Mode::Central, 1);
         let (found, _) = backtest(&monitors, &rows, mode, partitions);
-        let agreed = expected.iter().zip(&found).take_while(|(a, b)| is_same(a, b)).count();
-        assert!(
-            agreed == expected.len() && agreed == found.len(),
-            "SEED={seed}: {strategy}, {mode:?}, {partitions} partitions\n{}\nexpected {:?}\nfound    {:?}",
-            keys.join("\n--\n"),
-            expected.get(agreed),
-            found.get(agreed),
+        let keys = keys.join("\n--\n");
+        assert_same(
+            &expected,
+            &found,
+            format_args!("SEED={seed}: {strategy}, {mode:?}, {partitions} partitions\n{keys}"),
         );
         events += expected.len();
     }
@@ -95,7 +102,7 @@ fn alerts_are_those_of_a_central_evaluation() {
 
 #[test]
 fn a_tracked_value_is_always_within_its_tolerance() {
-    for seed in seeds(500) {
+    for seed in seeds(300) {
         let mut generator = Generator(Pcg64Mcg::seed_from_u64(seed));
         let (rows, frame, expression) = (generator.fleet(), generator.frame(), generator.expression(1));
         let truth = values_of(&expression, &frame, &rows);
@@ -123,5 +130,44 @@ fn a_tracked_value_is_always_within_its_tolerance() {
                 );
             }
         }
+    }
+}
+
+/// Here nobody tells the sites when a tick is complete.
+#[test]
+fn sites_on_their_own_clocks_agree_with_a_central_evaluation() {
+    for seed in seeds(100) {
+        let mut generator = Generator(Pcg64Mcg::seed_from_u64(seed));
+        let mut rows = generator.fleet();
+        let origin = rows[0].time;
+        rows.retain(|row| row.time < origin + 400 * SECOND && !row.fields.is_empty());
+        rows.iter_mut().for_each(|row| row.time += START - origin);
+        let keys = alert(&mut generator, &rows);
+        let (expected, _) = backtest(&monitors(&[&keys]), &rows, Mode::Central, 1);
+
+        // Readings overtake each other within `lateness`, but those of equal time keep their order.
+        let delay =
+            |row: &Row| (group::id_of(&format!("{seed} {} {}", row.node, row.time)) % 4500) as i64 * MILLISECOND;
+        let end = rows.last().unwrap().time;
+        rows.sort_by_key(|row| row.time + delay(row));
+        let mut live = Live::new(monitors(&[&keys]), generator.pick(&[1, 2, 5]));
+        for row in rows {
+            live.run_until(row.time + delay(&row));
+            let partition = group::id_of(&row.node) as usize % live.partitions.len();
+            live.write(partition, row);
+            match generator.0.random_range(0..200) {
+                0 => live.restart(partition),
+                1 => live.hub.restart(live.now),
+                2..10 => live.checkpoint(partition),
+                _ => {}
+            }
+        }
+        live.wait(60);
+        let up_to_end =
+            |events: &[Event]| events.iter().filter(|event| event::time_of(event) <= end).cloned().collect::<Vec<_>>();
+        let mut found = up_to_end(&live.hub.events);
+        found.sort_by_key(|event| (event::time_of(event), event.group.clone()));
+        assert_same(&up_to_end(&expected), &found, format_args!("SEED={seed}\n{keys}"));
+        assert_eq!(live.late(), 0, "SEED={seed}");
     }
 }

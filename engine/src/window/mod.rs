@@ -9,6 +9,7 @@ mod sliding;
 mod spec;
 mod totals;
 
+use foldhash::HashSet;
 use isoline_language::{Fields, Input, Nanos, Reading};
 
 pub use self::log::Log;
@@ -85,6 +86,14 @@ impl Window {
             };
         }
         is_kept
+    }
+
+    /// The nodes that hold readings.
+    pub fn nodes(&self) -> HashSet<Id> {
+        match &self.feed {
+            Feed::Readings(sliding) => sliding.series.keys().map(|key| key.node).collect(),
+            Feed::Nodes(nested) => nested.inner.iter().flat_map(Self::nodes).collect(),
+        }
     }
 
     /// Drops the node's readings up to `time`, from the first open tick at or after it.

@@ -1,0 +1,90 @@
+//! The ways in which a site comes to lack readings: tombstones, retired nodes, retention and added partitions.
+
+use isoline_language::{Nanos, Reading};
+
+use super::Site;
+use super::watch::Watch;
+use crate::group::{self, Id};
+use crate::time::{BEGINNING, tick_at_or_after};
+
+impl Site {
+    /// Deletes the nodes last read under `key`, as of the tombstone's timestamp.
+    pub fn handle_tombstone(&mut self, key: &[u8], time: Nanos) {
+        for node in self.keys.take(group::id_of_key(key)) {
+            self.delete(node, time, |_| true);
+        }
+    }
+
+    /// Drops the node's readings up to `time`, from one monitor or all. Saying the same again does nothing.
+    pub fn handle_retirement(&mut self, node: &str, time: Nanos, monitor: Option<&str>) {
+        let node = group::id_of(node);
+        let mark = node ^ time as Id;
+        let is_meant = |watch: &Watch| {
+            monitor.is_none_or(|name| watch.definition.name == name) && !watch.retirements.contains(&mark)
+        };
+        self.delete(node, time, is_meant);
+        for watch in self.watches.iter_mut().filter(|watch| is_meant(watch)) {
+            watch.retirements.insert(mark);
+        }
+    }
+
+    /// Records were removed from the partition before they were read. Events are partial until the windows have
+    /// moved past the gap.
+    pub fn handle_gap(&mut self) {
+        self.is_in_gap = true;
+    }
+
+    /// Added partitions move nodes away. A window would let them go in time, but `last` alone would not.
+    pub fn set_partitions(&mut self, partitions: i32) {
+        if partitions > self.partitions {
+            let endless = self.windows.iter_mut().filter(|window| window.spec.reach().is_none());
+            endless.for_each(|window| window.nodes().into_iter().for_each(|node| window.delete(node, self.clock.time)));
+            self.partitions = partitions;
+        }
+    }
+
+    /// The gap, if there is one, reached no further than `time`.
+    pub(super) fn end_gap(&mut self, time: Nanos) {
+        if std::mem::take(&mut self.is_in_gap) {
+            for watch in &mut self.watches {
+                let until = tick_at_or_after(time + watch.plan.longest_window(), watch.plan.monitor.every);
+                watch.incomplete_until = watch.incomplete_until.max(Some(until));
+            }
+        }
+    }
+
+    pub(super) fn note_key(&mut self, node: Id, reading: &Reading, key: Option<&[u8]>) {
+        self.keys.note(node, key.filter(|&key| key != reading.node.as_bytes()).map(group::id_of_key), reading.time);
+        self.keys.purge(|| {
+            // A group within one node may be firing long after its windows have emptied.
+            let needed = |watch: &Watch| watch.plan.history_needed().filter(|_| !watch.plan.monitor.is_per_node());
+            let longest = self.watches.iter().try_fold(0, |longest: Nanos, watch| Some(longest.max(needed(watch)?)));
+            longest.map_or(BEGINNING, |longest| self.closed_time.saturating_sub(longest))
+        });
+    }
+
+    fn delete(&mut self, node: Id, time: Nanos, is_meant: impl Fn(&Watch) -> bool) {
+        let spared = self.watches.iter().filter(|watch| !is_meant(watch));
+        let spared: Vec<usize> = spared.flat_map(|watch| watch.windows.clone()).collect();
+        let mut affected = Vec::new();
+        for watch in self.watches.iter_mut().filter(|watch| is_meant(watch)) {
+            for index in &mut watch.windows {
+                // A window that another monitor shares is split, if it has something to lose or may yet get it.
+                if spared.contains(index) {
+                    let window = &self.windows[*index];
+                    if time <= self.closed_time && !window.nodes().contains(&node) {
+                        continue;
+                    }
+                    self.windows.push(window.clone());
+                    *index = self.windows.len() - 1;
+                }
+                affected.push(*index);
+            }
+            let tick = tick_at_or_after(time, watch.plan.monitor.every).max(watch.closed(&self.windows) + 1);
+            watch.note_deletion(tick, node);
+        }
+        affected.sort_unstable();
+        affected.dedup();
+        affected.into_iter().for_each(|index| self.windows[index].delete(node, time));
+    }
+}
