@@ -1,21 +1,22 @@
-//! The current monitors, kept up to date from their topic.
+//! The current monitors and retired nodes, kept up to date from their topic.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use isoline_language::Monitor;
-use isoline_schemas::{Definition, decode};
+use isoline_schemas::{Definition, Retirement, decode};
 use rdkafka::message::{BorrowedMessage, Message};
 
 use crate::{Cluster, Follower, Origin, Result, Stop, Topic};
 
 pub type Defined = (Definition, Arc<Monitor>);
 
-/// It unparks the thread that loaded it when a definition changes.
+/// It unparks the thread that loaded it when a definition or a retirement changes.
 pub struct Definitions {
     follower: Follower,
-    /// `None` stands for a definition that cannot be read, which is not the same as a deleted one.
-    by_name: BTreeMap<String, Option<Defined>>,
+    /// An error says why a definition cannot be read, which is not the same as its being deleted.
+    by_name: BTreeMap<String, Result<Defined, String>>,
+    retirements: BTreeMap<String, Result<Retirement, String>>,
 }
 
 type Changes = BTreeMap<String, Option<Vec<u8>>>;
@@ -25,7 +26,7 @@ impl Definitions {
         let mut follower = Follower::open(cluster, &cluster.topic(Topic::Monitors), Origin::Start)?;
         let mut changes = Changes::new();
         follower.read_to_end(stop, |record| collect(&mut changes, record))?;
-        let mut definitions = Definitions { follower, by_name: BTreeMap::new() };
+        let mut definitions = Definitions { follower, by_name: BTreeMap::new(), retirements: BTreeMap::new() };
         definitions.apply(changes);
         Ok(definitions)
     }
@@ -44,26 +45,56 @@ impl Definitions {
         self.by_name.values().flatten()
     }
 
+    /// Those of every source topic.
+    pub fn retirements(&self) -> impl Iterator<Item = &Retirement> {
+        self.retirements.values().flatten()
+    }
+
+    /// The names of the monitors whose definitions cannot be read.
     pub fn unreadable(&self) -> impl Iterator<Item = &str> {
-        self.by_name.iter().filter(|(_, defined)| defined.is_none()).map(|(name, _)| name.as_str())
+        self.unreadable_definitions().map(|(name, _)| name)
+    }
+
+    /// Each name, with the reason.
+    pub fn unreadable_definitions(&self) -> impl Iterator<Item = (&str, &str)> {
+        failures(&self.by_name)
+    }
+
+    /// Each key, with the reason.
+    pub fn unreadable_retirements(&self) -> impl Iterator<Item = (&str, &str)> {
+        failures(&self.retirements)
     }
 
     fn apply(&mut self, changes: Changes) {
-        for (name, value) in changes {
-            let Some(value) = value else {
-                self.by_name.remove(&name);
-                continue;
-            };
-            let defined = decode(&value).map_err(|error| error.to_string()).and_then(compile);
-            let defined = defined.inspect_err(|why| tracing::error!("cannot read the definition of {name:?}: {why}"));
-            self.by_name.insert(name, defined.ok());
+        for (key, value) in changes {
+            if key.starts_with(Retirement::KEY_PREFIX) {
+                let read = |value: Vec<u8>| decode(&value).map_err(|error| error.to_string());
+                store(&mut self.retirements, key, value.map(read));
+            } else {
+                let read = |value: Vec<u8>| decode(&value).map_err(|error| error.to_string()).and_then(compile);
+                store(&mut self.by_name, key, value.map(read));
+            }
         }
     }
 }
 
 fn collect(changes: &mut Changes, record: &BorrowedMessage) {
-    let name = String::from_utf8_lossy(record.key().unwrap_or_default());
-    changes.insert(name.into(), record.payload().map(Vec::from));
+    let key = String::from_utf8_lossy(record.key().unwrap_or_default());
+    changes.insert(key.into(), record.payload().map(Vec::from));
+}
+
+fn store<T>(entries: &mut BTreeMap<String, Result<T, String>>, key: String, value: Option<Result<T, String>>) {
+    if let Some(Err(why)) = &value {
+        tracing::error!("cannot read the record for {key:?}: {why}");
+    }
+    match value {
+        Some(value) => entries.insert(key, value),
+        None => entries.remove(&key),
+    };
+}
+
+fn failures<T>(entries: &BTreeMap<String, Result<T, String>>) -> impl Iterator<Item = (&str, &str)> {
+    entries.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_ref().err()?.as_str())))
 }
 
 pub fn compile(definition: Definition) -> Result<Defined, String> {

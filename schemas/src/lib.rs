@@ -7,6 +7,7 @@ mod codec;
 mod definition;
 mod downlink;
 mod event;
+mod retirement;
 mod snapshot;
 mod state;
 mod status;
@@ -17,6 +18,7 @@ pub use codec::{DecodeError, Message, Record, decode, encode, encoded_len};
 pub use definition::Definition;
 pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};
 pub use event::Event;
+pub use retirement::Retirement;
 pub use snapshot::{
     SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedKey, SavedLayer, SavedMonitor, SavedReading, SavedSeries,
     SavedTimer, SavedTimers, SavedWindow, Snapshot,

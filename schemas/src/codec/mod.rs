@@ -18,7 +18,7 @@ use serde_avro_fast::de::{DeserializerConfig, DeserializerState};
 use serde_avro_fast::schema::SchemaMut;
 use serde_avro_fast::ser::SerializerConfig;
 
-use crate::{Definition, Directive, Downlink, Report, Signal, Snapshot, StateKey, Status, Stored, Uplink};
+use crate::{Definition, Directive, Downlink, Report, Retirement, Signal, Snapshot, StateKey, Status, Stored, Uplink};
 
 const MARKER: [u8; 2] = [0xC3, 0x01];
 
@@ -56,6 +56,7 @@ macro_rules! records {
 records! {
     Definition: "definition.avsc";
     Downlink: "downlink.avsc";
+    Retirement: "retirement.avsc";
     Snapshot: "snapshot.avsc";
     // Compaction compares keys as bytes, so this one can never have a second schema.
     StateKey: "state_key.avsc";

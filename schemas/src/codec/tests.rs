@@ -25,6 +25,7 @@ fn check_file<T: BuildSchema>(file: &str) {
 fn schema_files_match_the_types() {
     check_file::<Definition>("definition.avsc");
     check_file::<Downlink>("downlink.avsc");
+    check_file::<Retirement>("retirement.avsc");
     check_file::<Snapshot>("snapshot.avsc");
     check_file::<StateKey>("state_key.avsc");
     check_file::<Status>("status.avsc");
@@ -74,6 +75,7 @@ fn check_round_trip<T: Record + PartialEq + Debug>() {
 fn records_round_trip_only_when_whole() {
     check_round_trip::<Definition>();
     check_round_trip::<Downlink>();
+    check_round_trip::<Retirement>();
     check_round_trip::<StateKey>();
     check_round_trip::<Status>();
     check_round_trip::<Stored>();
