@@ -5,6 +5,17 @@ use isoline_language::{BoundExpr, Fields, Reading, ReadingInput, Weight};
 use crate::sketch;
 use crate::window::{Measure, Sample};
 
+/// Whether a reading was left out in a way that its sender should hear of, from the least grave to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Omission {
+    /// It was kept, or filtered out, or lacks a field.
+    None,
+    /// An argument is not finite for it, or its weight is negative.
+    Undefined,
+    /// Its group is past the cap.
+    OverCap,
+}
+
 #[derive(Clone, Debug)]
 pub struct Sampler {
     filter: Option<BoundExpr>,
@@ -28,22 +39,24 @@ impl Sampler {
         }
     }
 
-    /// `None` if the aggregate does not see the reading.
-    pub fn sample(&self, reading: &Reading) -> Option<Sample> {
+    /// An error says why the aggregate does not see the reading.
+    pub fn sample(&self, reading: &Reading) -> Result<Sample, Omission> {
         if self.filter.as_ref().is_some_and(|filter| !filter.holds(reading)) {
-            return None;
+            return Err(Omission::None);
         }
+        let why = |x: &BoundExpr| if x.is_undefined(reading) { Omission::Undefined } else { Omission::None };
         let mut sample = Sample { values: [0.0; 2], weight: 1.0 };
         for (value, argument) in sample.values.iter_mut().zip(&self.arguments) {
-            *value = if self.as_text {
-                sketch::distinct_key(argument.text(reading, &mut String::new())?) as f64
+            let found = if self.as_text {
+                argument.text(reading, &mut String::new()).map(|text| sketch::distinct_key(text) as f64)
             } else {
-                argument.number(reading)?
+                argument.number(reading)
             };
+            *value = found.ok_or_else(|| why(argument))?;
         }
         if let Some(weight) = &self.weight {
-            sample.weight = weight.number(reading).filter(|&weight| weight >= 0.0)?;
+            sample.weight = weight.number(reading).ok_or_else(|| why(weight))?;
         }
-        Some(sample)
+        if sample.weight < 0.0 { Err(Omission::Undefined) } else { Ok(sample) }
     }
 }

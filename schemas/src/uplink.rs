@@ -49,6 +49,8 @@ pub struct Counts {
     pub rejected: i64,
     /// Values that were not numbers where one was needed.
     pub non_numeric: i64,
+    /// Readings that an aggregate left out because its argument was not finite or their weight was negative.
+    pub undefined: i64,
     pub late: i64,
     /// The `lateness` under which no reading would have been late.
     pub lateness_needed_ms: i64,

@@ -31,6 +31,12 @@ pub fn print(input: &Summary, stats: &Stats, events: u64, has_traffic: bool) {
         let prefix = if warning.starts_with(' ') { "" } else { "warning: " };
         note(format_args!("{prefix}{}", printable(&warning)));
     }
+    if stats.undefined > 0 {
+        let readings = counted(stats.undefined, "reading");
+        note(format_args!(
+            "warning: an aggregate left out {readings} for which its argument was not finite or the weight negative"
+        ));
+    }
     if stats.over_cap > 0 {
         let readings = counted(stats.over_cap, "reading");
         note(format_args!(

@@ -171,13 +171,16 @@ impl From<SiteStatus> for SiteRow {
 
 impl SiteRow {
     fn cells(&self) -> [String; 7] {
-        let Counts { readings, rejected, non_numeric, late, lateness_needed_ms, over_cap, lag } = self.counts;
+        let Counts { readings, rejected, non_numeric, undefined, late, lateness_needed_ms, over_cap, lag } =
+            self.counts;
         let seconds = |millis: i64| format_duration(millis.saturating_add(999) / 1000 * SECOND);
         let notes = [
             self.lost.then(|| "lost".into()),
             (self.silent_ms > 5000).then(|| format!("silent for {}", seconds(self.silent_ms))),
             (late > 0).then(|| format!("lateness = \"{}\" would have sufficed", seconds(lateness_needed_ms))),
             (non_numeric > 0).then(|| format!("values that were not numbers: {}", count(non_numeric))),
+            (undefined > 0)
+                .then(|| format!("readings with an undefined argument or a negative weight: {}", count(undefined))),
             (over_cap > 0).then(|| format!("readings past the cap on groups: {}", count(over_cap))),
         ];
         let [readings, lag, late, rejected] = [readings, lag, late, rejected].map(count);

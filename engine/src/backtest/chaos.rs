@@ -239,6 +239,6 @@ impl Fleet for Chaos {
         self.partitions.iter_mut().for_each(|partition| partition.input.push_back(Input::Close(closing)));
         self.catch_up(closing);
         let owners = self.partitions.iter_mut().filter_map(|partition| partition.readers.last_mut());
-        self.hub.stats.over_cap = owners.map(|owner| owner.site.counts_mut().over_cap as u64).sum();
+        owners.for_each(|owner| self.hub.stats.count_omissions(owner.site.counts_mut()));
     }
 }

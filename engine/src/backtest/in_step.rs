@@ -60,6 +60,6 @@ impl Fleet for InStep {
 
     fn finish(&mut self, closing: Closing) {
         self.close(closing);
-        self.hub.stats.over_cap = self.sites.iter_mut().map(|site| site.counts_mut().over_cap as u64).sum();
+        self.sites.iter_mut().for_each(|site| self.hub.stats.count_omissions(site.counts_mut()));
     }
 }

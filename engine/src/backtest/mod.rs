@@ -17,6 +17,7 @@ use self::in_step::InStep;
 pub use self::traffic::{MonitorStats, Stats};
 use crate::central::Central;
 use crate::event;
+use crate::sampler::Omission;
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +49,8 @@ pub struct Backtest {
     span: Option<(Nanos, Nanos)>,
     /// The time of the earliest tick that is still open.
     next_tick_time: Nanos,
-    readings: u64,
+    /// What is counted here and not by the sites.
+    own_stats: Stats,
     /// Events that may still be overtaken by another monitor's, with their times.
     held: Vec<(Nanos, Event)>,
     is_finished: bool,
@@ -121,7 +123,7 @@ impl Backtest {
             sites_by_node,
             span: None,
             next_tick_time: BEGINNING,
-            readings: 0,
+            own_stats: Stats::default(),
             held,
             is_finished: false,
         }
@@ -135,10 +137,13 @@ impl Backtest {
     pub fn push(&mut self, reading: &Reading) {
         self.advance_to(reading.time);
         self.span = Some((self.span.map_or(reading.time, |(first, _)| first), reading.time));
-        self.readings += 1;
+        self.own_stats.readings += 1;
         let site = self.site_of(&reading.node);
         match &mut self.evaluator {
-            Evaluator::Central(monitors) => monitors.iter_mut().for_each(|monitor| monitor.insert(reading)),
+            Evaluator::Central(monitors) => {
+                let omission = monitors.iter_mut().map(|monitor| monitor.insert(reading)).max();
+                self.own_stats.undefined += u64::from(omission == Some(Omission::Undefined));
+            }
             Evaluator::Protocol(fleet) => fleet.insert(site, reading),
         }
     }
@@ -182,10 +187,10 @@ impl Backtest {
 
     pub fn stats(&mut self) -> Stats {
         let mut stats = match &mut self.evaluator {
-            Evaluator::Central(_) => Stats::default(),
+            Evaluator::Central(_) => self.own_stats.clone(),
             Evaluator::Protocol(fleet) => fleet.hub().stats.clone(),
         };
-        stats.readings = self.readings;
+        stats.readings = self.own_stats.readings;
         for monitor in &self.monitors {
             let tick = |time| tick_at_or_after(time, monitor.every);
             let of_monitor = stats.monitors.entry(monitor.name.clone()).or_default();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isoline_schemas::{Directive, SiteUpdate, Status, encoded_len};
+use isoline_schemas::{Counts, Directive, SiteUpdate, Status, encoded_len};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -11,6 +11,8 @@ pub struct Stats {
     pub readings: u64,
     /// Readings left out of a window because their group was past the cap.
     pub over_cap: u64,
+    /// Readings that an aggregate left out because its argument was not finite or their weight was negative.
+    pub undefined: u64,
     /// Updates that only said how far a site had checked.
     pub heartbeats: u64,
     pub monitors: BTreeMap<String, MonitorStats>,
@@ -45,6 +47,11 @@ impl Stats {
 
     pub(crate) fn count_directive(&mut self, directive: &Directive, sites: usize) {
         self.count(&directive.monitor, encoded_len(directive), sites);
+    }
+
+    pub(crate) fn count_omissions(&mut self, counts: &Counts) {
+        self.over_cap += counts.over_cap as u64;
+        self.undefined += counts.undefined as u64;
     }
 
     /// Adds what one coordinator did in its term.

@@ -14,6 +14,7 @@ use isoline_schemas::{Event, GroupState, SignalKind};
 use self::store::Store;
 use crate::event;
 use crate::group::{self, Id};
+use crate::sampler::Omission;
 use crate::time::{BEGINNING, Tick, tick_at_or_after};
 use crate::verdict::{self, Observation, Outcome, Presence};
 
@@ -57,7 +58,7 @@ impl Central {
         }
     }
 
-    pub fn insert(&mut self, reading: &Reading) {
+    pub fn insert(&mut self, reading: &Reading) -> Omission {
         if self.history.is_none() {
             self.history = Some(tick_at_or_after(reading.time, self.monitor.every));
             self.groups.extend(self.group_by.is_empty().then(|| ("".into(), Group::default())));
@@ -67,15 +68,16 @@ impl Central {
         if self.filter.as_ref().is_some_and(|filter| !filter.holds(reading))
             || !group::write_key(&self.group_by, reading, &mut key)
         {
-            return;
+            return Omission::None;
         }
         let (key, node): (Arc<str>, _) = (key.into(), group::id_of(&reading.node));
-        self.stores.iter_mut().for_each(|store| store.insert(group::id_of(&key), node, reading));
+        let omission = Store::insert_in_all(&mut self.stores, group::id_of(&key), node, reading);
         let minds_nodes = self.minds_nodes();
         let group = self.groups.entry(key.clone()).or_default();
         group.latest = reading.time;
         group.nodes.extend(minds_nodes.then_some(node));
         self.schedule(reading.time, Some(key));
+        omission
     }
 
     /// Deletes the node's readings so far, which are those up to `time`.

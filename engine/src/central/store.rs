@@ -7,7 +7,7 @@ use isoline_language::{Aggregate, Fields, Formula, Input, Nanos, Reading, Readin
 
 use super::statistics::{self, Node};
 use crate::group::Id;
-use crate::sampler::Sampler;
+use crate::sampler::{Omission, Sampler};
 use crate::time::NEVER;
 use crate::window::{Measure, Sample, node_sample};
 
@@ -56,16 +56,24 @@ impl Store {
     }
 
     /// Readings must come in order of time, and no tick before the reading's is asked about afterwards.
-    pub fn insert(&mut self, group: Id, node: Id, reading: &Reading) {
+    pub fn insert_in_all(stores: &mut [Self], group: Id, node: Id, reading: &Reading) -> Omission {
+        stores.iter_mut().map(|store| store.insert(group, node, reading)).max().unwrap_or(Omission::None)
+    }
+
+    fn insert(&mut self, group: Id, node: Id, reading: &Reading) -> Omission {
         match (&mut self.kind, &self.aggregate.input) {
             (Kind::Readings { sampler, groups }, Input::Readings(input)) => {
-                let Some(sample) = sampler.sample(reading) else { return };
+                let sample = match sampler.sample(reading) {
+                    Ok(sample) => sample,
+                    Err(omission) => return omission,
+                };
                 let kept = groups.entry(group).or_default().entry(node).or_default();
                 kept.push_back(Kept { time: reading.time, sample, dropped_at: NEVER });
                 prune(kept, input, reading.time - self.delay - 1);
+                Omission::None
             }
-            (Kind::Nodes { inner }, _) => inner.iter_mut().for_each(|store| store.insert(group, node, reading)),
-            _ => {}
+            (Kind::Nodes { inner }, _) => Self::insert_in_all(inner, group, node, reading),
+            _ => Omission::None,
         }
     }
 

@@ -19,6 +19,7 @@ use self::clock::{AHEAD_MAX, Clock};
 use self::keys::Keys;
 use self::watch::{Outbox, Watch};
 use crate::group::{self, Id};
+use crate::sampler::Omission;
 use crate::time::{BEGINNING, MILLISECOND, NEVER, Tick, tick_at_or_after, tick_at_or_before};
 use crate::window::Window;
 
@@ -244,7 +245,11 @@ impl Site {
     /// Adds a reading without consulting the clock, for a driver that knows when ticks are complete.
     pub(crate) fn insert(&mut self, node: Id, reading: &Reading) {
         self.counts.readings += 1;
-        self.counts.over_cap += i64::from(!Window::insert_in_all(&mut self.windows, node, reading));
+        match Window::insert_in_all(&mut self.windows, node, reading) {
+            Omission::None => {}
+            Omission::Undefined => self.counts.undefined += 1,
+            Omission::OverCap => self.counts.over_cap += 1,
+        }
         let time = reading.time.max(self.closed_time + 1);
         if time < self.earliest_bound {
             self.earliest_bound = time;

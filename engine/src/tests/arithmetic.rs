@@ -78,3 +78,19 @@ fn a_count_on_its_threshold_is_exact() {
         assert_eq!(events(&format!("when = '{when}'\nwindow = '1m'"), &rows), expected);
     }
 }
+
+#[test]
+fn readings_that_an_aggregate_cannot_use_are_counted() {
+    let rows = [row(1.0, "a", 2.0), row(1.0, "b", 0.0), row(1.0, "c", -1.0), row(1.0, "d", f64::NAN)];
+    for (keys, expected) in
+        [("when = 'mean(ln(v)) > 0'", 2), ("when = 'mean(v) > 0'\nweight = 'v'", 1), ("when = 'mean(v) > 0'", 0)]
+    {
+        for mode in [Mode::Central, Mode::InStep] {
+            assert_eq!(
+                backtest(&monitors(&[&format!("{keys}\nlast = 1")]), &rows, mode, 2).1.undefined,
+                expected,
+                "{keys}"
+            );
+        }
+    }
+}

@@ -14,6 +14,9 @@ use super::{Row, backtest, monitors, seeds};
 use crate::time::MILLISECOND;
 use crate::{Mode, event, group};
 
+/// How many schedules of faults each generated fleet and monitor are put through.
+const SCHEDULES: u64 = 4;
+
 /// Every value that `expression` takes, by central evaluation.
 fn values_of(expression: &str, frame: &str, rows: &[Row]) -> Vec<Event> {
     let tracker = monitors(&[&format!("track = \"{expression}\"\ntolerance = 1e-12\n{frame}")]);
@@ -48,16 +51,11 @@ fn alert(generator: &mut Generator, rows: &[Row]) -> String {
     keys
 }
 
-fn schedule(generator: &mut Generator, seed: u64) -> (Strategy, Mode, usize) {
-    let strategy = generator.pick(&[
-        Strategy::Auto,
-        Strategy::Auto,
-        Strategy::SafeZone,
-        Strategy::SafeZone,
-        Strategy::Ball,
-        Strategy::Stream,
-    ]);
-    (strategy, if generator.chance(0.2) { Mode::InStep } else { Mode::Chaos(seed) }, generator.pick(&[1, 2, 3, 7]))
+/// A strategy and a number of partitions.
+fn setting(generator: &mut Generator) -> (Strategy, usize) {
+    let with_convex_zones = generator.pick(&[Strategy::Auto, Strategy::SafeZone]);
+    let any = generator.pick(&Strategy::ALL);
+    (generator.pick(&[with_convex_zones, any]), generator.pick(&[1, 2, 3, 7]))
 }
 
 fn is_close(a: Option<f64>, b: Option<f64>) -> bool {
@@ -78,23 +76,25 @@ fn assert_same(expected: &[Event], found: &[Event], run: Arguments<'_>) {
 
 #[test]
 fn alerts_are_those_of_a_central_evaluation() {
-    let (seeds, mut events) = (seeds(1000), 0);
+    let (seeds, mut events) = (seeds(500), 0);
     for seed in seeds.clone() {
         let mut generator = Generator(Pcg64Mcg::seed_from_u64(seed));
         let rows = generator.fleet();
         let keys: Vec<String> = (0..generator.pick(&[1, 1, 2])).map(|_| alert(&mut generator, &rows)).collect();
-        let (strategy, mode, partitions) = schedule(&mut generator, seed);
         let monitors = monitors(&keys.iter().map(String::as_str).collect::<Vec<_>>());
-        let monitors: Vec<_> = monitors.into_iter().map(|monitor| monitor.with_strategy(strategy)).collect();
-
-        let (expected, _) = backtest(&monitors, &rows, Mode::Central, 1);
-        let (found, _) = backtest(&monitors, &rows, mode, partitions);
         let keys = keys.join("\n--\n");
-        assert_same(
-            &expected,
-            &found,
-            format_args!("SEED={seed}: {strategy}, {mode:?}, {partitions} partitions\n{keys}"),
-        );
+        let (expected, _) = backtest(&monitors, &rows, Mode::Central, 1);
+        let with_faults = (0..SCHEDULES).map(|schedule| Mode::Chaos(seed * SCHEDULES + schedule));
+        for mode in with_faults.chain(generator.chance(0.3).then_some(Mode::InStep)) {
+            let (strategy, partitions) = setting(&mut generator);
+            let monitors: Vec<_> = monitors.iter().map(|monitor| monitor.clone().with_strategy(strategy)).collect();
+            let (found, _) = backtest(&monitors, &rows, mode, partitions);
+            assert_same(
+                &expected,
+                &found,
+                format_args!("SEED={seed}: {strategy}, {mode:?}, {partitions} partitions\n{keys}"),
+            );
+        }
         events += expected.len();
     }
     assert!(seeds.clone().count() < 100 || events > 10 * seeds.count(), "the generated monitors hardly fire");
@@ -108,7 +108,8 @@ fn a_tracked_value_is_always_within_its_tolerance() {
         let truth = values_of(&expression, &frame, &rows);
         let sizes: Vec<f64> = truth.iter().filter_map(|event| event.value).chain([1.0]).collect();
         let tolerance = generator.pick(&[0.03, 0.3]) * (generator.pick(&sizes).abs() + 0.1);
-        let (strategy, mode, partitions) = schedule(&mut generator, seed);
+        let (strategy, partitions) = setting(&mut generator);
+        let mode = if generator.chance(0.2) { Mode::InStep } else { Mode::Chaos(seed) };
         let keys = format!("track = \"{expression}\"\ntolerance = {tolerance:e}\nstrategy = '{strategy}'\n{frame}");
         let (found, _) = backtest(&monitors(&[&keys]), &rows, mode, partitions);
 

@@ -22,6 +22,7 @@ use self::sliding::{Deletion, Sliding};
 pub use self::spec::{Measure, Nodes, Scope, Spec, reach};
 pub use self::totals::tally;
 use crate::group::Id;
+use crate::sampler::Omission;
 use crate::time::{Tick, tick_at_or_after};
 
 #[derive(Clone, Debug)]
@@ -76,16 +77,13 @@ impl Window {
         }
     }
 
-    /// Returns false if the reading was left out of a window because its group is past the cap.
-    pub fn insert_in_all(windows: &mut [Self], node: Id, reading: &Reading) -> bool {
-        let mut is_kept = true;
-        for window in windows {
-            is_kept &= match &mut window.feed {
-                Feed::Readings(sliding) => sliding.insert(&mut window.log, node, reading),
-                Feed::Nodes(nested) => Self::insert_in_all(&mut nested.inner, node, reading),
-            };
-        }
-        is_kept
+    /// Returns the gravest way in which any of them left the reading out.
+    pub fn insert_in_all(windows: &mut [Self], node: Id, reading: &Reading) -> Omission {
+        let insert = |window: &mut Self| match &mut window.feed {
+            Feed::Readings(sliding) => sliding.insert(&mut window.log, node, reading),
+            Feed::Nodes(nested) => Self::insert_in_all(&mut nested.inner, node, reading),
+        };
+        windows.iter_mut().map(insert).max().unwrap_or(Omission::None)
     }
 
     /// The nodes that hold readings.

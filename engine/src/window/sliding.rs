@@ -11,7 +11,7 @@ use super::partial::{Layout, Weighting};
 use super::series::{Series, Shape};
 use super::spec::{Nodes, Spec};
 use crate::group::{self, Id};
-use crate::sampler::Sampler;
+use crate::sampler::{Omission, Sampler};
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
 
 /// The most groups that one window holds at one site. Readings of further groups are counted and left out.
@@ -83,14 +83,16 @@ impl Sliding {
         }
     }
 
-    /// Returns false if the reading was left out because its group is past the cap.
-    pub fn insert(&mut self, log: &mut Log, node: Id, reading: &Reading) -> bool {
+    pub fn insert(&mut self, log: &mut Log, node: Id, reading: &Reading) -> Omission {
         if let Some((expiry, expiry_log)) = self.expiry.as_deref_mut() {
             expiry.insert(expiry_log, node, reading);
         }
-        let Some(sample) = self.sampler.sample(reading) else { return true };
+        let sample = match self.sampler.sample(reading) {
+            Ok(sample) => sample,
+            Err(omission) => return omission,
+        };
         if !group::write_key(&self.group_by, reading, &mut self.key_buffer) {
-            return true;
+            return Omission::None;
         }
         let group = group::id_of(&self.key_buffer);
         let key = match self.nodes {
@@ -103,7 +105,7 @@ impl Sliding {
             Entry::Vacant(slot) => {
                 let is_new = !log.groups.contains_key(&key.group);
                 if is_new && log.groups.len() >= GROUPS_MAX && self.nodes != Nodes::Apart {
-                    return false;
+                    return Omission::OverCap;
                 }
                 log.admit(key.group, &self.key_buffer).holders += 1;
                 slot.insert(Series::new(&self.shape))
@@ -117,7 +119,7 @@ impl Sliding {
             series.due = due;
             self.calendar.entry(due).or_default().push(key);
         }
-        true
+        Omission::None
     }
 
     pub fn delete(&mut self, node: Id, deletion: Deletion) {

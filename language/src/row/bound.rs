@@ -19,6 +19,7 @@ pub struct BoundExpr {
     root: Bound,
     /// The fields under an `and` or an `or`. Anywhere else, a missing field makes the result undefined by itself.
     required: Vec<(Place, Usage)>,
+    used: Vec<(Place, Usage)>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,15 +45,16 @@ enum Place {
 impl RowExpr {
     /// Prepares for [`BoundExpr::number`] and [`BoundExpr::holds`].
     pub fn bind(&self, fields: &mut Fields) -> BoundExpr {
-        let mut binder = Binder { fields, required: Vec::new() };
-        BoundExpr { root: binder.bind(self, false), required: binder.required }
+        let mut binder = Binder { fields, required: Vec::new(), used: Vec::new() };
+        BoundExpr { root: binder.bind(self, false), required: binder.required, used: binder.used }
     }
 
     /// Prepares for [`BoundExpr::text`].
     pub fn bind_text(&self, fields: &mut Fields) -> BoundExpr {
         match self.kind() {
             Row::Value(subject) => {
-                BoundExpr { root: Bound::Value(Place::of(subject, TEXT, fields)), required: Vec::new() }
+                let place = Place::of(subject, TEXT, fields);
+                BoundExpr { root: Bound::Value(place), required: Vec::new(), used: vec![(place, TEXT)] }
             }
             _ => self.bind(fields),
         }
@@ -62,12 +64,14 @@ impl RowExpr {
 struct Binder<'a> {
     fields: &'a mut Fields,
     required: Vec<(Place, Usage)>,
+    used: Vec<(Place, Usage)>,
 }
 
 impl Binder<'_> {
     fn bind(&mut self, expr: &RowExpr, under_logic: bool) -> Bound {
         let mut place = |subject: &Subject, usage: Usage| {
             let place = Place::of(subject, usage, self.fields);
+            self.used.push((place, usage));
             if under_logic && !self.required.contains(&(place, usage)) {
                 self.required.push((place, usage));
             }
@@ -102,8 +106,12 @@ impl BoundExpr {
         if let Bound::Value(Place::Slot(slot)) = self.root {
             return reading.number(slot);
         }
-        let complete = self.required.iter().all(|&(place, usage)| place.has(usage, reading));
-        complete.then(|| self.root.evaluate(reading)).filter(|value| !value.is_nan())
+        has_all(&self.required, reading).then(|| self.root.evaluate(reading)).filter(|value| !value.is_nan())
+    }
+
+    /// Whether the reading has every field that the expression uses, and it has no value all the same, as in `1 / 0`.
+    pub fn is_undefined(&self, reading: &Reading) -> bool {
+        has_all(&self.used, reading) && self.root.evaluate(reading).is_nan()
     }
 
     /// Whether a condition is true, in three-valued logic.
@@ -122,6 +130,10 @@ impl BoundExpr {
         write!(buffer, "{}", self.number(reading)? + 0.0).ok()?;
         Some(buffer)
     }
+}
+
+fn has_all(fields: &[(Place, Usage)], reading: &Reading) -> bool {
+    fields.iter().all(|&(place, usage)| place.has(usage, reading))
 }
 
 impl Bound {
