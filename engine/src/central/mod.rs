@@ -40,6 +40,7 @@ struct Group {
     /// The nodes that have not been deleted, where a group can outlive its windows or ends with its node.
     nodes: BTreeSet<Id>,
     has_ended: bool,
+    is_expired: bool,
 }
 
 impl Central {
@@ -127,7 +128,11 @@ impl Central {
         let present = self.group_by.is_empty() || (has_nodes && is_within(verdict::presence_span(monitor)));
         let recent = monitor.expire_after.is_none()
             || (is_within(monitor.expire_after) && (has_nodes || !monitor.is_per_node()));
-        if !recent && monitor.is_per_node() {
+        let was_expired = std::mem::replace(&mut group.is_expired, !recent);
+        if !recent && !was_expired && monitor.is_per_node() {
+            // An `ago` sees the readings go later.
+            let ticks = self.offsets.iter().map(|offset| tick_at_or_after(time + offset, monitor.every));
+            self.due.extend(ticks.filter(|&later| later > tick).map(|later| (later, Some(key.clone()))));
             self.stores.iter_mut().for_each(|store| store.drop_readings(&|other, _| other == id, time));
         }
         let aggregates: Vec<Vec<f64>> = self.stores.iter().map(|store| store.value(id, time, history)).collect();

@@ -122,7 +122,7 @@ impl Coordinator {
 
     #[cfg(test)]
     pub(crate) fn groups_held(&self) -> usize {
-        self.monitors.values().filter_map(|monitor| monitor.round.as_ref()).map(|round| round.instances.len()).sum()
+        self.monitors.values().map(Supervisor::groups_held).sum()
     }
 
     pub fn status(&self, now: Nanos) -> Status {

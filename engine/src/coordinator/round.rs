@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use isoline_language::Rule;
 use isoline_schemas::{self as wire, GroupState, Instruction, Member, MonitorUpdate, Signal, SignalKind};
 
 use super::instance::Instance;
@@ -154,11 +155,11 @@ impl Round {
             instance.receive(&context, member, update.serial, report.tick, summary, report.stands_for);
             self.busy.insert(group);
         }
-        update.signals.into_iter().for_each(|signal| self.receive_signal(signal));
+        update.signals.into_iter().for_each(|signal| self.receive_signal(plan, signal));
         Some(())
     }
 
-    fn receive_signal(&mut self, Signal { group, tick, kind, values }: Signal) {
+    fn receive_signal(&mut self, plan: &Plan, Signal { group, tick, kind, values }: Signal) {
         let state = match kind {
             SignalKind::Held => {
                 self.unheld.remove(group.as_str());
@@ -169,7 +170,9 @@ impl Round {
             SignalKind::Firing => GroupState { firing: true, ..GroupState::default() },
             SignalKind::Value => GroupState { tracked: values.get(1).copied(), ..GroupState::default() },
         };
-        self.out.decide(tick, Decision { group: group.into(), state, outcome: Some(Outcome { kind, values }) });
+        let is_event = kind == SignalKind::Value || matches!(plan.monitor.rule, Rule::Alert { .. });
+        let outcome = is_event.then_some(Outcome { kind, values });
+        self.out.decide(tick, Decision { group: group.into(), state, outcome });
     }
 
     /// Acts on all that has been received, and returns the decisions that have settled, by tick and group.

@@ -31,7 +31,7 @@ pub struct Supervisor {
     /// Only the groups that are pending, firing or tracked, as of the settled tick.
     states: States,
     pub roster: Roster,
-    pub round: Option<Round>,
+    round: Option<Round>,
     needs_round: bool,
     has_news: bool,
     must_store: bool,
@@ -163,6 +163,11 @@ impl Supervisor {
             pending_groups,
             ..self.tally.clone()
         }
+    }
+
+    #[cfg(test)]
+    pub fn groups_held(&self) -> usize {
+        self.states.len() + self.round.as_ref().map_or(0, |round| round.instances.len())
     }
 
     fn history_tick(&self) -> Option<Tick> {

@@ -160,7 +160,9 @@ impl Local {
             return;
         }
         let Some(name) = known.map(|group| &group.name).or_else(|| view.logs.name(id)).cloned() else { return };
-        if let Some(Outcome { kind, values }) = outcome {
+        // The coordinator must forget a tracked value too, though that makes no event.
+        let forgotten = before.tracked.map(|_| Outcome { kind: SignalKind::Expired, values: Vec::new() });
+        if let Some(Outcome { kind, values }) = outcome.or(forgotten) {
             outbox.signal(Signal { group: name.to_string(), tick, kind, values });
         }
         self.set(view, &name, tick, state);
@@ -176,7 +178,7 @@ impl Local {
         };
         let ended = self.groups.values().filter(|group| is_deleted(&group.name));
         for (name, state) in ended.map(|group| (group.name.clone(), group.at(tick))).collect::<Vec<_>>() {
-            if state.firing {
+            if state.firing || state.tracked.is_some() {
                 outbox.signal(Signal { group: name.to_string(), tick, kind: SignalKind::Retired, values: Vec::new() });
             }
             self.set(view, &name, tick, GroupState::default());

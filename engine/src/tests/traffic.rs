@@ -69,9 +69,15 @@ fn a_group_per_node_costs_one_message_per_event() {
 
 #[test]
 fn groups_that_are_empty_and_quiet_are_forgotten() {
-    for when in ["count() > 3", "mean(v) > 1000", "distinct($node) > 1"] {
+    let rules = [
+        "when = 'count() > 3'",
+        "when = 'mean(v) > 1000'",
+        "when = 'distinct($node) > 1'",
+        "track = 'count()'\ntolerance = 1",
+    ];
+    for (when, group_by) in rules.into_iter().flat_map(|rule| [(rule, "'v'"), (rule, "['v', '$node']")]) {
         let mut live = Live::new(
-            monitors(&[&format!("when = '{when}'\nwindow = '10s'\ngroup_by = 'v'\nstrategy = 'safe-zone'")]),
+            monitors(&[&format!("{when}\nwindow = '10s'\ngroup_by = {group_by}\nstrategy = 'safe-zone'")]),
             2,
         );
         for group in 0..20 {
