@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::cluster::{Connection, check_source};
+use crate::cluster::{Connection, check_cluster};
 use crate::monitor_file::LoadedFile;
 use crate::terminal::{counted, note, printable};
 
@@ -12,7 +12,7 @@ Examples:
   isoline check monitors.toml
   isoline check monitors.toml --brokers kafka:9092";
 
-/// Validate a monitor file, and explain how each monitor will be watched; with --brokers, also sample its topic
+/// Validate a monitor file, and explain how each monitor will be watched; with --brokers, also check the cluster
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
@@ -36,7 +36,7 @@ impl Check {
         }
         note(format_args!("{} is valid, with {}.", file.name(), counted(file.monitors.len() as u64, "monitor")));
         if self.connection.is_given() {
-            check_source(&self.connection.cluster()?, &file)?;
+            check_cluster(&self.connection.cluster()?, &file)?;
         }
         Ok(())
     }

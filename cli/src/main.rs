@@ -3,6 +3,7 @@
 mod backtest;
 mod check;
 mod cluster;
+mod data_files;
 mod demo;
 mod event_printer;
 mod failure;

@@ -9,6 +9,11 @@ pub fn note(line: impl Display) {
     progress::suspend(|| anstream::eprintln!("{line}"));
 }
 
+/// Prints a warning, which may hold users' text.
+pub fn warn(warning: impl Display) {
+    note(format_args!("warning: {}", printable(&warning.to_string())));
+}
+
 /// Users' text, with everything escaped that would move the cursor or turn the line around.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

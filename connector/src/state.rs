@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use isoline_schemas::{StateKey, Stored, decode, encode};
 use rdkafka::message::Message;
 
-use crate::{Cluster, Error, Follower, Origin, Result, Stop, Topic};
+use crate::{Cluster, Error, Follower, Origin, Result, Stop, Topic, compile};
 
 /// A coordinator claims its term by deleting this key, which no monitor has.
 pub fn claim_key() -> Vec<u8> {
     encode(&StateKey { name: String::new(), group: None })
 }
 
-/// The newest committed value of every key. One that cannot be read is an error: going on would repeat or lose events.
+/// The newest committed value of every key. One that cannot be read is an error, since going on would repeat or lose
+/// events. Trying again would not help, and would keep a standby of the right version from taking over.
 pub fn load_state(cluster: &Cluster, stop: &Stop) -> Result<Vec<(StateKey, Stored)>> {
     let topic = cluster.topic(Topic::State);
     let mut newest = BTreeMap::new();
@@ -24,8 +25,41 @@ pub fn load_state(cluster: &Cluster, stop: &Stop) -> Result<Vec<(StateKey, Store
         };
     })?;
     let entries = newest.into_iter().map(|(key, (offset, value))| {
-        let entry = decode(&key).and_then(|key| Ok((key, decode(&value)?)));
-        entry.map_err(|error| Error::failed(format!("read offset {offset} of `{topic}`"), error))
+        read_entry(&key, &value)
+            .map_err(|why| Error::Setting(format!("cannot read offset {offset} of `{topic}`: {why}")))
     });
     entries.collect()
+}
+
+fn read_entry(key: &[u8], value: &[u8]) -> Result<(StateKey, Stored), String> {
+    let entry = decode(key).and_then(|key| Ok((key, decode(value)?)));
+    let (key, stored): (StateKey, Stored) = entry.map_err(|error| error.to_string())?;
+    // The language can grow while the schema stays the same.
+    if let Some(monitor) = &stored.monitor {
+        compile(monitor.definition.clone())
+            .map_err(|why| format!("`{}` was defined for a newer isoline; upgrade this one: {why}", key.name))?;
+    }
+    Ok((key, stored))
+}
+
+#[cfg(test)]
+mod tests {
+    use isoline_schemas::{Definition, MonitorState};
+
+    use super::*;
+
+    #[test]
+    fn state_in_a_newer_language_is_refused() {
+        let read = |keys: &str| {
+            let text = format!("[source]\ntopic = 't'\n[[monitor]]\nname = 'a'\nwhen = 'sum(v) > 1'\nlast = 1\n{keys}");
+            let definition = Definition { name: "a".into(), incarnation: 1, version: 1, text, start: None };
+            let (settled, history, partial_until) = Default::default();
+            let monitor =
+                MonitorState { definition, settled, history, partial_until, partitions: 1, stalled: false, stalls: 0 };
+            let key = StateKey { name: "a".into(), group: None };
+            read_entry(&encode(&key), &encode(&Stored { monitor: Some(monitor), group: None }))
+        };
+        assert!(read("").is_ok());
+        assert!(read("novelty = true").unwrap_err().contains("`a` was defined for a newer isoline"));
+    }
 }

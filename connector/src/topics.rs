@@ -1,8 +1,9 @@
-//! isoline's own topics, and their creation.
+//! isoline's own topics, their creation, and what may be wrong with them.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::error::RDKafkaErrorCode;
 
 use crate::cluster::{Diagnostics, RECORD_BYTES_MAX};
@@ -11,7 +12,7 @@ use crate::{Cluster, Error, Probe, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
-    /// Definitions, by name.
+    /// Definitions by name, and retired nodes.
     Monitors,
     /// Reports and heartbeats, from workers to the coordinator.
     Violations,
@@ -31,6 +32,8 @@ pub enum Topic {
 const TEN_MINUTES: &str = "600000";
 const HOUR: &str = "3600000";
 const WEEK: &str = "604800000";
+const SIXTY_FOUR_MIB: &str = "67108864";
+const ADMIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 impl Topic {
     pub const ALL: [Topic; 8] = [
@@ -57,12 +60,24 @@ impl Topic {
         }
     }
 
+    /// The newest segment of a compacted topic is never compacted and is read at every start, so it must not grow old.
     fn settings(self) -> &'static [(&'static str, &'static str)] {
         match self {
-            // The newest segment is never compacted and is read at every start, so it must not grow old.
-            Topic::Monitors | Topic::Checkpoints | Topic::State => {
-                &[("cleanup.policy", "compact"), ("segment.ms", TEN_MINUTES), ("min.cleanable.dirty.ratio", "0.1")]
-            }
+            // A process that is cut off for days must still learn of a deletion.
+            Topic::Monitors => &[
+                ("cleanup.policy", "compact"),
+                ("segment.ms", TEN_MINUTES),
+                ("min.cleanable.dirty.ratio", "0.1"),
+                ("delete.retention.ms", WEEK),
+            ],
+            // These are busy, and every tombstone and transaction marker is read too for as long as it is kept.
+            Topic::Checkpoints | Topic::State => &[
+                ("cleanup.policy", "compact"),
+                ("segment.ms", TEN_MINUTES),
+                ("segment.bytes", SIXTY_FOUR_MIB),
+                ("min.cleanable.dirty.ratio", "0.1"),
+                ("delete.retention.ms", HOUR),
+            ],
             Topic::Violations | Topic::Estimates | Topic::Status => {
                 &[("cleanup.policy", "delete"), ("segment.ms", TEN_MINUTES), ("retention.ms", HOUR)]
             }
@@ -98,9 +113,7 @@ impl Cluster {
             })
             .collect();
         let failed = |error| Error::kafka("create isoline's topics", error);
-        let admin: AdminClient<_> = self.config(&[]).create_with_context(Diagnostics::default()).map_err(failed)?;
-        let timeout = Some(Duration::from_secs(20));
-        let options = AdminOptions::new().request_timeout(timeout).operation_timeout(timeout);
+        let (admin, options) = self.admin()?;
         for outcome in futures_executor::block_on(admin.create_topics(&requests, &options)).map_err(failed)? {
             match outcome {
                 Ok(name) => tracing::debug!("created the topic `{name}`"),
@@ -110,5 +123,135 @@ impl Cluster {
         }
         // Brokers learn of a new topic a moment after the controller has answered.
         missing.iter().try_for_each(|(_, name)| patiently(|| probe.partitions(name)).map(drop))
+    }
+
+    /// What is wrong with those of isoline's topics that exist, or `None` if none does.
+    pub fn topic_faults(&self) -> Result<Option<Vec<TopicFault>>> {
+        let probe = Probe::new(self)?;
+        let (admin, options) = self.admin()?;
+        let mut faults: Option<Vec<TopicFault>> = None;
+        for topic in Topic::ALL {
+            let name = self.topic(topic);
+            let partitions = match probe.partitions(&name) {
+                Err(Error::MissingTopic(_)) => continue,
+                found => found?.len(),
+            };
+            let action = || format!("read the settings of `{name}`");
+            let answer =
+                futures_executor::block_on(admin.describe_configs(&[ResourceSpecifier::Topic(&name)], &options));
+            let mut settings = HashMap::new();
+            for resource in answer.map_err(|error| Error::kafka(action(), error))? {
+                let entries = resource.map_err(|code| Error::failed(action(), code))?.entries;
+                settings.extend(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))));
+            }
+            if settings.is_empty() {
+                return Err(Error::failed(action(), "the broker gave none; DESCRIBE_CONFIGS may not be allowed"));
+            }
+            faults.get_or_insert_default().extend(self.faults_of(topic, partitions, &settings));
+        }
+        Ok(faults)
+    }
+
+    fn faults_of(&self, topic: Topic, partitions: usize, settings: &HashMap<String, String>) -> Vec<TopicFault> {
+        let name = self.topic(topic);
+        let server = format!("--bootstrap-server {}", self.brokers());
+        let record_bytes_max = RECORD_BYTES_MAX.to_string();
+        let wanted = topic.settings().iter().copied().chain([("max.message.bytes", record_bytes_max.as_str())]);
+        let mut faults = Vec::new();
+        for (key, wanted) in wanted {
+            let Some(found) = settings.get(key) else { continue };
+            let Some(harm) = harm_of(topic, key, found, wanted) else { continue };
+            // The tool takes a bare comma for the end of a setting.
+            let setting = if wanted.contains(',') { format!("'{key}=[{wanted}]'") } else { format!("{key}={wanted}") };
+            faults.push(TopicFault {
+                problem: format!("`{name}` has {key}={found}, so {harm}"),
+                remedy: format!("kafka-configs.sh {server} --alter --topic {name} --add-config {setting}"),
+                is_grave: key == "cleanup.policy" && topic != Topic::Rejected,
+            });
+        }
+        if partitions != 1 && !matches!(topic, Topic::Events | Topic::Rejected) {
+            let loss = match topic {
+                Topic::Monitors => ", and apply the monitors again afterwards",
+                Topic::State | Topic::Checkpoints => "; what it holds is lost",
+                _ => "",
+            };
+            faults.push(TopicFault {
+                problem: format!(
+                    "`{name}` has {partitions} partitions, and must have 1. Stop every role before you delete it{loss}"
+                ),
+                remedy: format!("kafka-topics.sh {server} --delete --topic {name}"),
+                is_grave: true,
+            });
+        }
+        faults
+    }
+
+    fn admin(&self) -> Result<(AdminClient<Diagnostics>, AdminOptions)> {
+        let admin = self.config(&[]).create_with_context(Diagnostics::default());
+        let options = AdminOptions::new().request_timeout(Some(ADMIN_TIMEOUT)).operation_timeout(Some(ADMIN_TIMEOUT));
+        Ok((admin.map_err(|error| Error::kafka("create a client", error))?, options))
+    }
+}
+
+pub struct TopicFault {
+    pub problem: String,
+    /// A call of one of Kafka's own tools.
+    pub remedy: String,
+    /// Whether it can lose events, and not only cost time or space.
+    pub is_grave: bool,
+}
+
+/// What comes of a setting's value, unless it serves as well as the wanted one.
+fn harm_of(topic: Topic, key: &str, found: &str, wanted: &str) -> Option<&'static str> {
+    let policies = |list: &str| ["compact", "delete"].map(|policy| list.contains(policy));
+    let order = found.parse::<i64>().ok().zip(wanted.parse().ok()).map(|(found, wanted)| found.cmp(&wanted));
+    match key {
+        "cleanup.policy" if policies(found) == policies(wanted) => None,
+        "cleanup.policy" => Some(match topic {
+            Topic::Violations | Topic::Estimates | Topic::Status => "Kafka will refuse its records, which have no keys",
+            Topic::Rejected => "it keeps copies or old records",
+            _ => "Kafka will remove records that are still needed",
+        }),
+        "segment.ms" if order?.is_gt() => Some("old records pile up before Kafka can clean them away"),
+        "max.message.bytes" if order?.is_lt() => Some("Kafka may refuse a large record"),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn remedies(topic: Topic, partitions: usize, changed: &[(&str, &str)]) -> Vec<(String, bool)> {
+        let settings = topic.settings().iter().chain(changed).map(|(key, value)| (key.to_string(), value.to_string()));
+        let faults = Cluster::new("b:1", Vec::new(), "p").unwrap().faults_of(topic, partitions, &settings.collect());
+        faults.into_iter().map(|fault| (fault.remedy.replace(" --bootstrap-server b:1", ""), fault.is_grave)).collect()
+    }
+
+    #[test]
+    fn settings_that_serve_as_well_are_no_fault() {
+        assert!(Topic::ALL.iter().all(|&topic| remedies(topic, 1, &[]).is_empty()));
+        let others = [("cleanup.policy", "delete,compact"), ("segment.ms", "1000"), ("max.message.bytes", "99999999")];
+        assert_eq!(remedies(Topic::Rejected, 12, &others), []);
+    }
+
+    #[test]
+    fn each_fault_comes_with_its_remedy() {
+        let alter = |rest: &str, is_grave| (format!("kafka-configs.sh --alter --topic p.{rest}"), is_grave);
+        assert_eq!(
+            remedies(Topic::State, 2, &[("cleanup.policy", "compact,delete"), ("segment.ms", WEEK)]),
+            [
+                alter("state --add-config cleanup.policy=compact", true),
+                alter("state --add-config segment.ms=600000", false),
+                ("kafka-topics.sh --delete --topic p.state".into(), true),
+            ]
+        );
+        assert_eq!(
+            remedies(Topic::Rejected, 1, &[("cleanup.policy", "delete"), ("max.message.bytes", "1048588")]),
+            [
+                alter("rejected --add-config 'cleanup.policy=[compact,delete]'", false),
+                alter("rejected --add-config max.message.bytes=16777216", false),
+            ]
+        );
     }
 }

@@ -12,6 +12,7 @@ use isoline_engine::{Backtest, Mode, Placement};
 use isoline_language::{Fields, Strategy};
 use isoline_readings::{Files, NODES_COUNTED_MAX, SortedReadings};
 
+use crate::data_files::read_with_bar;
 use crate::event_printer::EventPrinter;
 use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
@@ -125,11 +126,7 @@ impl BacktestCommand {
             note("No data file was named, so reading standard input.");
         }
         let paths = if self.data.is_empty() { &[PathBuf::from("-")][..] } else { &self.data };
-        let mut bar = None;
-        let readings = Files::new(&file.source, paths).readings(fields, |bytes, total| {
-            bar.get_or_insert_with(|| progress::bytes("reading", total)).set_position(bytes);
-        });
-        readings.map_err(|error| file.data_error(error))
+        read_with_bar(file, |progress| Files::new(&file.source, paths).readings(fields, progress))
     }
 
     fn placement(&self, readings: &SortedReadings) -> Result<Placement, Misuse> {

@@ -7,7 +7,8 @@ use isoline_engine::Stats;
 use isoline_readings::Summary;
 use serde::Serialize;
 
-use crate::terminal::{counted, note, printable};
+use crate::data_files::print_warnings;
+use crate::terminal::{counted, note};
 
 #[derive(Serialize)]
 struct StatsFile<'a> {
@@ -26,11 +27,7 @@ pub fn write_json(mut out: impl Write, input: &Summary, engine: &Stats) -> io::R
 }
 
 pub fn print(input: &Summary, stats: &Stats, events: u64, has_traffic: bool) {
-    for warning in input.warnings() {
-        // Examples are indented under the line that they belong to.
-        let prefix = if warning.starts_with(' ') { "" } else { "warning: " };
-        note(format_args!("{prefix}{}", printable(&warning)));
-    }
+    print_warnings(input);
     if stats.undefined > 0 {
         let readings = counted(stats.undefined, "reading");
         note(format_args!(

@@ -1,21 +1,24 @@
 //! `isoline apply`
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::bail;
-use isoline_connector::{Cluster, Definitions, Purpose, Sender, Stop, Topic, load_state, wall_clock};
+use isoline_connector::{Cluster, Defined, Definitions, Error, Stop, load_state, wall_clock};
 use isoline_language::{Monitor, Nanos, Start};
-use isoline_schemas::{Definition, MonitorState, encode};
+use isoline_schemas::{Definition, MonitorState};
 
 use super::Connection;
 use super::sample::Sample;
+use super::store::{Changes, monitors_in};
 use crate::monitor_file::LoadedFile;
+use crate::terminal::note;
 
 const EXAMPLES: &str = "\
 Examples:
   isoline apply monitors.toml --brokers kafka:9092
+  isoline apply monitors.toml --brokers kafka:9092 --prune --dry-run
   isoline apply monitors.toml --brokers kafka:9092 --start earliest";
 
 /// Add a file's monitors to a running system, or replace those of the same names
@@ -28,6 +31,14 @@ pub struct Apply {
     /// Where new monitors begin, whatever their `start` says. A changed one carries on from where it was
     #[arg(long)]
     start: Option<StartOption>,
+
+    /// Also delete the monitors of the file's topic that the file does not name
+    #[arg(long)]
+    prune: bool,
+
+    /// Show what would change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
 
     #[command(flatten)]
     connection: Connection,
@@ -46,36 +57,77 @@ impl Apply {
         let file = LoadedFile::load(&self.monitors)?;
         let cluster = self.connection.cluster()?;
         let sample = Sample::take(&cluster, &file)?;
-        sample.warn();
-        cluster.create_topics()?;
-        let current = Definitions::load(&cluster, &Stop::default())?;
-        if let Some(name) = current.unreadable().find(|name| file.monitors.iter().any(|it| it.name == *name)) {
-            bail!("`{name}` has a definition that this version of isoline cannot read, so nothing was applied");
+        sample.warn(&file.source);
+        if !self.dry_run {
+            cluster.create_topics()?;
         }
-        let current: HashMap<&String, &Definition> = current.current().map(|(it, _)| (&it.name, it)).collect();
-        let is_changed = |monitor: &Monitor| current.get(&monitor.name).is_some_and(|it| it.text != monitor.definition);
-        let states = if file.monitors.iter().any(is_changed) { monitor_states(&cluster)? } else { HashMap::new() };
+        let stored = match Definitions::load(&cluster, &Stop::default()) {
+            Err(Error::MissingTopic(_)) if self.dry_run => None,
+            loaded => Some(loaded?),
+        };
+        let (changes, report) = self.plan(&cluster, &file, &sample, stored.as_ref())?;
+
+        // A closed pipe must not keep the change from being made.
+        let shown = io::stdout().write_all(report.as_bytes());
+        if self.dry_run {
+            note("This was a dry run, so nothing was written.");
+        } else {
+            changes.commit(&cluster)?;
+        }
+        Ok(shown?)
+    }
+
+    /// What to write, and a line about each monitor.
+    fn plan(
+        &self,
+        cluster: &Cluster,
+        file: &LoadedFile,
+        sample: &Sample,
+        stored: Option<&Definitions>,
+    ) -> anyhow::Result<(Changes, String)> {
+        let is_named = |name: &str| file.monitors.iter().any(|monitor| monitor.name == name);
+        let mut unreadable = stored.into_iter().flat_map(Definitions::unreadable_definitions);
+        if let Some((name, why)) = unreadable.find(|(name, _)| self.prune || is_named(name)) {
+            bail!("nothing was applied, because the stored definition of `{name}` cannot be read: {why}");
+        }
+        let current: HashMap<&String, &Defined> =
+            stored.into_iter().flat_map(Definitions::current).map(|defined| (&defined.0.name, defined)).collect();
+        // Both are in today's spelling, whichever version stored the old one.
+        let is_changed =
+            |new: &Monitor| current.get(&new.name).is_some_and(|(_, old)| old.definition != new.definition);
+        let states = if file.monitors.iter().any(is_changed) { monitor_states(cluster)? } else { HashMap::new() };
 
         let now = wall_clock();
         // Records that cannot be read say nothing about time, but they do show that there is a history to skip.
         let latest = (sample.records > 0).then(|| sample.newest.map_or(now, |newest| newest.min(now)));
-        let (mut definitions, mut report) = (Vec::new(), String::new());
+        let (mut changes, mut report) = (Changes::default(), String::new());
         for monitor in &file.monitors {
             let outcome = match current.get(&monitor.name) {
                 None => {
-                    definitions.push(first_definition(monitor, now, latest.filter(|_| self.starts_at_latest(monitor))));
-                    "added"
+                    changes.define(&first_definition(monitor, now, latest.filter(|_| self.starts_at_latest(monitor))));
+                    "added".into()
                 }
-                Some(old) if is_changed(monitor) => {
-                    definitions.push(next_definition(monitor, now, old, states.get(&monitor.name)));
-                    "changed"
+                Some((definition, old)) if is_changed(monitor) => {
+                    changes.define(&next_definition(monitor, now, definition, states.get(&monitor.name)));
+                    format!("changed ({})", differing_keys(old, monitor).join(", "))
                 }
-                Some(_) => "unchanged",
+                Some(_) => "unchanged".into(),
             };
             report += &format!("{}: {outcome}\n", monitor.name);
         }
-        write_definitions(&cluster, &definitions)?;
-        Ok(io::stdout().write_all(report.as_bytes())?)
+        if let Some(stored) = stored {
+            let others = monitors_in(stored).filter(|monitor| !is_named(&monitor.name));
+            // A file has one source, so it cannot speak for the monitors of other topics.
+            let (pruned, mut remaining): (Vec<_>, Vec<_>) =
+                others.partition(|monitor| self.prune && monitor.source.topic == file.source.topic);
+            for monitor in pruned {
+                changes.delete(&monitor.name);
+                report += &format!("{}: deleted\n", monitor.name);
+            }
+            remaining.extend(&file.monitors);
+            changes.drop_idle_retirements(stored, &remaining);
+        }
+        Ok((changes, report))
     }
 
     fn starts_at_latest(&self, monitor: &Monitor) -> bool {
@@ -102,20 +154,37 @@ fn next_definition(monitor: &Monitor, now: Nanos, old: &Definition, state: Optio
     }
 }
 
-/// They travel in one batch, so that workers see them together and fill their windows in one pass.
-pub fn write_definitions(cluster: &Cluster, definitions: &[Definition]) -> anyhow::Result<()> {
-    let sender = Sender::new(cluster, Purpose::Bulk)?;
-    let topic = cluster.topic(Topic::Monitors);
-    for definition in definitions {
-        sender.send(&topic, None, Some(definition.name.as_bytes()), Some(&encode(definition)))?;
+/// The keys that only one of the definitions has, or that they give different values.
+fn differing_keys(old: &Monitor, new: &Monitor) -> Vec<String> {
+    #[derive(serde::Deserialize)]
+    struct Tables {
+        source: BTreeMap<String, toml::Value>,
+        monitor: [BTreeMap<String, toml::Value>; 1],
     }
-    sender.flush(&Stop::default())?;
-    Ok(())
+    let [old, new] = [old, new].map(|monitor| {
+        let Tables { source, monitor: [mut keys] } =
+            toml::from_str(&monitor.definition).expect("a definition is a monitor file with one monitor");
+        keys.extend(source.into_iter().map(|(key, value)| (format!("source.{key}"), value)));
+        keys
+    });
+    let keys: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    keys.into_iter().filter(|&key| old.get(key) != new.get(key)).cloned().collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn keys_differ_by_meaning_and_not_by_spelling() {
+        let monitor = |source: &str, keys: &str| {
+            Monitor::from_definition(&format!("[source]\ntopic = 't'\n{source}\n[[monitor]]\nname = 'a'\n{keys}"))
+                .unwrap()
+        };
+        let old = monitor("", "when = 'sum(v) > 1'\nwindow = '1m'\nfor = '5s'");
+        let new = monitor("lateness = '1m'", "when = 'sum(v) > 2'\nwindow = '60s'\nevery = '1s'");
+        assert_eq!(differing_keys(&old, &new), ["for", "source.lateness", "when"]);
+    }
 
     #[test]
     fn a_change_carries_on_from_where_its_own_incarnation_settled() {

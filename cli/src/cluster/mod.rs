@@ -1,23 +1,30 @@
 //! The commands that talk to Kafka.
 
 mod apply;
+mod check;
 mod connection;
+mod delete;
 mod events;
 mod produce;
+mod retire;
 mod roles;
 mod sample;
 mod status;
+mod store;
 
-pub use apply::{first_definition, write_definitions};
+pub use apply::first_definition;
+pub use check::check_cluster;
 pub use connection::{Connection, start_logging};
 pub use events::parse_event;
 pub use produce::read_records;
 use roles::{Role, RoleCommand};
-pub use sample::check_source;
+pub use store::write_definitions;
 
 #[derive(clap::Subcommand)]
 pub enum ClusterCommand {
     Apply(apply::Apply),
+    Delete(delete::Delete),
+    Retire(retire::Retire),
     Status(status::StatusCommand),
     Events(events::Events),
     Produce(produce::Produce),
@@ -36,6 +43,8 @@ impl ClusterCommand {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Apply(apply) => apply.run(),
+            Self::Delete(delete) => delete.run(),
+            Self::Retire(retire) => retire.run(),
             Self::Status(status) => status.run(),
             Self::Events(events) => events.run(),
             Self::Produce(produce) => produce.run(),

@@ -7,9 +7,10 @@ use isoline_readings::{Files, SortedRecords};
 
 use super::Connection;
 use super::sample::fields_of;
+use crate::data_files::{print_warnings, read_with_bar};
 use crate::monitor_file::LoadedFile;
 use crate::progress;
-use crate::terminal::{counted, note, printable};
+use crate::terminal::{counted, note};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,16 +64,7 @@ impl Produce {
 
 /// Reads and sorts the files, and warns of the rows that are left out.
 pub fn read_records(file: &LoadedFile, data: &[PathBuf]) -> anyhow::Result<SortedRecords> {
-    let mut bar = None;
-    let records = Files::new(&file.source, data).records(&fields_of(file), |bytes, total| {
-        bar.get_or_insert_with(|| progress::bytes("reading", total)).set_position(bytes);
-    });
-    drop(bar);
-    let records = records.map_err(|error| file.data_error(error))?;
-    for warning in records.summary().warnings() {
-        // Examples are indented under the line that they belong to.
-        let prefix = if warning.starts_with(' ') { "" } else { "warning: " };
-        note(format_args!("{prefix}{}", printable(&warning)));
-    }
+    let records = read_with_bar(file, |progress| Files::new(&file.source, data).records(&fields_of(file), progress))?;
+    print_warnings(records.summary());
     Ok(records)
 }

@@ -1,19 +1,33 @@
-//! What the newest records of a source topic show, for `check` and `apply`.
+//! What the newest records of a source topic show.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use anyhow::bail;
-use isoline_connector::{Cluster, Follower, Message, Origin, Probe, Stop, source_record};
-use isoline_engine::{Backtest, Mode, Placement};
-use isoline_language::{Fields, Nanos};
-use isoline_readings::{Decoder, Rejection};
+use isoline_connector::{Cluster, Follower, MILLISECOND, Message, Origin, Stop, source_record, wall_clock};
+use isoline_engine::{Backtest, MAIN_LOCATION, Mode, Placement, Site};
+use isoline_language::{Fields, Monitor, Nanos, Reading, Source, format_duration};
+use isoline_readings::Decoder;
+use isoline_schemas::SiteId;
 
-use super::status::timestamp;
+use super::first_definition;
+use super::status::{timestamp, whole_seconds};
 use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
-use crate::terminal::{counted, note, printable};
+use crate::terminal::{counted, warn};
 
 const RECORDS_PER_PARTITION: i64 = 2_000;
+
+/// Every reading that is behind its site's clock is late for this monitor, so the site measures the longest delay.
+const STRICTEST_MONITOR: &str = "
+[source]
+topic = 'sample'
+lateness = '0s'
+
+[[monitor]]
+name = 'sample'
+when = 'nodes() > 0'
+last = 1
+every = '1ms'";
 
 #[derive(Default)]
 pub struct Sample {
@@ -21,27 +35,30 @@ pub struct Sample {
     pub newest: Option<Nanos>,
     readings: u64,
     rejected: u64,
-    first_rejection: Option<Rejection>,
+    first_rejection: Option<String>,
     /// The first partition on which each node was seen.
     nodes: HashMap<String, i32>,
     split_nodes: HashSet<String>,
     unseen_fields: Vec<String>,
+    sites: HashMap<i32, Site>,
+    lateness_needed_ms: i64,
 }
 
 impl Sample {
     pub fn take(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<Sample> {
-        let mut decoder = decoder_for(file)?;
+        Sample::read(cluster, &file.source.topic, decoder_for(file)?)
+    }
+
+    pub fn read(cluster: &Cluster, topic: &str, mut decoder: Decoder) -> anyhow::Result<Sample> {
         let mut sample = Sample::default();
-        let mut follower = Follower::open(cluster, &file.source.topic, Origin::Last(RECORDS_PER_PARTITION))?;
+        let mut follower = Follower::open(cluster, topic, Origin::Last(RECORDS_PER_PARTITION))?;
         follower.read_to_end(&Stop::default(), |message| {
             let Some(record) = source_record(message) else { return };
+            let written = message.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND));
             sample.records += 1;
             decoder.decode(record, |decoded| match decoded {
-                Ok(reading) => sample.add(&reading.node, reading.time, message.partition()),
-                Err(rejection) => {
-                    sample.rejected += 1;
-                    sample.first_rejection.get_or_insert(rejection);
-                }
+                Ok(reading) => sample.add(wall_clock(), reading, message.partition(), written),
+                Err(rejection) => sample.reject(rejection),
             });
         })?;
         if sample.readings > 0 {
@@ -50,17 +67,26 @@ impl Sample {
         Ok(sample)
     }
 
-    fn add(&mut self, node: &str, time: Nanos, partition: i32) {
+    fn add(&mut self, now: Nanos, reading: &Reading, partition: i32, written: Option<Nanos>) {
+        let site = self.sites.entry(partition).or_insert_with(|| strictest_site(partition));
+        if let Err(why) = site.handle_reading(now, reading, None, written) {
+            return self.reject(format_args!("from `{}`, and {why}", reading.node));
+        }
+        self.lateness_needed_ms = self.lateness_needed_ms.max(site.counts_mut().lateness_needed_ms);
         self.readings += 1;
-        self.newest = self.newest.max(Some(time));
-        if *self.nodes.entry(node.into()).or_insert(partition) != partition {
-            self.split_nodes.insert(node.into());
+        self.newest = self.newest.max(Some(reading.time));
+        if *self.nodes.entry(reading.node.clone()).or_insert(partition) != partition {
+            self.split_nodes.insert(reading.node.clone());
         }
     }
 
+    fn reject(&mut self, why: impl ToString) {
+        self.rejected += 1;
+        self.first_rejection.get_or_insert_with(|| why.to_string());
+    }
+
     /// Prints whatever would keep the monitors from giving the right events.
-    pub fn warn(&self) {
-        let warn = |warning: String| note(format_args!("warning: {}", printable(&warning)));
+    pub fn warn(&self, source: &Source) {
         if let Some(rejection) = &self.first_rejection {
             let newest = counted(self.records, "record");
             warn(format!("{} of the topic's newest {newest} cannot be read; the first is {rejection}", self.rejected));
@@ -72,7 +98,30 @@ impl Sample {
             let nodes = counted(self.split_nodes.len() as u64, "node");
             warn(format!("found {nodes} on more than one partition, such as `{example}`; key the records by node"));
         }
+        // A site rounds a delay up by a millisecond.
+        if self.lateness_needed_ms - 1 > source.lateness / MILLISECOND {
+            let (given, needed) = (format_duration(source.lateness), whole_seconds(self.lateness_needed_ms));
+            warn(format!("readings come more than {given} out of order; set lateness = \"{needed}\" in [source]"));
+        }
     }
+
+    /// A few sentences on the readings, if there are any.
+    pub fn describe(&self) -> Option<String> {
+        let (readings, nodes) = (counted(self.readings, "reading"), counted(self.nodes.len() as u64, "node"));
+        let newest = timestamp(self.newest?);
+        let placement = if self.split_nodes.is_empty() { "No node spans" } else { "Nodes span" };
+        let order = match self.lateness_needed_ms {
+            0 => "any `lateness` will do".into(),
+            millis => format!("these readings need lateness = \"{}\"", whole_seconds(millis)),
+        };
+        Some(format!("It ends with {readings} from {nodes}, up to {newest}.\n{placement} partitions, and {order}."))
+    }
+}
+
+fn strictest_site(partition: i32) -> Site {
+    let monitor = Monitor::from_definition(STRICTEST_MONITOR).expect("the monitor above is valid");
+    let id = SiteId { location: MAIN_LOCATION.into(), partition };
+    Site::new(id, 0, partition + 1, vec![(first_definition(&monitor, 0, None), Arc::new(monitor))])
 }
 
 /// The fields that the file's monitors use.
@@ -85,20 +134,38 @@ fn decoder_for(file: &LoadedFile) -> Result<Decoder, Misuse> {
     Decoder::new(&file.source, &fields_of(file)).map_err(|error| Misuse::Call(format!("{}: {error}", file.name())))
 }
 
-/// The part of `check` that needs the cluster. It changes nothing there.
-pub fn check_source(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()> {
-    let topic = &file.source.topic;
-    let partitions = counted(Probe::new(cluster)?.partitions(topic)?.len() as u64, "partition");
-    let sample = Sample::take(cluster, file)?;
-    sample.warn();
-    match sample.newest {
-        None if sample.records == 0 => note(format_args!("`{topic}` has {partitions}, and is empty.")),
-        None => bail!("none of the newest records of `{topic}` can be read; check the file's [source]"),
-        Some(newest) => {
-            let (readings, nodes) = (counted(sample.readings, "reading"), counted(sample.nodes.len() as u64, "node"));
-            let newest = timestamp(newest);
-            note(format_args!("`{topic}` has {partitions}. It ends with {readings} from {nodes}, up to {newest}."));
+#[cfg(test)]
+mod tests {
+    use isoline_language::SECOND;
+
+    use super::*;
+
+    const NOW: Nanos = 1_800_000_000 * SECOND;
+
+    /// Each reading is a partition, a node and its age in seconds.
+    fn sample_of(readings: &[(i32, &str, i64)]) -> Sample {
+        let mut sample = Sample::default();
+        for &(partition, node, age) in readings {
+            let mut reading = Reading::default();
+            (reading.node, reading.time) = (node.into(), NOW - age * SECOND);
+            sample.add(NOW, &reading, partition, None);
         }
+        sample
     }
-    Ok(())
+
+    #[test]
+    fn lateness_is_measured_against_each_partitions_own_clock() {
+        let in_order = sample_of(&[(0, "a", 10), (0, "b", 10), (1, "c", 900), (1, "d", 900), (0, "a", 10)]);
+        assert!(in_order.describe().unwrap().ends_with("No node spans partitions, and any `lateness` will do."));
+        let delayed = sample_of(&[(0, "a", 10), (0, "b", 10), (0, "c", 50), (1, "c", 5)]);
+        assert!(
+            delayed.describe().unwrap().ends_with("Nodes span partitions, and these readings need lateness = \"41s\".")
+        );
+    }
+
+    #[test]
+    fn a_reading_that_a_worker_would_reject_is_not_the_newest() {
+        let sample = sample_of(&[(0, "a", 10), (0, "b", -7200)]);
+        assert_eq!((sample.newest, sample.rejected), (Some(NOW - 10 * SECOND), 1));
+    }
 }

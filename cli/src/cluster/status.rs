@@ -1,18 +1,19 @@
 //! `isoline status`
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use indicatif::HumanCount;
 use isoline_connector::{Definitions, Stop, wall_clock};
 use isoline_coordinator::latest_status;
 use isoline_language::{Nanos, SECOND, format_duration};
-use isoline_schemas::{Counts, Definition, MonitorStatus, SiteStatus, Status};
+use isoline_schemas::{Counts, MonitorStatus, SiteStatus, Status};
 use serde::Serialize;
 use tabwriter::TabWriter;
 
 use super::Connection;
 use super::connection::not_yet_installed;
-use crate::terminal::{note, printable, short_number};
+use crate::terminal::{note, printable, short_number, warn};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,15 +40,25 @@ impl StatusCommand {
         let cluster = self.connection.cluster()?;
         let definitions = Definitions::load(&cluster, &Stop::default()).map_err(not_yet_installed)?;
         let status = latest_status(&cluster).map_err(not_yet_installed)?;
-        let report = Report::new(definitions.current().map(|(definition, _)| definition), status, wall_clock());
-
-        match &report.coordinator {
-            Coordinator { active: true, .. } => {}
-            Coordinator { last_heard: Some(time), .. } => {
-                note(format_args!("warning: no coordinator has spoken since {time}, so nothing is being watched"));
+        let now = wall_clock();
+        match status.as_ref().map(|status| status.time) {
+            Some(time) if is_fresh(time, now) => {}
+            Some(time) if time > now => warn(format_args!(
+                "the coordinator's last word is dated {}, so its clock or this one is wrong, and it may be gone",
+                timestamp(time)
+            )),
+            Some(time) => {
+                warn(format_args!("no coordinator has spoken since {}, so nothing is being watched", timestamp(time)));
             }
-            _ => note("warning: no coordinator has spoken lately; start `isoline coordinator` or `isoline run`"),
+            None => warn("no coordinator has spoken lately; start `isoline coordinator` or `isoline run`"),
         }
+        for (key, why) in definitions.unreadable_retirements() {
+            warn(format_args!("the retirement `{key}` cannot be read: {why}"));
+        }
+        let readable = definitions.current().map(|(definition, _)| (definition.name.as_str(), Ok(definition.version)));
+        let unreadable = definitions.unreadable_definitions().map(|(name, why)| (name, Err(why)));
+        let report = Report::new(readable.chain(unreadable).collect(), status, now);
+
         let mut out = io::stdout().lock();
         if self.json {
             writeln!(out, "{}", serde_json::to_string(&report)?)?;
@@ -102,19 +113,23 @@ struct SiteRow {
 }
 
 impl Report {
-    fn new<'a>(definitions: impl Iterator<Item = &'a Definition>, status: Option<Status>, now: Nanos) -> Report {
-        let active = status.as_ref().is_some_and(|status| now - status.time < SILENCE_MAX);
+    /// `versions` has each monitor's version, or the reason why its definition cannot be read.
+    fn new(versions: BTreeMap<&str, Result<i64, &str>>, status: Option<Status>, now: Nanos) -> Report {
+        let active = status.as_ref().is_some_and(|status| is_fresh(status.time, now));
         let coordinator = Coordinator { active, last_heard: status.as_ref().map(|status| timestamp(status.time)) };
         let Status { monitors, sites, .. } = status.unwrap_or_default();
-        let monitors = definitions.map(|definition| {
-            let known = monitors.iter().find(|it| it.name == definition.name && it.version == definition.version);
-            let mut monitor = known.cloned().unwrap_or_else(|| MonitorStatus {
-                name: definition.name.clone(),
-                state: "starting".into(),
-                ..MonitorStatus::default()
-            });
-            if !active {
-                (monitor.state, monitor.detail) = ("stalled".into(), Some("no coordinator is active".into()));
+        let monitors = versions.into_iter().map(|(name, version)| {
+            let known = monitors.iter().find(|it| it.name == name && Ok(it.version) == version);
+            let mut monitor =
+                known.cloned().unwrap_or_else(|| MonitorStatus { name: name.into(), ..Default::default() });
+            let overruled = match version {
+                Err(why) => Some(("stalled", format!("its definition cannot be read: {}", first_line(why)))),
+                Ok(_) if !active => Some(("stalled", "no coordinator is active".into())),
+                Ok(_) if known.is_none() => Some(("starting", "the coordinator has yet to take it up".into())),
+                Ok(_) => None,
+            };
+            if let Some((state, detail)) = overruled {
+                (monitor.state, monitor.detail) = (state.into(), Some(detail));
             }
             MonitorRow::from(monitor)
         });
@@ -173,11 +188,11 @@ impl SiteRow {
     fn cells(&self) -> [String; 7] {
         let Counts { readings, rejected, non_numeric, undefined, late, lateness_needed_ms, over_cap, lag } =
             self.counts;
-        let seconds = |millis: i64| format_duration(millis.saturating_add(999) / 1000 * SECOND);
         let notes = [
-            self.lost.then(|| "lost".into()),
-            (self.silent_ms > 5000).then(|| format!("silent for {}", seconds(self.silent_ms))),
-            (late > 0).then(|| format!("lateness = \"{}\" would have sufficed", seconds(lateness_needed_ms))),
+            self.lost.then(|| "lost, so it counts as empty".into()),
+            self.owner.is_none().then(|| "no worker has been heard from".into()),
+            (self.silent_ms > 5000).then(|| format!("silent for {}", whole_seconds(self.silent_ms))),
+            (late > 0).then(|| format!("lateness = \"{}\" would have sufficed", whole_seconds(lateness_needed_ms))),
             (non_numeric > 0).then(|| format!("values that were not numbers: {}", count(non_numeric))),
             (undefined > 0)
                 .then(|| format!("readings with an undefined argument or a negative weight: {}", count(undefined))),
@@ -187,6 +202,19 @@ impl SiteRow {
         let owner = self.owner.clone().unwrap_or("-".into());
         [format!("{}/{}", self.topic, self.partition), owner, readings, lag, late, rejected, join(notes)]
     }
+}
+
+fn is_fresh(time: Nanos, now: Nanos) -> bool {
+    now.abs_diff(time) < SILENCE_MAX as u64
+}
+
+fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}
+
+/// Rounded up, and written as a monitor file would have it.
+pub fn whole_seconds(millis: i64) -> String {
+    format_duration((millis.saturating_add(999) / 1000).saturating_mul(SECOND))
 }
 
 fn count(count: i64) -> String {
@@ -207,17 +235,37 @@ pub fn timestamp(time: Nanos) -> String {
 mod tests {
     use super::*;
 
-    fn states(version: i64, now: Nanos) -> Vec<String> {
-        let definition = Definition { name: "a".into(), incarnation: 1, version, text: String::new(), start: None };
+    fn states(version: Result<i64, &str>, now: Nanos) -> Vec<String> {
         let monitor = MonitorStatus { name: "a".into(), version: 1, state: "ok".into(), ..MonitorStatus::default() };
         let status = Status { time: 0, monitors: vec![monitor], sites: Vec::new() };
-        Report::new([&definition].into_iter(), Some(status), now).monitors.into_iter().map(|row| row.state).collect()
+        Report::new([("a", version)].into(), Some(status), now).monitors.into_iter().map(|row| row.state).collect()
     }
 
     #[test]
     fn old_news_does_not_pass_for_health() {
-        assert_eq!(states(1, SECOND), ["ok"]);
-        assert_eq!(states(2, SECOND), ["starting"]);
-        assert_eq!(states(1, SILENCE_MAX), ["stalled"]);
+        assert_eq!(states(Ok(1), SECOND), ["ok"]);
+        assert_eq!(states(Ok(2), SECOND), ["starting"]);
+        assert_eq!(states(Ok(1), SILENCE_MAX), ["stalled"]);
+        assert_eq!(states(Ok(1), -SILENCE_MAX), ["stalled"]);
+        assert_eq!(states(Err("it is damaged"), SECOND), ["stalled"]);
+    }
+
+    #[test]
+    fn a_site_shows_everything_that_it_left_out() {
+        let counts = Counts {
+            readings: 9,
+            rejected: 1,
+            undefined: 0,
+            non_numeric: 2,
+            late: 3,
+            lateness_needed_ms: 7001,
+            over_cap: 4,
+            lag: 5,
+        };
+        let site = isoline_schemas::SiteId { location: "main".into(), partition: 6 };
+        let status = SiteStatus { topic: "t".into(), site, owner: Some("w".into()), silent_ms: 0, lost: true, counts };
+        let notes = "lost, so it counts as empty; lateness = \"8s\" would have sufficed; \
+            values that were not numbers: 2; readings past the cap on groups: 4";
+        assert_eq!(SiteRow::from(status).cells(), ["t/6", "w", "9", "5", "3", "1", notes]);
     }
 }

@@ -1,0 +1,96 @@
+//! Changes to the monitors topic.
+
+use anyhow::Context;
+use isoline_connector::{Cluster, Definitions, Purpose, Sender, Topic, wall_clock};
+use isoline_language::Monitor;
+use isoline_schemas::{Definition, Retirement, encode};
+
+use crate::failure::Misuse;
+
+/// Records that take effect together or not at all.
+#[derive(Default)]
+pub struct Changes {
+    records: Vec<(String, Option<Vec<u8>>)>,
+}
+
+impl Changes {
+    pub fn define(&mut self, definition: &Definition) {
+        self.records.push((definition.name.clone(), Some(encode(definition))));
+    }
+
+    pub fn retire(&mut self, retirement: &Retirement) {
+        self.records.push((retirement.key(), Some(encode(retirement))));
+    }
+
+    pub fn delete(&mut self, name: &str) {
+        self.records.push((name.into(), None));
+    }
+
+    /// Removes the retirements that none of the `remaining` monitors is subject to.
+    pub fn drop_idle_retirements(&mut self, stored: &Definitions, remaining: &[&Monitor]) {
+        // Nobody knows which topic an unreadable definition names.
+        let is_deleted = |name: &str| self.records.iter().any(|(key, value)| key == name && value.is_none());
+        let unreadable: Vec<&str> = stored.unreadable().filter(|name| !is_deleted(name)).collect();
+        for retirement in stored.retirements() {
+            let is_meant = |name: &str| retirement.monitor.as_deref().is_none_or(|meant| meant == name);
+            let is_needed = remaining.iter().any(|it| it.source.topic == retirement.topic && is_meant(&it.name))
+                || unreadable.iter().any(|name| is_meant(name));
+            if !is_needed {
+                self.records.push((retirement.key(), None));
+            }
+        }
+    }
+
+    /// Workers see them at one moment, and so fill the windows of new monitors in one pass.
+    pub fn commit(self, cluster: &Cluster) -> anyhow::Result<()> {
+        if self.records.is_empty() {
+            return Ok(());
+        }
+        // With a shared ID, commands that run at the same time would fence each other.
+        let id = cluster.name(&format!("change.{}", wall_clock()));
+        let sender = Sender::new(cluster, Purpose::Transactions(&id)).context("nothing was changed")?;
+        let topic = cluster.topic(Topic::Monitors);
+        let send = |(key, value): &(String, Option<Vec<u8>>)| {
+            sender.send(&topic, None, Some(key.as_bytes()), value.as_deref())
+        };
+        let committed = sender.transact(|| self.records.iter().try_for_each(send));
+        committed.map(drop).context("all of the change was stored or none of it; run the command again")
+    }
+}
+
+pub fn write_definitions(cluster: &Cluster, definitions: &[Definition]) -> anyhow::Result<()> {
+    let mut changes = Changes::default();
+    definitions.iter().for_each(|definition| changes.define(definition));
+    changes.commit(cluster)
+}
+
+pub fn monitors_in(stored: &Definitions) -> impl Iterator<Item = &Monitor> {
+    stored.current().map(|(_, monitor)| &**monitor)
+}
+
+/// Fails unless a monitor has this name, whether or not its definition can be read.
+pub fn require_monitor(stored: &Definitions, name: &str) -> Result<(), Misuse> {
+    let names: Vec<&str> = monitors_in(stored).map(|it| it.name.as_str()).chain(stored.unreadable()).collect();
+    if names.contains(&name) { Ok(()) } else { Err(Misuse::Call(no_such_monitor(name, &names))) }
+}
+
+fn no_such_monitor(name: &str, known: &[&str]) -> String {
+    let distance = |other: &str| strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase());
+    let closest = known.iter().min_by_key(|other| distance(other));
+    match closest.filter(|other| distance(other) <= other.len().div_ceil(3)) {
+        Some(other) => format!("there is no monitor `{name}`; did you mean `{other}`?"),
+        None => format!("there is no monitor `{name}`; `isoline status` lists them"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_close_name_is_suggested() {
+        assert!(no_such_monitor("Spraed", &["hot", "spread"]).ends_with("did you mean `spread`?"));
+        assert!(no_such_monitor("cold", &["hot", "spread"]).ends_with("lists them"));
+        assert!(no_such_monitor("cold", &[]).ends_with("lists them"));
+    }
+}
