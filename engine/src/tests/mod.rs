@@ -3,6 +3,7 @@
 mod arithmetic;
 mod clocks;
 mod generate;
+mod golden;
 mod live;
 mod properties;
 mod recovery;

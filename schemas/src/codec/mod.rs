@@ -3,7 +3,10 @@
 //! The files in `avro/` are derived from the types. After changing a type, rewrite them with
 //! `UPDATE_SCHEMAS=1 cargo test -p isoline-schemas --lib schema_files`. If the old schema was released, first copy it
 //! to another file and list that after the current one below, and give each new field a serde default.
+//! `golden.rs` then wants a record of the new schema.
 
+#[cfg(test)]
+mod golden;
 #[cfg(test)]
 mod tests;
 
@@ -49,6 +52,11 @@ macro_rules! records {
                 return Some(stringify!($record));
             })+
             None
+        }
+
+        #[cfg(test)]
+        fn check_golden_records() {
+            $(golden::check::<$record>(stringify!($record));)+
         }
     };
 }

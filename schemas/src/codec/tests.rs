@@ -34,7 +34,7 @@ fn schema_files_match_the_types() {
 }
 
 /// A value with every option present, two items in every array, and no two numbers alike.
-fn sample<T: DeserializeOwned>(schema: &Schema) -> T {
+pub(super) fn sample<T: DeserializeOwned>(schema: &Schema) -> T {
     fn fill(schema: &SchemaMut, node: &RegularType, serial: &mut i64) -> Value {
         *serial += 1;
         let number = *serial;
