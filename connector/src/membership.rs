@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::mem;
 use std::sync::Mutex;
+use std::thread;
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, RebalanceProtocol};
@@ -22,7 +23,12 @@ pub struct Membership {
 
 impl Membership {
     pub fn join(cluster: &Cluster, group: &str, topic: &str) -> Result<Membership> {
-        let mut settings = vec![("group.id", group), ("enable.auto.commit", "false")];
+        let mut settings = vec![
+            ("group.id", group),
+            ("enable.auto.commit", "false"),
+            // Added partitions have no owner until the group's leader has seen them.
+            ("topic.metadata.refresh.interval.ms", "3000"),
+        ];
         // Under the newer protocol these belong to the broker.
         if cluster.property("group.protocol") != Some("consumer") {
             settings.extend([
@@ -37,9 +43,10 @@ impl Membership {
         Ok(Membership { group: group.into(), consumer })
     }
 
-    /// Serves the group, and returns the partitions taken away since the last call. One of them may be held again by
-    /// now, but another member may have had it in between.
+    /// Serves the group, and returns the partitions that are being taken away. The group hands them on only after the
+    /// next call, so that their owner can wind them up first.
     pub fn poll_revoked(&self) -> Result<BTreeSet<i32>> {
+        self.let_go();
         while let Some(outcome) = self.consumer.context().diagnostics.poll(&self.consumer) {
             if let Some(error) = outcome.err().filter(is_lasting) {
                 return Err(Error::kafka(format!("take part in the group `{}`", self.group), error));
@@ -50,6 +57,19 @@ impl Membership {
 
     pub fn held(&self) -> BTreeSet<i32> {
         self.consumer.context().shares.lock().unwrap().held.clone()
+    }
+
+    fn let_go(&self) {
+        if mem::take(&mut self.consumer.context().shares.lock().unwrap().owes_answer) {
+            answer(&self.consumer, false);
+        }
+    }
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        self.consumer.context().shares.lock().unwrap().is_leaving = true;
+        self.let_go();
     }
 }
 
@@ -63,6 +83,8 @@ struct Rebalancer {
 struct Shares {
     held: BTreeSet<i32>,
     revoked: BTreeSet<i32>,
+    owes_answer: bool,
+    is_leaving: bool,
 }
 
 impl ClientContext for Rebalancer {
@@ -92,16 +114,26 @@ impl ConsumerContext for Rebalancer {
                 shares.revoked.insert(partition);
             }
         }
-        // The group goes on only once it has an answer. An empty one starts no fetcher.
-        let nothing = TopicPartitionList::new();
-        let answered = match (consumer.rebalance_protocol(), is_assignment) {
-            (RebalanceProtocol::Cooperative, true) => consumer.incremental_assign(&nothing),
-            (RebalanceProtocol::Cooperative, false) => consumer.incremental_unassign(&nothing),
-            (_, true) => consumer.assign(&nothing),
-            (_, false) => consumer.unassign(),
-        };
-        if let Err(error) = answered {
-            tracing::warn!("cannot follow a rebalance: {error}");
+        if is_assignment || shares.is_leaving {
+            answer(consumer, is_assignment);
+        } else {
+            shares.owes_answer = true;
+            // The thread that is polling must come round again without waiting.
+            thread::current().unpark();
         }
+    }
+}
+
+/// The group goes on only once it has an answer. An empty one starts no fetcher.
+fn answer(consumer: &BaseConsumer<Rebalancer>, is_assignment: bool) {
+    let nothing = TopicPartitionList::new();
+    let answered = match (consumer.rebalance_protocol(), is_assignment) {
+        (RebalanceProtocol::Cooperative, true) => consumer.incremental_assign(&nothing),
+        (RebalanceProtocol::Cooperative, false) => consumer.incremental_unassign(&nothing),
+        (_, true) => consumer.assign(&nothing),
+        (_, false) => consumer.unassign(),
+    };
+    if let Err(error) = answered {
+        tracing::warn!("cannot follow a rebalance: {error}");
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! This crate is internal to isoline. Its Rust interface may change in any version; the schemas are stable.
 
+mod checkpoint;
 mod codec;
 mod definition;
 mod downlink;
@@ -14,6 +15,7 @@ mod status;
 mod summary;
 mod uplink;
 
+pub use checkpoint::{Bookmark, Checkpoint, Landmark, SavedReader};
 pub use codec::{DecodeError, Message, Record, decode, encode, encoded_len};
 pub use definition::Definition;
 pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use isoline_language::{Nanos, SECOND};
+use isoline_schemas::{Bookmark, Landmark};
 use rdkafka::Offset;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -14,10 +14,7 @@ use rdkafka::message::{BorrowedMessage, Message};
 use crate::cluster::{Diagnostics, is_lasting};
 use crate::follower::Cursor;
 use crate::probe::{partition_list, position};
-use crate::{Cluster, Error, MILLISECOND, Probe, Result};
-
-/// A reading may be stamped this much later than its record before it is rejected.
-const READING_AHEAD_MAX: Nanos = 3600 * SECOND;
+use crate::{Cluster, Error, Result};
 
 const FETCH_SETTINGS: [(&str, &str); 3] = [
     // These bound each partition's queue. One that is not read stops being fetched, so nothing is ever paused.
@@ -27,35 +24,26 @@ const FETCH_SETTINGS: [(&str, &str); 3] = [
     ("fetch.wait.max.ms", "250"),
 ];
 
+pub(super) struct Start {
+    pub partition: i32,
+    pub next: i64,
+    /// The record before `next`, which is fetched again only to see that it is still the same.
+    pub last: Option<Landmark>,
+    /// Where the partition ends.
+    pub end: i64,
+}
+
 /// The consumer behind feeds that were opened together. It must be polled, and outlive them.
 pub(super) struct Fetcher {
     consumer: Arc<BaseConsumer<Diagnostics>>,
 }
 
 impl Fetcher {
-    /// Opens a feed for each partition that holds every reading from the time `from` on, or else the whole partition.
-    pub fn open(
-        cluster: &Cluster,
-        probe: &Probe,
-        topic: &str,
-        partitions: &[i32],
-        from: Option<Nanos>,
-    ) -> Result<(Fetcher, Vec<Feed>)> {
-        let starts = probe.starts(topic, partitions)?;
-        // The ends come first, so that a record that arrives between the two questions is not skipped.
-        let ends = probe.ends(topic, partitions)?;
-        let offsets = match from.map(|from| from.saturating_sub(READING_AHEAD_MAX) / MILLISECOND) {
-            Some(millis) if millis > 0 => {
-                let found = probe.first_since(topic, partitions, millis)?;
-                found.iter().zip(&ends).map(|(found, &end)| found.unwrap_or(end)).collect()
-            }
-            _ => starts.clone(),
-        };
-
+    pub fn open(cluster: &Cluster, topic: &str, starts: &[Start]) -> Result<(Fetcher, Vec<Feed>)> {
         let consumer = Arc::new(cluster.consumer(&FETCH_SETTINGS)?);
         let action = || format!("read `{topic}`");
         let mut feeds = Vec::new();
-        for (index, &partition) in partitions.iter().enumerate() {
+        for &Start { partition, next, last, end } in starts {
             // Splitting comes before assigning, so that no record reaches the consumer's own queue.
             let queue = consumer.split_partition_queue(topic, partition);
             feeds.push(Feed {
@@ -63,11 +51,13 @@ impl Fetcher {
                 consumer: consumer.clone(),
                 topic: topic.into(),
                 partition,
-                cursor: Cursor { next: offsets[index], first_end: ends[index] },
-                skips_records: offsets[index] > starts[index],
+                cursor: Cursor { next, first_end: end },
+                last,
+                is_replaced: false,
             });
         }
-        let list = partition_list(topic, feeds.iter().map(|feed| (feed.partition, Offset::Offset(feed.next()))));
+        let first_fetched = |start: &Start| Offset::Offset(start.last.map_or(start.next, |last| last.offset));
+        let list = partition_list(topic, starts.iter().map(|start| (start.partition, first_fetched(start))));
         consumer.incremental_assign(&list).map_err(|error| Error::kafka(action(), error))?;
         Ok((Fetcher { consumer }, feeds))
     }
@@ -86,8 +76,9 @@ pub(super) struct Feed {
     topic: String,
     partition: i32,
     cursor: Cursor,
-    /// Whether the partition has records before the first that this feed gives.
-    pub skips_records: bool,
+    last: Option<Landmark>,
+    /// The partition has turned out to hold other records than those that were read.
+    is_replaced: bool,
 }
 
 impl Feed {
@@ -101,20 +92,32 @@ impl Feed {
         self.cursor.next
     }
 
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark { next: (!self.is_replaced).then_some(self.cursor.next), last: self.last }
+    }
+
     /// Hands over records until `handle` returns false, and then returns true; or until none is left.
     pub fn read(&mut self, mut handle: impl FnMut(&BorrowedMessage) -> bool) -> Result<bool> {
         loop {
             match self.queue.poll(Duration::ZERO) {
                 None => return Ok(false),
                 Some(Ok(record)) => {
-                    self.cursor.next = record.offset() + 1;
+                    let landmark = Landmark { offset: record.offset(), timestamp_ms: record.timestamp().to_millis() };
+                    if landmark.offset < self.cursor.next {
+                        if self.last == Some(landmark) {
+                            continue;
+                        }
+                        self.is_replaced = true;
+                        return Err(Error::failed(self.action(), "it no longer holds the records that were read"));
+                    }
+                    (self.cursor.next, self.last) = (landmark.offset + 1, Some(landmark));
                     if !handle(&record) {
                         return Ok(true);
                     }
                 }
                 Some(Err(KafkaError::PartitionEOF(_))) => self.cursor.handle_end_of_partition(),
                 Some(Err(error)) if is_lasting(&error) => {
-                    return Err(Error::kafka(format!("read partition {} of `{}`", self.partition, self.topic), error));
+                    return Err(Error::kafka(self.action(), error));
                 }
                 Some(Err(_)) => {}
             }
@@ -125,6 +128,10 @@ impl Feed {
     pub fn pass_markers(&mut self) {
         let position = position(&self.consumer, &self.topic, self.partition);
         self.cursor.next = self.cursor.next.max(position.unwrap_or(0));
+    }
+
+    fn action(&self) -> String {
+        format!("read partition {} of `{}`", self.partition, self.topic)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The worker's traffic with the coordinator.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use isoline_schemas::{Downlink, SiteUpdate, Uplink, decode};
+use isoline_schemas::{Directive, Downlink, Member, SiteUpdate, Uplink, decode};
 use rdkafka::message::Message;
 
 use super::Worker;
@@ -18,19 +19,24 @@ const HEARTBEAT_GATHERING: Duration = Duration::from_millis(2);
 pub(super) struct Link {
     updates: Mailbox<SiteUpdate>,
     listeners: Listeners,
+    openings: Openings,
 }
 
 type Listeners = Arc<Mutex<Vec<Mailbox<Order>>>>;
+/// The directive that opened each monitor's newest round.
+type Openings = Arc<Mutex<HashMap<String, Directive>>>;
 
 impl Link {
     /// The end of the estimates is found before this returns, so no answer to a site's first update can be missed.
     pub fn open(worker: &Worker) -> Result<(Link, [Task; 2])> {
-        let listeners = Listeners::default();
+        let (listeners, openings) = (Listeners::default(), Openings::default());
         let (opened, wait_until_open) = mpsc::channel();
         let down = Task::spawn("link-down", {
-            let (cluster, listeners) = (worker.cluster.clone(), listeners.clone());
+            let (cluster, listeners, openings) = (worker.cluster.clone(), listeners.clone(), openings.clone());
             move |stop| match Follower::open(&cluster, &cluster.topic(Topic::Estimates), Origin::End) {
-                Ok(estimates) => opened.send(Ok(())).map_or(Ok(()), |()| hand_down(stop, estimates, &listeners)),
+                Ok(estimates) => {
+                    opened.send(Ok(())).map_or(Ok(()), |()| hand_down(stop, estimates, &listeners, &openings))
+                }
                 Err(error) => opened.send(Err(error)).map_err(|_| Error::Stopped),
             }
         });
@@ -38,11 +44,19 @@ impl Link {
 
         let worker = worker.clone();
         let (up, updates) = Task::with_mailbox("link-up", move |stop, updates| send_up(stop, &worker, &updates));
-        Ok((Link { updates, listeners }, [down, up]))
+        Ok((Link { updates, listeners, openings }, [down, up]))
     }
 
     pub fn listen(&self, partition: Mailbox<Order>) {
         self.listeners.lock().unwrap().push(partition);
+    }
+
+    /// Whether the coordinator follows a higher run of the same site for this monitor, and so ignores `me`.
+    pub fn is_outranked(&self, monitor: &str, version: i64, me: &Member) -> bool {
+        let openings = self.openings.lock().unwrap();
+        let directive = openings.get(monitor).filter(|directive| directive.version == version);
+        let mut members = directive.into_iter().flat_map(|it| &it.opening).flat_map(|opening| &opening.members);
+        members.any(|member| member.site == me.site && member.run > me.run)
     }
 
     pub fn send(&self, update: SiteUpdate) {
@@ -50,7 +64,7 @@ impl Link {
     }
 }
 
-fn hand_down(stop: &Stop, mut estimates: Follower, listeners: &Listeners) -> Result<()> {
+fn hand_down(stop: &Stop, mut estimates: Follower, listeners: &Listeners, openings: &Openings) -> Result<()> {
     let mut unreadable = Sparing::default();
     while !stop.is_set() {
         let mut downlinks = Vec::new();
@@ -63,11 +77,20 @@ fn hand_down(stop: &Stop, mut estimates: Follower, listeners: &Listeners) -> Res
         if count == 0 {
             thread::park_timeout(Duration::from_secs(1));
         } else {
+            note_openings(&mut openings.lock().unwrap(), &downlinks);
             let downlinks: Arc<[Downlink]> = downlinks.into();
             listeners.lock().unwrap().retain(|partition| partition.post(Order::Downlinks(downlinks.clone())));
         }
     }
     Ok(())
+}
+
+fn note_openings(openings: &mut HashMap<String, Directive>, downlinks: &[Downlink]) {
+    for directive in downlinks.iter().flat_map(|downlink| &downlink.directives).filter(|it| it.opening.is_some()) {
+        if openings.get(&directive.monitor).is_none_or(|known| known.round < directive.round) {
+            openings.insert(directive.monitor.clone(), directive.clone());
+        }
+    }
 }
 
 fn send_up(stop: &Stop, worker: &Worker, updates: &mpsc::Receiver<SiteUpdate>) -> Result<()> {

@@ -5,23 +5,28 @@
 //! | the caller's | one | follows the definitions |
 //! | `link` | two | one sends what sites report, and one hands them the directives |
 //! | `topic` | one for each source topic | stays in the topic's group, and does everything that waits for the broker |
+//! | `checkpoints` | one for each source topic | encodes and stores snapshots |
+//! | `sweeper` | one | winds up the topics that have lost their last monitor |
 //! | `partition` | one for each partition held | decodes readings and drives the sites |
 
+mod checkpoint;
 mod feed;
 mod link;
+mod opening;
 mod partition;
 mod reader;
 mod rejected;
 mod topic;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use isoline_language::Nanos;
 use link::Link;
 pub use reader::source_record;
+use topic::Duties;
 
 use crate::{Cluster, Defined, Definitions, Mailbox, Result, Stop, Task, keep_trying};
 
@@ -62,11 +67,13 @@ impl Worker {
         let (link, mut link_tasks) = Link::open(self)?;
         tracing::info!("worker {} is ready", self.name);
 
+        let cluster = self.cluster.clone();
+        let (_sweeper, unwanted) = Task::with_mailbox("sweeper", move |stop, ending| sweep(stop, &cluster, &ending));
         let mut topics = BTreeMap::new();
-        self.share_out(&definitions, &link, &mut topics);
+        self.share_out(&definitions, &link, &mut topics, &unwanted);
         while !stop.is_set() {
             if definitions.refresh()? {
-                self.share_out(&definitions, &link, &mut topics);
+                self.share_out(&definitions, &link, &mut topics, &unwanted);
             }
             link_tasks.iter_mut().chain(topics.values_mut().map(|(task, _)| task)).try_for_each(Task::check)?;
             thread::park_timeout(Duration::from_millis(200));
@@ -80,20 +87,25 @@ impl Worker {
         &self,
         definitions: &Definitions,
         link: &Link,
-        topics: &mut BTreeMap<String, (Task, Mailbox<Vec<Defined>>)>,
+        topics: &mut BTreeMap<String, (Task, Mailbox<Duties>)>,
+        unwanted: &Mailbox<Task>,
     ) {
         let mut by_topic: BTreeMap<String, Vec<Defined>> = BTreeMap::new();
         for defined in definitions.current() {
             by_topic.entry(defined.1.source.topic.clone()).or_default().push(defined.clone());
         }
-        let unwanted: Vec<String> = topics.keys().filter(|name| !by_topic.contains_key(*name)).cloned().collect();
-        for (name, monitors) in by_topic {
-            let (_, mailbox) = topics.entry(name.clone()).or_insert_with(|| topic::spawn(self, link, name));
-            mailbox.post(monitors);
+        for (_, (task, _)) in topics.extract_if(.., |name, _| !by_topic.contains_key(name)) {
+            task.request_stop();
+            unwanted.post(task);
         }
-        // These come last, because leaving a group takes a while.
-        for name in unwanted {
-            topics.remove(&name);
+        for (name, monitors) in by_topic {
+            let retirements = definitions.retirements().filter(|retirement| retirement.topic == name);
+            let duties = Duties { monitors, retirements: retirements.cloned().collect() };
+            if let Some((_, mailbox)) = topics.get(&name) {
+                mailbox.post(duties);
+            } else {
+                topics.insert(name.clone(), topic::spawn(self, link, name, duties));
+            }
         }
     }
 
@@ -104,4 +116,15 @@ impl Worker {
             None => positions.remove(&key),
         };
     }
+}
+
+/// Sweeps at the start, for monitors that were deleted while no worker ran, and after each topic's last checkpoint.
+fn sweep(stop: &Stop, cluster: &Cluster, ending: &mpsc::Receiver<Task>) -> Result<()> {
+    while !stop.is_set() {
+        keep_trying(stop, || checkpoint::sweep(cluster, stop))?;
+        while !stop.is_set() && ending.try_iter().count() == 0 {
+            thread::park();
+        }
+    }
+    Ok(())
 }

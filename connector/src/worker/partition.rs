@@ -1,22 +1,27 @@
 //! The thread that drives the sites of one partition. It never waits for the broker's answer.
 
-use std::sync::{Arc, mpsc};
+use std::mem;
+use std::sync::Arc;
+use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
 use isoline_language::{Nanos, SECOND};
-use isoline_schemas::{Downlink, SiteId};
+use isoline_schemas::{Downlink, Member, Retirement};
 
 use super::Worker;
+use super::checkpoint::{Job, Schedule};
 use super::feed::Feed;
 use super::link::Link;
+use super::opening::Seed;
 use super::reader::{Reader, Watermark};
 use super::rejected::Rejected;
-use crate::{Defined, Error, Result, Stop, wall_clock};
+use crate::{Error, Mailbox, Result, Stop, wall_clock};
 
 pub(super) enum Order {
-    /// Monitors with one source, and a feed that fills their windows.
-    Add(Vec<Defined>, Feed),
+    Add(Box<(Seed, Feed)>),
+    /// All of them, and not only the new ones.
+    Retirements(Arc<[Retirement]>),
     Remove(String),
     Downlinks(Arc<[Downlink]>),
     Watermark(Watermark),
@@ -28,35 +33,58 @@ pub(super) struct Partition {
     pub link: Link,
     pub rejected: Arc<Rejected>,
     pub topic: String,
-    pub id: SiteId,
-    pub run: i64,
+    pub me: Member,
     pub partition_count: i32,
+    pub retirements: Arc<[Retirement]>,
+    pub checkpoints: Mailbox<Job>,
+    pub schedule: Schedule,
 }
 
 impl Partition {
-    pub fn run(mut self, stop: &Stop, orders: &mpsc::Receiver<Order>) -> Result<()> {
-        let mut readers: Vec<Reader> = Vec::new();
-        let (mut last_beat, mut position) = (0, None);
+    /// However it ends, it leaves a checkpoint. If a feed has lost its place, restoring that is what finds a new one.
+    pub fn run(mut self, stop: &Stop, restored: Vec<(Seed, Feed)>, orders: &mpsc::Receiver<Order>) -> Result<()> {
+        let mut readers = Vec::new();
+        let mut outcome = Ok(());
+        // The others must still reach the checkpoint if one cannot be restored.
+        for (seed, feed) in restored {
+            outcome = outcome.and(self.add(seed, feed, &mut readers));
+        }
+        outcome = outcome.and_then(|()| self.drive(stop, orders, &mut readers));
+        self.save(wall_clock(), &mut readers);
+        outcome
+    }
+
+    fn drive(&mut self, stop: &Stop, orders: &mpsc::Receiver<Order>, readers: &mut Vec<Reader>) -> Result<()> {
+        let (mut last_beat, mut position, mut saving) = (0, None, None);
         while !stop.is_set() {
             let now = wall_clock();
             for order in orders.try_iter() {
-                self.obey(now, order, &mut readers)?;
+                self.obey(now, order, readers)?;
             }
-            let mut has_more = self.read(now, &mut readers)?;
+            let mut has_more = self.read(now, readers)?;
             if let Some(&time) = self.worker.input_end.get() {
                 readers.iter_mut().for_each(|reader| reader.site.handle_end_of_input(time));
             }
 
             // Beating on the second brings all partitions' heartbeats together.
-            let heartbeat = std::mem::replace(&mut last_beat, now / SECOND) != now / SECOND;
+            let heartbeat = mem::replace(&mut last_beat, now / SECOND) != now / SECOND;
+            if heartbeat {
+                self.check_run(readers)?;
+            }
             for update in readers.iter_mut().filter_map(|reader| reader.poll_update(now, heartbeat)) {
                 self.link.send(update);
                 // An update has a bounded size, so the site may have more to say.
                 has_more = true;
             }
+            // One at a time, so that snapshots do not pile up while the broker is away.
+            saving.take_if(|stored| self.has_finished(stored));
+            if saving.is_none() && self.schedule.is_due(now) {
+                saving = Some(self.save(now, readers));
+            }
+
             let reached = readers.iter().map(|reader| reader.span().end).min();
-            if std::mem::replace(&mut position, reached) != reached {
-                self.worker.set_position(&self.topic, self.id.partition, reached);
+            if mem::replace(&mut position, reached) != reached {
+                self.worker.set_position(&self.topic, self.me.site.partition, reached);
             }
             if !has_more {
                 thread::park_timeout(Duration::from_nanos((SECOND - now % SECOND) as u64));
@@ -67,46 +95,79 @@ impl Partition {
 
     fn obey(&mut self, now: Nanos, order: Order, readers: &mut Vec<Reader>) -> Result<()> {
         match order {
-            Order::Add(monitors, feed) => {
-                readers.push(Reader::new(self.id.clone(), self.run, self.partition_count, monitors, feed)?);
+            Order::Add(added) => self.add(added.0, added.1, readers)?,
+            Order::Remove(name) => {
+                self.schedule.handle_outdated();
+                readers.retain_mut(|reader| {
+                    if reader.versions.remove(&name).is_some() {
+                        reader.site.remove_monitor(&name);
+                    }
+                    !reader.site.is_empty()
+                });
             }
-            Order::Remove(name) => readers.retain_mut(|reader| {
-                if reader.names.remove(&name) {
-                    reader.site.remove_monitor(&name);
-                }
-                !reader.site.is_empty()
-            }),
+            Order::Retirements(retirements) => {
+                self.retirements = retirements;
+                readers.iter_mut().for_each(|reader| self.retire(reader));
+            }
             Order::Downlinks(downlinks) => {
                 for downlink in downlinks.iter() {
-                    self.check_run(downlink, readers)?;
                     readers.iter_mut().for_each(|reader| reader.site.handle_downlink(now, downlink));
                 }
             }
             Order::Watermark(watermark) => readers.iter_mut().for_each(|reader| reader.handle_watermark(watermark)),
             Order::PartitionCount(count) => {
                 self.partition_count = count;
+                // Rereading could not tell which readings came before the topic grew.
+                self.schedule.handle_outdated();
                 readers.iter_mut().for_each(|reader| reader.site.set_partitions(count));
             }
         }
         Ok(())
     }
 
+    fn add(&mut self, seed: Seed, feed: Feed, readers: &mut Vec<Reader>) -> Result<()> {
+        self.schedule.handle_outdated();
+        let mut reader = Reader::new(self.me.site.clone(), self.me.run, self.partition_count, seed, feed)?;
+        self.retire(&mut reader);
+        readers.push(reader);
+        Ok(())
+    }
+
+    fn retire(&self, reader: &mut Reader) {
+        for Retirement { node, time, monitor, .. } in self.retirements.iter() {
+            reader.site.handle_retirement(node, *time, monitor.as_deref());
+        }
+    }
+
+    fn save(&mut self, now: Nanos, readers: &mut [Reader]) -> mpsc::Receiver<u64> {
+        let (stored, receiver) = mpsc::channel();
+        let readers = readers.iter_mut().map(Reader::save).collect();
+        self.checkpoints.post(Job::Store { partition: self.me.site.partition, run: self.me.run, readers, stored });
+        self.schedule.handle_taken(now);
+        receiver
+    }
+
+    fn has_finished(&mut self, stored: &mpsc::Receiver<u64>) -> bool {
+        match stored.try_recv() {
+            Ok(size) => self.schedule.handle_stored(size),
+            Err(TryRecvError::Disconnected) => self.schedule.handle_outdated(),
+            Err(TryRecvError::Empty) => return false,
+        }
+        true
+    }
+
     /// A worker that thaws may claim a partition that it has lost, and silence the true owner until that claims again.
-    fn check_run(&self, downlink: &Downlink, readers: &[Reader]) -> Result<()> {
-        for directive in &downlink.directives {
-            let mut members = directive.opening.iter().flat_map(|opening| &opening.members);
-            if members.any(|member| member.site == self.id && member.run > self.run)
-                && readers.iter().any(|reader| reader.names.contains(&directive.monitor))
-            {
-                let action = format!("keep partition {} of `{}`", self.id.partition, self.topic);
-                return Err(Error::failed(action, "another worker has claimed it"));
-            }
+    fn check_run(&self, readers: &[Reader]) -> Result<()> {
+        let mut monitors = readers.iter().flat_map(|reader| &reader.versions);
+        if monitors.any(|(name, &version)| self.link.is_outranked(name, version, &self.me)) {
+            let action = format!("keep partition {} of `{}`", self.me.site.partition, self.topic);
+            return Err(Error::failed(action, "another worker has claimed it"));
         }
         Ok(())
     }
 
     /// Gives each reader a batch, merges those that meet, and says whether more may be waiting.
-    fn read(&self, now: Nanos, readers: &mut Vec<Reader>) -> Result<bool> {
+    fn read(&mut self, now: Nanos, readers: &mut Vec<Reader>) -> Result<bool> {
         let mut has_more = false;
         let mut index = 0;
         while index < readers.len() {
@@ -115,11 +176,13 @@ impl Partition {
             let others: Vec<_> =
                 readers.iter().enumerate().filter(same_source).map(|(_, reader)| reader.span()).collect();
             has_more |= readers[index].read(now, &others, &self.rejected)?;
+            self.schedule.handle_read(mem::take(&mut readers[index].bytes_read));
 
             match (0..readers.len()).find(|&other| other != index && readers[other].can_absorb(&readers[index])) {
                 Some(other) => {
                     let younger = readers.remove(index.max(other));
-                    tracing::debug!("{:?} now share a reader of {}/{}", younger.names, self.topic, self.id.partition);
+                    let (names, partition) = (younger.versions.keys(), self.me.site.partition);
+                    tracing::debug!("{names:?} now share a reader of {}/{partition}", self.topic);
                     readers[index.min(other)].absorb(younger)?;
                 }
                 None => index += 1,
@@ -131,6 +194,6 @@ impl Partition {
 
 impl Drop for Partition {
     fn drop(&mut self) {
-        self.worker.set_position(&self.topic, self.id.partition, None);
+        self.worker.set_position(&self.topic, self.me.site.partition, None);
     }
 }

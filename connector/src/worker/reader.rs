@@ -1,20 +1,24 @@
 //! One feed, decoded into one site.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use isoline_engine::Site;
 use isoline_language::{Nanos, Source};
 use isoline_readings::{Decoder, Record};
-use isoline_schemas::{SiteId, SiteUpdate};
+use isoline_schemas::{Counts, SiteId, SiteUpdate};
 use rdkafka::message::{BorrowedMessage, Message};
 
+use super::checkpoint::Saved;
 use super::feed::Feed;
+use super::opening::Seed;
 use super::rejected::Rejected;
-use crate::{Defined, Error, MILLISECOND, Result};
+use crate::{Error, MILLISECOND, Result};
 
 /// About a millisecond's work, which is as long as a directive should wait.
 const BATCH_RECORDS_MAX: usize = 1000;
+
+const MISFIT: &str = "its checkpoint does not fit its monitors, and is set aside";
 
 /// Where the partition ended, and when that was asked.
 #[derive(Clone, Copy)]
@@ -26,7 +30,8 @@ pub(super) struct Watermark {
 pub(super) struct Reader {
     pub site: Site,
     pub source: Source,
-    pub names: BTreeSet<String>,
+    /// By the monitor's name.
+    pub versions: BTreeMap<String, i64>,
     feed: Feed,
     first_offset: i64,
     decoder: Decoder,
@@ -36,29 +41,45 @@ pub(super) struct Reader {
     rejected: i64,
     /// What earlier decoders counted.
     non_numeric: i64,
+    /// Since it was last taken.
+    pub bytes_read: u64,
 }
 
 impl Reader {
-    /// The monitors all have the same source.
-    pub fn new(id: SiteId, run: i64, partitions: i32, monitors: Vec<Defined>, mut feed: Feed) -> Result<Reader> {
+    pub fn new(id: SiteId, run: i64, partitions: i32, seed: Seed, mut feed: Feed) -> Result<Reader> {
+        let versions = seed.versions().collect();
+        let Seed { monitors, snapshot, skips_records, follows_gap } = seed;
         let source = monitors[0].1.source.clone();
-        let names = monitors.iter().map(|(definition, _)| definition.name.clone()).collect();
-        let mut site = Site::new(id, run, partitions, monitors);
-        if feed.skips_records {
+        let place = format!("partition {} of `{}`", id.partition, source.topic);
+        let mut site = match snapshot {
+            Some(snapshot) => {
+                let site = Site::restore(id, run, partitions, monitors, snapshot);
+                let site = site.ok_or_else(|| Error::failed(format!("restore {place}"), MISFIT))?;
+                tracing::info!("restored {place} from a checkpoint, at offset {}", feed.next());
+                site
+            }
+            None => Site::new(id, run, partitions, monitors),
+        };
+        if skips_records {
             site.assume_older_readings();
         }
+        if follows_gap {
+            site.handle_gap();
+        }
+        let Counts { rejected, non_numeric, .. } = *site.counts_mut();
         feed.wake_this_thread();
         Ok(Reader {
             decoder: decoder_for(&source, &site)?,
             site,
             source,
-            names,
+            versions,
             first_offset: feed.next(),
             feed,
             watermark: None,
             end: 0,
-            rejected: 0,
-            non_numeric: 0,
+            rejected,
+            non_numeric,
+            bytes_read: 0,
         })
     }
 
@@ -88,6 +109,7 @@ impl Reader {
                         rejected.write(record, reason, &detail);
                     }
                 }
+                self.bytes_read += (record.key_len() + record.payload_len()) as u64;
                 count += 1;
                 count < BATCH_RECORDS_MAX && !others.iter().any(|span| span.end == record.offset() + 1)
             })?;
@@ -99,13 +121,14 @@ impl Reader {
 
     pub fn poll_update(&mut self, now: Nanos, heartbeat: bool) -> Option<SiteUpdate> {
         if heartbeat {
-            let non_numeric = self.non_numeric_so_far();
-            let counts = self.site.counts_mut();
-            counts.rejected = self.rejected;
-            counts.non_numeric = non_numeric;
-            counts.lag = (self.end - self.feed.next()).max(0);
+            self.update_counts();
         }
         self.site.poll_update(now, heartbeat)
+    }
+
+    pub fn save(&mut self) -> Saved {
+        self.update_counts();
+        Saved { bookmark: self.feed.bookmark(), snapshot: self.site.snapshot() }
     }
 
     /// Neither side may be replaying, or it would hold the other's monitors up.
@@ -121,10 +144,18 @@ impl Reader {
         self.non_numeric = self.non_numeric_so_far().max(other.non_numeric_so_far());
         self.rejected = self.rejected.max(other.rejected);
         self.first_offset = self.first_offset.min(other.first_offset);
-        self.names.extend(other.names);
+        self.versions.extend(other.versions);
         self.site.absorb(other.site);
         self.decoder = decoder_for(&self.source, &self.site)?;
         Ok(())
+    }
+
+    fn update_counts(&mut self) {
+        let non_numeric = self.non_numeric_so_far();
+        let counts = self.site.counts_mut();
+        counts.rejected = self.rejected;
+        counts.non_numeric = non_numeric;
+        counts.lag = (self.end - self.feed.next()).max(0);
     }
 
     fn non_numeric_so_far(&self) -> i64 {
@@ -138,8 +169,11 @@ fn decoder_for(source: &Source, site: &Site) -> Result<Decoder> {
 
 /// A source topic's record as a decoder takes it, unless it is a tombstone.
 pub fn source_record<'a>(record: &'a BorrowedMessage) -> Option<Record<'a>> {
-    let timestamp = record.timestamp().to_millis().map(|millis| millis.saturating_mul(MILLISECOND));
-    Some(Record { key: record.key(), value: record.payload()?, timestamp })
+    Some(Record { key: record.key(), value: record.payload()?, timestamp: timestamp(record) })
+}
+
+fn timestamp(record: &BorrowedMessage) -> Option<Nanos> {
+    record.timestamp().to_millis().map(|millis| millis.saturating_mul(MILLISECOND))
 }
 
 /// Gives the site the record's readings, and returns the reason and the detail if any was rejected.
@@ -150,7 +184,11 @@ fn take_in(
     record: &BorrowedMessage,
 ) -> Option<(&'static str, String)> {
     let Some(record) = source_record(record) else {
-        return Some(("malformed", "the record has no value".into()));
+        let Some(key) = record.key() else {
+            return Some(("malformed", "the record has neither a key nor a value".into()));
+        };
+        site.handle_tombstone(key, timestamp(record).unwrap_or(now));
+        return None;
     };
     let mut first_problem = None;
     decoder.decode(record, |decoded| {

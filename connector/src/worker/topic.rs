@@ -5,13 +5,15 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_engine::{MAIN_LOCATION, fill_from};
+use isoline_engine::MAIN_LOCATION;
 use isoline_language::Source;
-use isoline_schemas::SiteId;
+use isoline_schemas::{Member, Retirement, SiteId};
 
 use super::Worker;
+use super::checkpoint::{self, Job, Schedule, Writer};
 use super::feed::Fetcher;
 use super::link::Link;
+use super::opening::Opener;
 use super::partition::{Order, Partition};
 use super::reader::Watermark;
 use super::rejected::Rejected;
@@ -22,12 +24,17 @@ use crate::{
 
 const WATERMARK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// Post it all the topic's monitors whenever one changes.
-pub(super) fn spawn(worker: &Worker, link: &Link, topic: String) -> (Task, Mailbox<Vec<Defined>>) {
+/// What the sites of a topic are to do.
+pub(super) struct Duties {
+    pub monitors: Vec<Defined>,
+    pub retirements: Arc<[Retirement]>,
+}
+
+/// Post it all its duties whenever one changes.
+pub(super) fn spawn(worker: &Worker, link: &Link, topic: String, mut duties: Duties) -> (Task, Mailbox<Duties>) {
     let (worker, link) = (worker.clone(), link.clone());
     Task::with_mailbox("topic", move |stop, changes| {
-        let mut monitors = Vec::new();
-        keep_trying(stop, || Holdings::join(&worker, &link, &topic)?.serve(stop, &changes, &mut monitors))
+        keep_trying(stop, || Holdings::join(&worker, &link, &topic)?.serve(stop, &changes, &mut duties))
     })
 }
 
@@ -38,11 +45,12 @@ struct Held {
     versions: BTreeMap<String, i64>,
 }
 
-/// The fields are dropped in order: sites stop before their consumers close, and before the group hands them on.
+/// When it is dropped, its sites stop and are saved before the group hands them on.
 struct Holdings<'a> {
     held: BTreeMap<i32, Held>,
     membership: Membership,
     fetchers: Vec<Fetcher>,
+    checkpoints: Writer,
     rejected: Arc<Rejected>,
     probe: Probe,
     partition_count: i32,
@@ -60,6 +68,7 @@ impl<'a> Holdings<'a> {
             held: BTreeMap::new(),
             membership: Membership::join(cluster, &cluster.name(&format!("workers.{topic}")), topic)?,
             fetchers: Vec::new(),
+            checkpoints: Writer::spawn(cluster, topic),
             rejected: Arc::new(Rejected::new(cluster)?),
             probe,
             partition_count,
@@ -69,21 +78,23 @@ impl<'a> Holdings<'a> {
         })
     }
 
-    fn serve(mut self, stop: &Stop, changes: &mpsc::Receiver<Vec<Defined>>, monitors: &mut Vec<Defined>) -> Result<()> {
+    fn serve(mut self, stop: &Stop, changes: &mpsc::Receiver<Duties>, duties: &mut Duties) -> Result<()> {
         let mut trouble = Sparing::default();
         let mut next_round = Instant::now();
         while !stop.is_set() {
             if let Some(newest) = changes.try_iter().last() {
-                *monitors = newest;
+                *duties = newest;
+                self.tell_all(|| Order::Retirements(duties.retirements.clone()));
             }
             self.release(&self.membership.poll_revoked()?);
             self.fetchers.retain(Fetcher::poll);
 
-            let mut outcome = self.take_up(stop).and_then(|()| self.give_monitors(monitors));
+            let mut outcome = self.take_up(stop, duties).and_then(|()| self.give_monitors(&duties.monitors));
             if Instant::now() >= next_round {
                 next_round = Instant::now() + WATERMARK_INTERVAL;
                 self.rejected.check()?;
-                outcome = outcome.and_then(|()| self.ask_watermarks()).and(self.drop_failed());
+                let asked = self.count_partitions().and_then(|()| self.ask_watermarks());
+                outcome = outcome.and(asked).and(self.drop_failed());
             }
             // Whatever is left undone is tried again, and the sites keep their windows meanwhile.
             match outcome {
@@ -93,17 +104,40 @@ impl<'a> Holdings<'a> {
             }
             thread::park_timeout(next_round.saturating_duration_since(Instant::now()));
         }
-        self.held.clear();
-        drop(self.membership);
-        self.rejected.flush();
+        let rejected = self.rejected.clone();
+        drop(self);
+        rejected.flush();
         Ok(())
     }
 
     fn release(&mut self, partitions: &BTreeSet<i32>) {
-        if !partitions.is_empty() {
-            self.held.retain(|partition, _| !partitions.contains(partition));
+        let leaving: Vec<Held> = partitions.iter().filter_map(|partition| self.held.remove(partition)).collect();
+        if !leaving.is_empty() {
+            leaving.iter().for_each(|held| held.task.request_stop());
+            drop(leaving);
+            self.checkpoints.catch_up();
             tracing::info!("released partitions {partitions:?} of `{}`", self.topic);
         }
+    }
+
+    fn tell_all(&self, order: impl Fn() -> Order) {
+        for held in self.held.values() {
+            held.mailbox.post(order());
+        }
+    }
+
+    fn count_partitions(&mut self) -> Result<()> {
+        let count = self.probe.partitions(self.topic)?.len() as i32;
+        if count > self.partition_count {
+            tracing::info!("`{}` has grown to {count} partitions", self.topic);
+            self.partition_count = count;
+            self.tell_all(|| Order::PartitionCount(count));
+        }
+        Ok(())
+    }
+
+    fn opener(&mut self) -> Opener<'_> {
+        Opener { cluster: &self.worker.cluster, probe: &self.probe, topic: self.topic, fetchers: &mut self.fetchers }
     }
 
     /// A partition that is still ours is then taken up afresh, under a new run.
@@ -113,32 +147,42 @@ impl<'a> Holdings<'a> {
         outcome
     }
 
-    fn take_up(&mut self, stop: &Stop) -> Result<()> {
+    fn take_up(&mut self, stop: &Stop, duties: &Duties) -> Result<()> {
         let mut partitions = self.membership.held();
         partitions.retain(|partition| !self.held.contains_key(partition));
         if partitions.is_empty() {
             return Ok(());
         }
-        // When the topic grows, the owners of the new partitions are the ones that say so.
-        self.partition_count = self.probe.partitions(self.topic)?.len() as i32;
-        for held in self.held.values() {
-            held.mailbox.post(Order::PartitionCount(self.partition_count));
-        }
+        self.count_partitions()?;
+        // A partition that has just failed here has a checkpoint on its way.
+        self.checkpoints.catch_up();
         let run = self.claim(stop, &partitions)?;
+        let mut saved = BTreeMap::new();
+        for (partition, legacy) in checkpoint::load(&self.worker.cluster, stop, self.topic, &partitions)? {
+            self.checkpoints.jobs.post(Job::Inherit(legacy.keys));
+            saved.insert(partition, legacy.readers);
+        }
+        // A partition starts with all its restored readers, or its first checkpoint would supersede the missing ones.
+        let mut opened = self.opener().restore(&duties.monitors, saved)?;
         for &partition in &partitions {
+            let restored: Vec<_> =
+                opened.extract_if(.., |(of, ..)| *of == partition).map(|(_, seed, feed)| (seed, feed)).collect();
+            let versions = restored.iter().flat_map(|(seed, _)| seed.versions()).collect();
             let driver = Partition {
                 worker: self.worker.clone(),
                 link: self.link.clone(),
                 rejected: self.rejected.clone(),
                 topic: self.topic.into(),
-                id: SiteId { location: MAIN_LOCATION.into(), partition },
-                run,
+                me: Member { site: SiteId { location: MAIN_LOCATION.into(), partition }, run },
                 partition_count: self.partition_count,
+                retirements: duties.retirements.clone(),
+                checkpoints: self.checkpoints.jobs.clone(),
+                schedule: Schedule::default(),
             };
             let name = format!("partition-{partition}");
-            let (task, mailbox) = Task::with_mailbox(&name, move |stop, orders| driver.run(stop, &orders));
+            let (task, mailbox) = Task::with_mailbox(&name, move |stop, orders| driver.run(stop, restored, &orders));
             self.link.listen(mailbox.clone());
-            self.held.insert(partition, Held { task, mailbox, versions: BTreeMap::new() });
+            self.held.insert(partition, Held { task, mailbox, versions });
         }
         tracing::info!("took partitions {partitions:?} of `{}`", self.topic);
         Ok(())
@@ -180,20 +224,11 @@ impl<'a> Holdings<'a> {
         }
         for (indexes, partitions) in partitions_lacking {
             let monitors: Vec<Defined> = indexes.into_iter().map(|index| monitors[index].clone()).collect();
-            self.open_readers(&monitors, &partitions)?;
-        }
-        Ok(())
-    }
-
-    fn open_readers(&mut self, monitors: &[Defined], partitions: &[i32]) -> Result<()> {
-        // `None`, which means from the start, is the least.
-        let from = monitors.iter().map(|(definition, monitor)| fill_from(definition, monitor)).min().flatten();
-        let (fetcher, feeds) = Fetcher::open(&self.worker.cluster, &self.probe, self.topic, partitions, from)?;
-        self.fetchers.push(fetcher);
-        for (partition, feed) in partitions.iter().zip(feeds) {
-            let held = self.held.get_mut(partition).expect("readers are opened only for held partitions");
-            held.versions.extend(monitors.iter().map(|(definition, _)| (definition.name.clone(), definition.version)));
-            held.mailbox.post(Order::Add(monitors.to_vec(), feed));
+            for (partition, seed, feed) in self.opener().fill(&monitors, &partitions)? {
+                let held = self.held.get_mut(&partition).expect("readers are opened only for held partitions");
+                held.versions.extend(seed.versions());
+                held.mailbox.post(Order::Add(Box::new((seed, feed))));
+            }
         }
         Ok(())
     }
@@ -205,5 +240,11 @@ impl<'a> Holdings<'a> {
             held.mailbox.post(Order::Watermark(Watermark { end, asked_at }));
         }
         Ok(())
+    }
+}
+
+impl Drop for Holdings<'_> {
+    fn drop(&mut self) {
+        self.release(&self.held.keys().copied().collect());
     }
 }

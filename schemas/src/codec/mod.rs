@@ -21,7 +21,9 @@ use serde_avro_fast::de::{DeserializerConfig, DeserializerState};
 use serde_avro_fast::schema::SchemaMut;
 use serde_avro_fast::ser::SerializerConfig;
 
-use crate::{Definition, Directive, Downlink, Report, Retirement, Signal, Snapshot, StateKey, Status, Stored, Uplink};
+use crate::{
+    Checkpoint, Definition, Directive, Downlink, Report, Retirement, Signal, Snapshot, StateKey, Status, Stored, Uplink,
+};
 
 const MARKER: [u8; 2] = [0xC3, 0x01];
 
@@ -62,6 +64,7 @@ macro_rules! records {
 }
 
 records! {
+    Checkpoint: "checkpoint.avsc";
     Definition: "definition.avsc";
     Downlink: "downlink.avsc";
     Retirement: "retirement.avsc";

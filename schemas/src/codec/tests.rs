@@ -23,6 +23,7 @@ fn check_file<T: BuildSchema>(file: &str) {
 
 #[test]
 fn schema_files_match_the_types() {
+    check_file::<Checkpoint>("checkpoint.avsc");
     check_file::<Definition>("definition.avsc");
     check_file::<Downlink>("downlink.avsc");
     check_file::<Retirement>("retirement.avsc");
@@ -73,6 +74,7 @@ fn check_round_trip<T: Record + PartialEq + Debug>() {
 
 #[test]
 fn records_round_trip_only_when_whole() {
+    check_round_trip::<Checkpoint>();
     check_round_trip::<Definition>();
     check_round_trip::<Downlink>();
     check_round_trip::<Retirement>();

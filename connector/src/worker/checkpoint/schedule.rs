@@ -1,0 +1,60 @@
+//! When a partition's next checkpoint is worth its cost.
+
+use isoline_language::{Nanos, SECOND};
+
+const INTERVAL_MIN: Nanos = 10 * SECOND;
+/// Keeps the offset of a slow partition clear of retention.
+const INTERVAL_MAX: Nanos = 600 * SECOND;
+/// A byte costs about as much to save as to read, so this bounds both the share of the work and the replay.
+const BYTES_READ_PER_BYTE_SAVED: u64 = 10;
+
+#[derive(Default)]
+pub struct Schedule {
+    taken_at: Nanos,
+    last_size: u64,
+    bytes_read: u64,
+    is_outdated: bool,
+}
+
+impl Schedule {
+    pub fn handle_read(&mut self, bytes: u64) {
+        self.bytes_read += bytes;
+    }
+
+    /// The monitors have changed, or the last checkpoint was not stored.
+    pub fn handle_outdated(&mut self) {
+        self.is_outdated = true;
+    }
+
+    pub fn handle_taken(&mut self, now: Nanos) {
+        (self.taken_at, self.bytes_read, self.is_outdated) = (now, 0, false);
+    }
+
+    pub fn handle_stored(&mut self, size: u64) {
+        self.last_size = size;
+    }
+
+    pub fn is_due(&self, now: Nanos) -> bool {
+        let has_paid_off = self.bytes_read >= BYTES_READ_PER_BYTE_SAVED * self.last_size;
+        let interval = if has_paid_off { INTERVAL_MIN } else { INTERVAL_MAX };
+        self.is_outdated || (self.bytes_read > 0 && now - self.taken_at >= interval)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn checkpoints_follow_the_reading_done() {
+        let first_due = |bytes_a_second| {
+            let mut schedule = Schedule::default();
+            schedule.handle_stored(1000);
+            (1..10_000).find(|second| {
+                schedule.handle_read(bytes_a_second);
+                schedule.is_due(second * SECOND)
+            })
+        };
+        assert_eq!([0, 1, 100, 1_000_000].map(first_due), [None, Some(600), Some(100), Some(10)]);
+    }
+}
