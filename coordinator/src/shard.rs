@@ -1,4 +1,9 @@
 //! The active coordinator of one partition of the violations topic.
+//!
+//! Safety does not rest on the group. A term fences the one before, then loads the state, and commits events together
+//! with the state that they lead to. So a process that thaws and begins a term it has no right to is a correct
+//! coordinator for as long as that lasts. The rightful one learns of it from a refused commit or from the sites, and
+//! begins a higher term.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -7,11 +12,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use isoline_connector::{
-    Cluster, Defined, Definitions, Follower, Mailbox, Message, Origin, Probe, Purpose, Result, Sender, Sparing, Stop,
-    Task, Topic, claim_key, compile, load_state, wall_clock,
+    Cluster, Defined, Definitions, Error, Follower, Mailbox, Message, Origin, Probe, Purpose, Result, Sender, Sparing,
+    Stop, Task, Topic, claim_key, compile, load_state, wall_clock,
 };
 use isoline_engine::Coordinator;
-use isoline_schemas::{Definition, Directive, Downlink, decode};
+use isoline_schemas::{Definition, Directive, Downlink, Uplink, decode};
 
 use crate::committer::{Batch, Committer};
 
@@ -46,6 +51,7 @@ impl Shard {
 
 /// One spell of holding the partition.
 struct Term {
+    number: i64,
     coordinator: Coordinator,
     committer: Committer,
     sender: Arc<Sender>,
@@ -71,6 +77,7 @@ impl Term {
         let sender = Arc::new(Sender::new(cluster, Purpose::Prompt)?);
         let violations = cluster.topic(Topic::Violations);
         let mut begun = Term {
+            number: term,
             running: running.collect(),
             definitions: Definitions::load(cluster, stop)?,
             uplinks: Follower::open_partitions(cluster, &Probe::new(cluster)?, &violations, &[partition], Origin::End)?,
@@ -95,12 +102,21 @@ impl Term {
                 self.pass_on_definitions();
             }
             let now = wall_clock();
+            let mut newest_term = self.number;
             let count = self.uplinks.drain(|record| match decode(record.payload().unwrap_or_default()) {
-                Ok(uplink) => self.coordinator.handle_uplink(now, uplink),
+                Ok(uplink) => {
+                    newest_term = terms_in(&uplink).fold(newest_term, i64::max);
+                    self.coordinator.handle_uplink(now, uplink);
+                }
                 Err(why) => {
                     unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()))
                 }
             })?;
+            // Sites that follow a later term let this one settle nothing, so no commit would ever be refused.
+            if newest_term > self.number {
+                let reason = format!("another coordinator has begun term {newest_term}");
+                return Err(Error::failed(format!("go on in term {}", self.number), reason));
+            }
             pending = pending.or(watermarks.try_iter().last());
             if let Some(reached) = pending.take_if(|watermark| self.uplinks.has_reached(self.partition, watermark.end))
             {
@@ -143,4 +159,8 @@ impl Term {
         self.running = all.iter().map(|(definition, _)| (definition.name.clone(), definition.clone())).collect();
         self.coordinator.set_definitions(wall_clock(), all);
     }
+}
+
+fn terms_in(uplink: &Uplink) -> impl Iterator<Item = i64> {
+    uplink.sites.iter().flat_map(|site| &site.monitors).filter_map(|update| Some(update.round?.term))
 }
