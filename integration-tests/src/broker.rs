@@ -2,9 +2,14 @@
 
 use std::net::TcpListener;
 use std::process::Command;
+use std::sync::{Arc, Mutex, Weak};
 
-use rdkafka::ClientConfig;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use futures_executor::block_on;
+use isoline_connector::{Cluster, Error, Probe};
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::producer::BaseProducer;
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use tempfile::TempDir;
 
 use crate::{Process, checkout, wait_for};
@@ -25,6 +30,15 @@ impl Broker {
     /// Each topic is written `NAME:PARTITIONS`.
     pub fn start(topics: &[&str]) -> Broker {
         Broker::start_on(free_port(), topics)
+    }
+
+    /// The same one for all tests that overlap, which must differ in their topics and prefixes.
+    pub fn shared() -> Arc<Broker> {
+        static RUNNING: Mutex<Weak<Broker>> = Mutex::new(Weak::new());
+        let mut running = RUNNING.lock().unwrap();
+        let broker = running.upgrade().unwrap_or_else(|| Arc::new(Broker::start(&[])));
+        *running = Arc::downgrade(&broker);
+        broker
     }
 
     pub fn start_on(port: u16, topics: &[&str]) -> Broker {
@@ -54,11 +68,48 @@ impl Broker {
         config
     }
 
+    /// It keeps each partition's records in order, and places keys as Java clients do.
+    pub fn producer(&self) -> BaseProducer {
+        self.client_config().set("enable.idempotence", "true").set("partitioner", "murmur2_random").create().unwrap()
+    }
+
     pub fn create_topic(&self, name: &str, partitions: i32) {
-        let admin: AdminClient<_> = self.client_config().create().unwrap();
         let topics = [NewTopic::new(name, partitions, TopicReplication::Fixed(1))];
-        let outcomes = futures_executor::block_on(admin.create_topics(&topics, &AdminOptions::new())).unwrap();
-        assert_eq!(outcomes, [Ok(name.into())]);
+        assert_eq!(block_on(self.admin().create_topics(&topics, &AdminOptions::new())).unwrap(), [Ok(name.into())]);
+        self.wait_for_partitions(name, partitions);
+    }
+
+    pub fn grow_topic(&self, name: &str, partitions: i32) {
+        let topics = [NewPartitions::new(name, partitions as usize)];
+        assert_eq!(block_on(self.admin().create_partitions(&topics, &AdminOptions::new())).unwrap(), [Ok(name.into())]);
+        self.wait_for_partitions(name, partitions);
+    }
+
+    pub fn delete_topic(&self, name: &str) {
+        assert_eq!(block_on(self.admin().delete_topics(&[name], &AdminOptions::new())).unwrap(), [Ok(name.into())]);
+        self.wait_for_partitions(name, 0);
+    }
+
+    /// Empties the partitions, as retention would.
+    pub fn delete_records(&self, name: &str, partitions: i32) {
+        let mut ends = TopicPartitionList::new();
+        (0..partitions).for_each(|partition| ends.add_partition_offset(name, partition, Offset::End).unwrap());
+        let outcomes = block_on(self.admin().delete_records(&ends, &AdminOptions::new())).unwrap();
+        outcomes.elements().iter().for_each(|outcome| outcome.error().unwrap());
+    }
+
+    fn admin(&self) -> AdminClient<DefaultClientContext> {
+        self.client_config().create().unwrap()
+    }
+
+    /// The broker learns of a change a moment after the controller has answered.
+    fn wait_for_partitions(&self, name: &str, count: i32) {
+        let probe = Probe::new(&Cluster::new(&self.address(), Vec::new(), "test").unwrap()).unwrap();
+        wait_for("a topic to change", || match probe.partitions(name) {
+            Ok(partitions) if partitions.len() == count as usize => Ok(()),
+            Err(Error::MissingTopic(_)) if count == 0 => Ok(()),
+            other => Err(format!("{other:?}")),
+        });
     }
 
     pub fn kcat(&self) -> Command {

@@ -3,6 +3,7 @@
 //! It needs Java, Maven and kcat. When a test fails, the log of each process is printed.
 
 mod broker;
+mod nodes;
 mod process;
 mod system;
 mod workload;
@@ -12,6 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use broker::{Broker, free_port};
+pub use nodes::Nodes;
 pub use process::{Process, isoline};
 pub use system::System;
 pub use workload::Workload;

@@ -1,16 +1,22 @@
 //! Monitor files over real data, with the events that they must give. They are in `../shared`, beside the checkout.
 
 use std::collections::BTreeSet;
-use std::io::{BufWriter, Write};
+use std::io::Write;
+use std::ops::Range;
 use std::path::PathBuf;
-use std::{env, fs};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use isoline_language::{Fields, MonitorFile, Nanos};
 use isoline_readings::Files;
 use isoline_schemas::Event;
-use tempfile::NamedTempFile;
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::{Broker, Process, System, checkout};
+
+/// Small enough that no partition falls seconds behind another while a batch is on its way.
+const BATCH_RECORDS: usize = 2000;
 
 pub struct Workload {
     pub monitors: PathBuf,
@@ -18,14 +24,21 @@ pub struct Workload {
     pub file: MonitorFile,
     pub readings: u64,
     last_reading: Nanos,
-    /// A key, a tab and a JSON value on each line, in time order.
-    records: NamedTempFile,
+    /// In time order, each with its key and its JSON value.
+    records: Vec<(Nanos, String, String)>,
     expected: Vec<Event>,
+    /// Holds `monitors`.
+    _folder: TempDir,
 }
 
 impl Workload {
     /// `data` is a folder, whose gzipped files are the input. Without `../shared` there is nothing to test.
     pub fn load(name: &str, data: &str) -> Option<Workload> {
+        Workload::load_together(&[name], data)
+    }
+
+    /// The monitors of several files that have the same source.
+    pub fn load_together(names: &[&str], data: &str) -> Option<Workload> {
         let shared = checkout().join("../shared");
         if !shared.is_dir() {
             assert!(env::var_os("CI").is_none(), "{} is missing, and CI is set", shared.display());
@@ -33,25 +46,35 @@ impl Workload {
             writeln!(std::io::stderr(), "skipped: {} is missing", shared.display()).ok();
             return None;
         }
-        let monitors = shared.join(format!("workloads/{name}.toml"));
-        let file = MonitorFile::parse(&fs::read_to_string(&monitors).unwrap()).unwrap();
+        let (mut text, mut expected) = (String::new(), Vec::new());
+        for name in names {
+            let read = |extension| fs::read_to_string(shared.join(format!("workloads/{name}.{extension}"))).unwrap();
+            let own = read("toml");
+            text += &own[if text.is_empty() { 0 } else { own.find("\n[[monitor]]").unwrap() }..];
+            expected.extend(read("expected.jsonl").lines().map(|line| serde_json::from_str::<Event>(line).unwrap()));
+        }
+        let folder = TempDir::new().unwrap();
+        let (monitors, file) = (folder.path().join("monitors.toml"), MonitorFile::parse(&text).unwrap());
+        fs::write(&monitors, text).unwrap();
         let paths = fs::read_dir(shared.join("data").join(data)).unwrap().map(|entry| entry.unwrap().path());
         let mut data: Vec<PathBuf> = paths.filter(|path| path.extension().is_some_and(|it| it == "gz")).collect();
         data.sort();
 
         let mut sorted = Files::new(&file.source, &data).records(&Fields::default(), |_, _| {}).unwrap();
-        let records = NamedTempFile::new().unwrap();
-        let mut lines = BufWriter::new(records.reopen().unwrap());
-        let mut last_reading = 0;
+        let mut records = Vec::new();
         while let Some(record) = sorted.next_record().unwrap() {
-            writeln!(lines, "{}\t{}", record.node, str::from_utf8(record.value).unwrap()).unwrap();
-            last_reading = record.time;
+            records.push((record.time, record.node.to_string(), str::from_utf8(record.value).unwrap().to_owned()));
         }
-        lines.flush().unwrap();
+        let (readings, last_reading) = (sorted.total(), records.last().unwrap().0);
+        Some(Workload { monitors, data, readings, file, last_reading, records, expected, _folder: folder })
+    }
 
-        let expected = fs::read_to_string(monitors.with_extension("expected.jsonl")).unwrap();
-        let expected = expected.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        Some(Workload { monitors, data, readings: sorted.total(), file, last_reading, records, expected })
+    /// Stops the fleet's time from running on in a pause, so that however slow the machine is, no reading is late.
+    /// The last ticks then need [`Workload::feed_epilogue`].
+    pub fn without_idling(self) -> Workload {
+        let text = fs::read_to_string(&self.monitors).unwrap();
+        fs::write(&self.monitors, text.replace("[source]", "[source]\nidle_after = '1h'\nlost_after = '2h'")).unwrap();
+        self
     }
 
     pub fn topic_with(&self, partitions: usize) -> String {
@@ -66,18 +89,49 @@ impl Workload {
     pub fn feed_by_kcat(&self, broker: &Broker) {
         let mut kcat = broker.kcat();
         kcat.args(["-P", "-t", &self.file.source.topic, "-K", "\t", "-X", "enable.idempotence=true", "-l"]);
-        Process::spawn(kcat.arg(self.records.path())).succeed();
+        let lines = NamedTempFile::new().unwrap();
+        let text: String = self.records.iter().map(|(_, key, value)| format!("{key}\t{value}\n")).collect();
+        fs::write(&lines, text).unwrap();
+        Process::spawn(kcat.arg(lines.path())).succeed();
+    }
+
+    /// Sends a part of the readings, all of which are `0.0..1.0`, evenly over `duration`.
+    pub fn feed_share(&self, producer: &BaseProducer, share: Range<f64>, duration: Duration) {
+        let batches = self.records[self.index_at(share.start)..self.index_at(share.end)].chunks(BATCH_RECORDS);
+        let (started, count) = (Instant::now(), batches.len() as u32);
+        for (index, batch) in (0..).zip(batches) {
+            thread::sleep((duration * index / count).saturating_sub(started.elapsed()));
+            self.send(producer, batch);
+        }
+    }
+
+    /// Sends the last readings again, a year later, and returns how many.
+    pub fn feed_epilogue(&self, broker: &Broker) -> u64 {
+        let year = jiff::Timestamp::from_nanosecond(self.last_reading.into())
+            .unwrap()
+            .to_zoned(jiff::tz::TimeZone::UTC)
+            .year();
+        let mut batch = self.records[self.records.len() - BATCH_RECORDS..].to_vec();
+        for (_, _, value) in &mut batch {
+            *value = value.replace(&format!("\"{year}-"), &format!("\"{}-", year + 1));
+        }
+        self.send(&broker.producer(), &batch);
+        batch.len() as u64
+    }
+
+    #[track_caller]
+    pub fn wait_until_share_settled(&self, system: &System, share: f64) {
+        self.wait_until_settled(system, self.records[self.index_at(share)].0);
     }
 
     /// Waits until every monitor has settled up to the last reading, and compares the events up to there.
     #[track_caller]
     pub fn assert_expected_events_on(&self, system: &System) {
-        for monitor in &self.file.monitors {
-            system.wait_until_settled(&monitor.name, self.last_reading - self.last_reading.rem_euclid(monitor.every));
-        }
+        self.wait_until_settled(system, self.last_reading);
         // After the last reading the clock runs on, and the windows drain.
         let is_due = |event: &&Event| time_of(event) <= self.last_reading;
-        let events = system.verdicts();
+        let mut events = system.verdicts();
+        events.retain(|event| self.file.monitors.iter().any(|monitor| monitor.name == event.monitor));
         assert_same(events.iter().filter(is_due).collect(), self.expected.iter().filter(is_due).collect());
     }
 
@@ -85,9 +139,27 @@ impl Workload {
     pub fn assert_expected_events(&self, events: &[Event]) {
         assert_same(events.iter().collect(), self.expected.iter().collect());
     }
+
+    #[track_caller]
+    fn wait_until_settled(&self, system: &System, time: Nanos) {
+        for monitor in &self.file.monitors {
+            system.wait_until_settled(&monitor.name, time - time.rem_euclid(monitor.every));
+        }
+    }
+
+    fn index_at(&self, share: f64) -> usize {
+        (share * self.records.len() as f64) as usize
+    }
+
+    fn send(&self, producer: &BaseProducer, batch: &[(Nanos, String, String)]) {
+        for (_, key, value) in batch {
+            producer.send(BaseRecord::to(&self.file.source.topic).key(key).payload(value)).unwrap();
+        }
+        producer.flush(Duration::from_secs(60)).unwrap();
+    }
 }
 
-fn time_of(event: &Event) -> Nanos {
+pub(crate) fn time_of(event: &Event) -> Nanos {
     event.time.parse::<jiff::Timestamp>().unwrap().as_nanosecond() as Nanos
 }
 

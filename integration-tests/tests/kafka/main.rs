@@ -1,5 +1,7 @@
 //! One test binary, so that tests which mostly wait can overlap.
 
+mod crashes;
 mod failures;
 mod live;
+mod recovery;
 mod workloads;

@@ -1,6 +1,6 @@
 //! Real data through real processes gives exactly the expected events.
 
-use isoline_integration_tests::{Broker, Process, System, Workload, isoline, wait_for};
+use isoline_integration_tests::{Broker, Process, System, Workload, isoline};
 use isoline_schemas::Event;
 
 /// Two installations read one topic: one has its monitors before the readings arrive, and one gets them afterwards.
@@ -35,26 +35,6 @@ fn intel_lab_fed_by_produce() {
 fn intel_lab_fed_by_kcat() {
     let Some(workload) = Workload::load("intel-lab", "intel-lab") else { return };
     applied_before_and_after(&workload, |broker, _| workload.feed_by_kcat(broker));
-}
-
-#[test]
-fn intel_lab_while_partitions_and_the_coordinator_change_hands() {
-    let Some(workload) = Workload::load("intel-lab", "intel-lab") else { return };
-    let broker = Broker::start(&[&workload.topic_with(8)]);
-    let system = System::new(&broker.address(), "isoline");
-    workload.feed_by_produce(&system);
-    system.apply_from_earliest(&workload.monitors);
-    let wait_for_events = |count| {
-        wait_for("events", || Some(system.verdicts().len()).filter(|&found| found >= count).ok_or("too few".into()))
-    };
-
-    let first = system.start("run");
-    wait_for_events(1);
-    let mut second = system.start("run");
-    second.wait_for_log("took partitions");
-    wait_for_events(30);
-    first.terminate();
-    workload.assert_expected_events_on(&system);
 }
 
 #[test]
