@@ -19,11 +19,14 @@ pub fn isoline() -> Command {
     static BINARY: LazyLock<PathBuf> = LazyLock::new(|| {
         let mut build = Command::new(env!("CARGO"));
         build.current_dir(checkout()).args(["build", "--workspace", "--bin=isoline", "--message-format=json"]);
+        // Naming a test brings in the features that `cargo test` used, so that nothing is compiled twice.
+        build.arg("--test=kafka");
         build.args((!cfg!(debug_assertions)).then_some("--release"));
         let output = build.output().expect("cargo runs");
         assert!(output.status.success(), "cannot build isoline:\n{}", String::from_utf8_lossy(&output.stderr));
-        let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
-        messages.find_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from)).expect("cargo names it")
+        let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+        let mut binaries = messages.flatten().filter(|message| message["target"]["kind"][0] == "bin");
+        binaries.find_map(|message| message["executable"].as_str().map(PathBuf::from)).expect("cargo names it")
     });
     let mut command = Command::new(&*BINARY);
     command.env_remove("ISOLINE_BROKERS");
