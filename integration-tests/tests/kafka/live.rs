@@ -161,6 +161,7 @@ fn removing_and_refusing(broker: &Broker) {
     system.run("retire", ["node-1", "--monitor=few"]);
     let roles = system.start("run");
     shed.report(6..=8, 1.0);
+    assert_eq!(shed.events_by(&system, "few", 7), ["5 firing 3", "6 resolved 4"]);
     assert_eq!(shed.events_by(&system, "all", 7), ["0 firing 4"]);
 
     let retirements = || Definitions::load(&system.cluster, &Stop::default()).unwrap().retirements().count();
