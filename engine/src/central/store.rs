@@ -19,7 +19,7 @@ pub struct Store {
 }
 
 enum Kind {
-    Readings { sampler: Sampler, groups: HashMap<Id, BTreeMap<Id, VecDeque<Kept>>> },
+    Readings { sampler: Box<Sampler>, groups: HashMap<Id, BTreeMap<Id, VecDeque<Kept>>> },
     Nodes { inner: Vec<Store> },
 }
 
@@ -36,7 +36,7 @@ impl Store {
             let delay = delay + aggregate.ago;
             let kind = match &aggregate.input {
                 Input::Readings(input) => {
-                    let sampler = Sampler::new(Measure::of(aggregate.statistic), input, fields);
+                    let sampler = Sampler::new(Measure::of(aggregate.statistic), input, fields).into();
                     Kind::Readings { sampler, groups: HashMap::default() }
                 }
                 Input::Nodes(input) => Kind::Nodes { inner: Self::of_formula(&input.formula, delay, fields) },

@@ -151,7 +151,7 @@ impl Shared {
         let is_new = tick > group.checked;
         if is_new {
             group.checked = tick;
-            group.unreported_changes += 1;
+            group.unreported_changes += i64::from(view.logs.next_change_of(id, tick - 1) == Some(tick));
             self.scan.continue_rescan(&view.logs, tick, id);
         }
         let summary = match group.ask {
