@@ -1,7 +1,7 @@
 //! Writing to topics.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -75,7 +75,10 @@ impl Sender {
     pub(crate) fn send_record(&self, mut record: BaseRecord<[u8], [u8]>) -> Result<()> {
         loop {
             match self.producer.send(record) {
-                Ok(()) => return Ok(()),
+                Ok(()) => {
+                    self.producer.context().sent.fetch_add(1, Ordering::Relaxed);
+                    return Ok(());
+                }
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), unsent)) => {
                     record = unsent;
                     self.producer.poll(Duration::from_millis(5));
@@ -134,6 +137,17 @@ impl Sender {
         }
     }
 
+    /// Waits for as many records as have been sent so far. Unlike `flush`, it ends while other threads go on sending.
+    pub(crate) fn catch_up(&self, stop: &Stop) -> Result<()> {
+        let Deliveries { sent, finished, .. } = &**self.producer.context();
+        let awaited = sent.load(Ordering::Relaxed);
+        while finished.load(Ordering::Relaxed) < awaited {
+            stop.check()?;
+            self.producer.poll(Duration::from_millis(5));
+        }
+        self.check()
+    }
+
     /// Commits what `write` sends, and returns the offset of the last record. After an error nobody knows whether it
     /// was committed: drop the sender, make another and read the log.
     pub fn transact(&self, write: impl FnOnce() -> Result<()>) -> Result<i64> {
@@ -165,6 +179,8 @@ impl Sender {
 struct Deliveries {
     diagnostics: Diagnostics,
     last_offset: AtomicI64,
+    sent: AtomicU64,
+    finished: AtomicU64,
     failure: Mutex<Option<(String, KafkaError)>>,
 }
 
@@ -182,6 +198,7 @@ impl ProducerContext for Deliveries {
     type DeliveryOpaque = ();
 
     fn delivery(&self, outcome: &DeliveryResult, (): ()) {
+        self.finished.fetch_add(1, Ordering::Relaxed);
         match outcome {
             Ok(record) => self.last_offset.store(record.offset(), Ordering::Relaxed),
             Err((error, record)) => {

@@ -53,8 +53,9 @@ impl Rejected {
         Ok(())
     }
 
-    pub fn flush(&self) {
-        self.report(self.sender.flush(&Stop::default()).map(drop));
+    /// Waits for the copies written so far. One that Kafka refuses is logged, and must not hold anything up.
+    pub fn catch_up(&self, stop: &Stop) {
+        self.report(self.sender.catch_up(stop));
     }
 
     fn report(&self, outcome: Result<()>) {

@@ -64,12 +64,13 @@ impl<'a> Holdings<'a> {
         let cluster = &worker.cluster;
         let probe = Probe::new(cluster)?;
         let partition_count = probe.partitions(topic)?.len() as i32;
+        let rejected = Arc::new(Rejected::new(cluster)?);
         Ok(Holdings {
             held: BTreeMap::new(),
             membership: Membership::join(cluster, &cluster.name(&format!("workers.{topic}")), topic)?,
             fetchers: Vec::new(),
-            checkpoints: Writer::spawn(cluster, topic),
-            rejected: Arc::new(Rejected::new(cluster)?),
+            checkpoints: Writer::spawn(cluster, topic, rejected.clone()),
+            rejected,
             probe,
             partition_count,
             worker,
@@ -106,7 +107,7 @@ impl<'a> Holdings<'a> {
         }
         let rejected = self.rejected.clone();
         drop(self);
-        rejected.flush();
+        rejected.catch_up(&Stop::default());
         Ok(())
     }
 

@@ -54,6 +54,21 @@ fn a_partition_that_is_not_read_for_a_while_changes_nothing() {
 }
 
 #[test]
+fn a_site_that_is_far_ahead_pauses_until_the_others_catch_up() {
+    let mut live = Live::new(monitors(&["when = 'mean(v) > 10'\nlast = 1"]), 2);
+    for second in -50_000..0 {
+        let v = if second < -100 { second.rem_euclid(5) as f64 } else { 40.0 };
+        COOL.into_iter().for_each(|(partition, node, _)| live.write(partition, old(second, node, v)));
+    }
+    live.partitions[1].is_stalled = true;
+    live.wait(10);
+    assert!(live.site(0).is_ahead() && live.partitions[0].position < 70_000);
+    live.partitions[1].is_stalled = false;
+    live.wait(15);
+    assert_eq!((live.late(), live.events()), (0, vec!["firing at -3700".to_owned()]));
+}
+
+#[test]
 fn a_reading_from_tomorrow_is_rejected_and_its_node_goes_on() {
     let mut live = Live::new(monitors(&["when = 'mean(v) > 10'\nlast = 1"]), 2);
     live.feed(20, &COOL);

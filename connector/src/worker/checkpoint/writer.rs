@@ -1,11 +1,12 @@
 //! The thread that encodes and stores the checkpoints of one source topic.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use super::format::{Key, Saved, pack};
+use crate::worker::rejected::Rejected;
 use crate::{Cluster, Mailbox, Purpose, Result, Sender, Sparing, Stop, Task, Topic};
 
 /// A handover waits no longer for its checkpoints. An older one only makes the next owner read more.
@@ -30,9 +31,9 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn spawn(cluster: &Cluster, topic: &str) -> Writer {
+    pub fn spawn(cluster: &Cluster, topic: &str, rejected: Arc<Rejected>) -> Writer {
         let (cluster, topic) = (cluster.clone(), topic.into());
-        let store = Store { cluster, topic, sender: None, serial: 0, written: BTreeMap::new() };
+        let store = Store { cluster, topic, rejected, sender: None, serial: 0, written: BTreeMap::new() };
         let (_task, jobs) = Task::with_mailbox("checkpoints", move |stop, jobs| store.serve(stop, &jobs));
         Writer { jobs, _task }
     }
@@ -48,6 +49,7 @@ impl Writer {
 struct Store {
     cluster: Cluster,
     topic: String,
+    rejected: Arc<Rejected>,
     sender: Option<Sender>,
     serial: i64,
     /// By partition, the keys that may have a value.
@@ -93,6 +95,9 @@ impl Store {
 
         (1..).zip(&packed.parts).try_for_each(|(part, bytes)| send(&manifest.with_part(part), Some(bytes)))?;
         sender.flush(stop)?;
+        // Records before the checkpoint are never read again, so the copies of rejected ones must be safe first.
+        self.rejected.catch_up(stop);
+        stop.check()?;
         send(&manifest, Some(&packed.manifest))?;
         sender.flush(stop)?;
         written.range(..&manifest).try_for_each(|superseded| send(superseded, None))?;
