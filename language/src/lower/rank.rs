@@ -7,6 +7,9 @@ use crate::{Aggregate, Comparison, Input, RowExpr, Statistic, Term};
 
 use Comparison::{Greater, GreaterOrEqual, Less, LessOrEqual};
 
+/// A fraction often equals `q` exactly, as 19 of 20 does 0.95, and rounding must not put it just under.
+const TIE_ALLOWANCE: f64 = 1e-12;
+
 /// `fraction(x <counted> threshold) <verdict> level`.
 pub(super) struct ByFraction {
     pub fraction: Aggregate,
@@ -29,7 +32,9 @@ pub(super) fn by_fraction(builder: &Builder, comparison: Comparison, a: Term, b:
     };
     let any = |wanted: bool| if wanted { Greater } else { LessOrEqual };
     let (counted, verdict, level) = match rank.statistic {
-        Statistic::Quantile(q) if q.0 < 1.0 => (below, if wants_above { Less } else { GreaterOrEqual }, q.0),
+        Statistic::Quantile(q) if q.0 < 1.0 => {
+            (below, if wants_above { Less } else { GreaterOrEqual }, q.0 * (1.0 - TIE_ALLOWANCE))
+        }
         // A fraction of none is exactly 0, while one of all may round to just under 1.
         Statistic::Highest | Statistic::Quantile(_) => (above, any(wants_above), 0.0),
         Statistic::Lowest => (below, any(!wants_above), 0.0),

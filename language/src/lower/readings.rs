@@ -29,6 +29,9 @@ impl ReadingScope<'_> {
 
     /// `a == b`, where that is not plainly a comparison of numbers.
     fn equality(&mut self, a: &Expr, b: &Expr) -> Option<Checked<Row>> {
+        if let Some(rounded) = [a, b].into_iter().find(|side| is_rounded(side)) {
+            return Some(self.refuse_rounded(rounded));
+        }
         match (&a.kind, &b.kind) {
             (_, Kind::Text(_)) => Some(self.among(a, std::slice::from_ref(b))),
             (Kind::Text(_), _) => Some(self.among(b, std::slice::from_ref(a))),
@@ -53,9 +56,15 @@ impl ReadingScope<'_> {
             Kind::Field(_) => self.0.fail(
                 Diagnostic::error(&item.span, "a list holds numbers or quoted text").help(format!("write '{item}'")),
             ),
+            _ if is_rounded(item) => self.refuse_rounded(item),
             _ => algebra::constant(self, item).map(OrderedFloat),
         }));
         Ok(Row::AmongNumbers(operand?, sorted(numbers?)))
+    }
+
+    fn refuse_rounded<T>(&mut self, number: &Expr) -> Checked<T> {
+        let error = Diagnostic::error(&number.span, "a number this large would also equal its neighbours");
+        self.0.fail(error.help("put an identifier in quotes, so that it is compared as text"))
     }
 
     fn text(&mut self, expr: &Expr) -> Checked<String> {
@@ -165,4 +174,9 @@ fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items.sort();
     items.dedup();
     items
+}
+
+/// From 2^53 on, a double cannot tell one whole number from the next.
+fn is_rounded(expr: &Expr) -> bool {
+    matches!(expr.kind, Kind::Number(number) if number >= 2_f64.powi(53))
 }

@@ -131,7 +131,11 @@ fn an_outer_aggregate_passes_its_options_down() {
 #[test]
 fn a_rank_against_a_constant_is_decided_by_a_fraction_but_shown_as_written() {
     for (expression, verdict, left) in [
-        ("quantile(a, 0.9) > 5", "Less(Mean[a <= 5; by Readings], 0.9)", "Quantile(0.9)[a; by Readings]"),
+        (
+            "quantile(a, 0.9) > 5",
+            "Less(Mean[a <= 5; by Readings], 0.8999999999991001)",
+            "Quantile(0.9)[a; by Readings]",
+        ),
         ("5 < highest(a, ago = 1s)", "Greater(Mean[a > 5; ago 1], 0)", "5"),
         ("lowest(sum(a)) >= 2 + 3", "LessOrEqual(Mean[Less(Sum[a], 5)], 0)", "Lowest[Sum[a]]"),
         ("count(highest(a) > 5) > 1", "Greater(Sum[Greater(Mean[a > 5], 0)], 1)", "Sum[Greater(Mean[a > 5], 0)]"),
@@ -151,7 +155,7 @@ fn only_when_is_shown_and_nothing_unused_is_kept() {
     let monitor = monitor(&file(keys));
     let Rule::Alert { when, resolve_when: Some(resolve_when), hold, shown } = &monitor.rule else { panic!() };
     assert!(spell(&monitor.formula, *when).starts_with("Or(Greater(Sum[a; last 1], 1), And("));
-    assert_eq!(spell(&monitor.formula, *resolve_when), "GreaterOrEqual(Mean[a < 0; last 1], 0.5)");
+    assert_eq!(spell(&monitor.formula, *resolve_when), "GreaterOrEqual(Mean[a < 0; last 1], 0.4999999999995)");
     assert_eq!(shown.iter().map(|(_, right)| spell(&monitor.formula, *right)).collect::<Vec<_>>(), ["1", "2", "3"]);
     assert_eq!((*hold, monitor.formula.aggregates.len()), (60 * SECOND, 4));
     assert_eq!(over_readings(&monitor.formula.aggregates[0].input).window, None);

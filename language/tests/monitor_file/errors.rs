@@ -69,6 +69,8 @@ fn mistakes_of_meaning() {
         ("norm(histogram(a, 5, 5, 2)) > 1", "5, 5", "below its `high`"),
         ("norm(histogram(a, 0, 5, 2.5)) > 1", "2.5", "whole number"),
         ("norm(histogram(a, 0, b, 2)) > 1", "b", "constant"),
+        ("count(id == 9007199254740993) > 0", "9007199254740993", "in quotes"),
+        ("count(id in [1, 9007199254740993]) > 0", "9007199254740993", "in quotes"),
         ("quantile(a, 95) > 1", "95", "0.95"),
         ("quantile(a, 0) > 1", "0", "above 0"),
         ("mean(a, widnow = 1m) > 1", "widnow", "did you mean `window`?"),
