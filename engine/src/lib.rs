@@ -24,5 +24,5 @@ mod window;
 pub use backtest::{Backtest, Mode, MonitorStats, Placement, Stats};
 pub use coordinator::{Coordinator, MAIN_LOCATION, Step};
 pub use plan::fill_from;
-pub use site::{Site, TooFarAhead};
+pub use site::{Site, TooFarAhead, can_restore, inherits_windows};
 pub use window::GROUPS_MAX;

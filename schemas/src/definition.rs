@@ -8,7 +8,7 @@ pub struct Definition {
     pub name: String,
     /// Kept through changes. A monitor that is deleted and made again has another.
     pub incarnation: i64,
-    /// Different for every change, and across incarnations.
+    /// Different for every change, and across incarnations. The first equals `incarnation`.
     pub version: i64,
     /// A monitor file that holds this monitor alone.
     pub text: String,

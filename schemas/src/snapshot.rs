@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Counts;
+use crate::{Counts, Definition};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
@@ -41,11 +41,10 @@ pub struct SavedReading {
     pub read_at: i64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedMonitor {
-    pub name: String,
-    pub version: i64,
+    pub definition: Definition,
     /// Positions among the snapshot's windows, in the order in which the monitor's aggregates first use them.
     pub windows: Vec<i32>,
     pub settled: i64,

@@ -11,7 +11,7 @@ fn readme() -> String {
 #[test]
 fn the_demo_gives_the_events_of_its_transcript() {
     let readme = readme();
-    let rows = readme.lines().skip_while(|line| !line.starts_with("TIME ")).skip(1).take_while(|&line| line != "```");
+    let rows = readme.lines().skip_while(|line| !line.starts_with("TIME ")).skip(1).take_while(|line| !line.is_empty());
     let rows: Vec<Vec<_>> = rows.map(|row| row.split_whitespace().collect()).collect();
     let mut events = Folder::with(&[]).run("demo").events();
     // Monitors advance apart, so their events may interleave in another way.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use isoline_engine::fill_from;
+use isoline_engine::{can_restore, fill_from};
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Bookmark, Snapshot};
 
@@ -25,8 +25,8 @@ pub(super) struct Seed {
 }
 
 impl Seed {
-    pub fn versions(&self) -> impl Iterator<Item = (String, i64)> {
-        self.monitors.iter().map(|(definition, _)| (definition.name.clone(), definition.version))
+    pub fn by_name(&self) -> impl Iterator<Item = (String, Defined)> {
+        self.monitors.iter().map(|defined| (defined.0.name.clone(), defined.clone()))
     }
 }
 
@@ -54,9 +54,12 @@ impl Opener<'_> {
             }
             _ => bounds.iter().map(|bounds| *bounds.start()).collect(),
         };
+        let carries_on = monitors.iter().any(|(it, _)| it.version != it.incarnation && it.start.is_some());
         let plans = partitions.iter().zip(bounds).zip(offsets).map(|((&partition, bounds), next)| {
             let skips_records = next > *bounds.start();
-            let seed = Seed { monitors: monitors.into(), snapshot: None, skips_records, follows_gap: false };
+            // A new monitor's history begins with what the topic holds, but a changed one's began before.
+            let follows_gap = carries_on && !skips_records && next > 0;
+            let seed = Seed { monitors: monitors.into(), snapshot: None, skips_records, follows_gap };
             (seed, Start { partition, next, last: None, end: *bounds.end() })
         });
         self.open(plans.collect())
@@ -85,10 +88,8 @@ impl Opener<'_> {
         partition: i32,
         bounds: &RangeInclusive<i64>,
     ) -> Option<(Seed, Start)> {
-        let is_saved = |(definition, _): &&Defined| {
-            snapshot.monitors.iter().any(|saved| saved.name == definition.name && saved.version == definition.version)
-        };
-        let monitors: Vec<Defined> = monitors.iter().filter(is_saved).cloned().collect();
+        let monitors: Vec<Defined> =
+            monitors.iter().filter(|monitor| can_restore(&snapshot, monitor)).cloned().collect();
         if monitors.is_empty() {
             return None;
         }

@@ -16,13 +16,15 @@ use super::link::Link;
 use super::opening::Seed;
 use super::reader::{Reader, Watermark};
 use super::rejected::Rejected;
-use crate::{Error, Mailbox, Result, Stop, wall_clock};
+use crate::{Defined, Error, Mailbox, Result, Stop, wall_clock};
 
 pub(super) enum Order {
     Add(Box<(Seed, Feed)>),
     /// All of them, and not only the new ones.
     Retirements(Arc<[Retirement]>),
     Remove(String),
+    /// A change that keeps the monitor's windows.
+    Redefine(Defined),
     Downlinks(Arc<[Downlink]>),
     Watermark(Watermark),
     PartitionCount(i32),
@@ -104,6 +106,13 @@ impl Partition {
                     }
                     !reader.site.is_empty()
                 });
+            }
+            Order::Redefine((definition, monitor)) => {
+                self.schedule.handle_outdated();
+                if let Some(reader) = readers.iter_mut().find(|reader| reader.versions.contains_key(&definition.name)) {
+                    reader.versions.insert(definition.name.clone(), definition.version);
+                    reader.site.redefine(definition, monitor);
+                }
             }
             Order::Retirements(retirements) => {
                 self.retirements = retirements;

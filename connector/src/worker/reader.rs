@@ -47,7 +47,7 @@ pub(super) struct Reader {
 
 impl Reader {
     pub fn new(id: SiteId, run: i64, partitions: i32, seed: Seed, mut feed: Feed) -> Result<Reader> {
-        let versions = seed.versions().collect();
+        let versions = seed.by_name().map(|(name, (definition, _))| (name, definition.version)).collect();
         let Seed { monitors, snapshot, skips_records, follows_gap } = seed;
         let source = monitors[0].1.source.clone();
         let place = format!("partition {} of `{}`", id.partition, source.topic);

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_engine::MAIN_LOCATION;
+use isoline_engine::{MAIN_LOCATION, inherits_windows};
 use isoline_language::Source;
 use isoline_schemas::{Member, Retirement, SiteId};
 
@@ -41,8 +41,8 @@ pub(super) fn spawn(worker: &Worker, link: &Link, topic: String, mut duties: Dut
 struct Held {
     task: Task,
     mailbox: Mailbox<Order>,
-    /// The version of each monitor that the partition has been given.
-    versions: BTreeMap<String, i64>,
+    /// The monitors that the partition has been given, by name.
+    monitors: BTreeMap<String, Defined>,
 }
 
 /// When it is dropped, its sites stop and are saved before the group hands them on.
@@ -129,8 +129,8 @@ impl<'a> Holdings<'a> {
 
     fn count_partitions(&mut self) -> Result<()> {
         let count = self.probe.partitions(self.topic)?.len() as i32;
-        if count > self.partition_count {
-            tracing::info!("`{}` has grown to {count} partitions", self.topic);
+        if count != self.partition_count {
+            tracing::info!("`{}` now has {count} partitions", self.topic);
             self.partition_count = count;
             self.tell_all(|| Order::PartitionCount(count));
         }
@@ -168,7 +168,7 @@ impl<'a> Holdings<'a> {
         for &partition in &partitions {
             let restored: Vec<_> =
                 opened.extract_if(.., |(of, ..)| *of == partition).map(|(_, seed, feed)| (seed, feed)).collect();
-            let versions = restored.iter().flat_map(|(seed, _)| seed.versions()).collect();
+            let monitors = restored.iter().flat_map(|(seed, _)| seed.by_name()).collect();
             let driver = Partition {
                 worker: self.worker.clone(),
                 link: self.link.clone(),
@@ -183,7 +183,7 @@ impl<'a> Holdings<'a> {
             let name = format!("partition-{partition}");
             let (task, mailbox) = Task::with_mailbox(&name, move |stop, orders| driver.run(stop, restored, &orders));
             self.link.listen(mailbox.clone());
-            self.held.insert(partition, Held { task, mailbox, versions });
+            self.held.insert(partition, Held { task, mailbox, monitors });
         }
         tracing::info!("took partitions {partitions:?} of `{}`", self.topic);
         Ok(())
@@ -201,21 +201,25 @@ impl<'a> Holdings<'a> {
     }
 
     fn give_monitors(&mut self, monitors: &[Defined]) -> Result<()> {
-        let wanted: BTreeSet<(&String, i64)> =
-            monitors.iter().map(|(definition, _)| (&definition.name, definition.version)).collect();
+        let wanted: BTreeMap<&String, &Defined> = monitors.iter().map(|defined| (&defined.0.name, defined)).collect();
         // Partitions that lack the same monitors of one source share a consumer.
         let mut partitions_lacking: BTreeMap<Vec<usize>, Vec<i32>> = BTreeMap::new();
         for (&partition, held) in &mut self.held {
-            held.versions.retain(|name, version| {
-                let is_wanted = wanted.contains(&(name, *version));
-                if !is_wanted {
-                    held.mailbox.post(Order::Remove(name.clone()));
+            held.monitors.retain(|name, given| match wanted.get(name) {
+                Some(wanted) if wanted.0.version == given.0.version => true,
+                Some(&wanted) if inherits_windows(given, wanted) => {
+                    *given = wanted.clone();
+                    held.mailbox.post(Order::Redefine(wanted.clone()));
+                    true
                 }
-                is_wanted
+                _ => {
+                    held.mailbox.post(Order::Remove(name.clone()));
+                    false
+                }
             });
             let mut lacking: HashMap<&Source, Vec<usize>> = HashMap::new();
             for (index, (definition, monitor)) in monitors.iter().enumerate() {
-                if !held.versions.contains_key(&definition.name) {
+                if !held.monitors.contains_key(&definition.name) {
                     lacking.entry(&monitor.source).or_default().push(index);
                 }
             }
@@ -227,7 +231,7 @@ impl<'a> Holdings<'a> {
             let monitors: Vec<Defined> = indexes.into_iter().map(|index| monitors[index].clone()).collect();
             for (partition, seed, feed) in self.opener().fill(&monitors, &partitions)? {
                 let held = self.held.get_mut(&partition).expect("readers are opened only for held partitions");
-                held.versions.extend(seed.versions());
+                held.monitors.extend(seed.by_name());
                 held.mailbox.post(Order::Add(Box::new((seed, feed))));
             }
         }

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use isoline_language::{Nanos, Source};
+use isoline_language::{Nanos, SECOND, Source};
 use isoline_schemas::{Counts, Member, MonitorUpdate, SiteId, SiteUpdate};
 
 use crate::time::{BEGINNING, MILLISECOND, Tick};
 
 /// The location of a fleet that is all in one cluster.
 pub const MAIN_LOCATION: &str = "main";
+
+/// Longer than workers take to notice added partitions.
+const VANISHED_AFTER: Nanos = 20 * SECOND;
 
 #[derive(Debug, Default)]
 pub struct Roster {
@@ -24,6 +27,8 @@ pub struct Standing {
     pub run: Option<i64>,
     pub owner: Option<String>,
     sequence: i64,
+    /// How many partitions it last said that the topic has.
+    partitions: i32,
     closed: Tick,
     pub forgotten: Tick,
     earliest: Option<Tick>,
@@ -53,6 +58,7 @@ impl Default for Standing {
             run: None,
             owner: None,
             sequence: 0,
+            partitions: 0,
             closed: BEGINNING,
             forgotten: BEGINNING,
             earliest: None,
@@ -75,7 +81,10 @@ impl Roster {
     }
 
     pub fn receive(&mut self, now: Nanos, worker: &str, from: &SiteUpdate, update: &MonitorUpdate) -> Arrival {
-        self.expect(from.partitions);
+        // The word of an owner that has been replaced may be out of date.
+        if self.sites.get(&from.site).is_none_or(|site| site.run <= Some(from.run)) {
+            self.expect(from.partitions);
+        }
         let Some(site) = self.sites.get_mut(&from.site) else { return Arrival::Stale };
         let is_same_run = site.run == Some(from.run);
         if Some(from.run) < site.run || (is_same_run && update.sequence <= site.sequence) {
@@ -96,7 +105,23 @@ impl Roster {
             site.counts = counts;
             site.newest = from.newest.iter().map(|node| (node.time, now - node.age_ms * MILLISECOND)).collect();
         }
+        site.partitions = from.partitions;
+        self.shrink_to(from.partitions);
         arrival
+    }
+
+    /// A topic that is made again may have fewer partitions. That is believed once all that remain say so and the
+    /// rest are silent, since sites also say so for a moment when partitions have just been added.
+    fn shrink_to(&mut self, partitions: i32) {
+        let remains = |id: &SiteId| id.partition < partitions;
+        if partitions < self.partitions
+            && self.sites.iter().all(|(id, site)| {
+                if remains(id) { site.partitions == partitions } else { site.silent_for >= VANISHED_AFTER }
+            })
+        {
+            self.sites.retain(|id, _| remains(id));
+            self.partitions = partitions;
+        }
     }
 
     /// Lets time pass, and marks sites as lost or as back.

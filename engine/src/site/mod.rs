@@ -1,5 +1,6 @@
 //! A site: one partition of a source topic, as one reader sees it.
 
+mod change;
 mod clock;
 mod keys;
 mod local;
@@ -15,8 +16,10 @@ use std::sync::Arc;
 use isoline_language::{Fields, Monitor, Nanos, Reading};
 use isoline_schemas::{Counts, Definition, Downlink, Member, SiteId, SiteUpdate};
 
+pub use self::change::inherits_windows;
 use self::clock::{AHEAD_MAX, Clock};
 use self::keys::Keys;
+pub use self::saving::can_restore;
 use self::watch::{Outbox, Watch};
 use crate::group::{self, Id};
 use crate::sampler::Omission;
@@ -218,18 +221,6 @@ impl Site {
         }
         (self.next_tick_time, self.earliest_bound) = (BEGINNING, NEVER);
         self.follow_clock();
-    }
-
-    pub fn remove_monitor(&mut self, name: &str) {
-        self.watches.retain(|watch| watch.definition.name != name);
-        for index in (0..self.windows.len()).rev() {
-            if !self.watches.iter().any(|watch| watch.windows.contains(&index)) {
-                self.windows.remove(index);
-                let later =
-                    self.watches.iter_mut().flat_map(|watch| &mut watch.windows).filter(|other| **other > index);
-                later.for_each(|other| *other -= 1);
-            }
-        }
     }
 
     pub fn is_empty(&self) -> bool {

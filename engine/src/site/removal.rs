@@ -34,9 +34,9 @@ impl Site {
         self.is_in_gap = true;
     }
 
-    /// Added partitions move nodes away. A window would let them go in time, but `last` alone would not.
+    /// Another number of partitions moves nodes away. A window would let them go in time, but `last` alone would not.
     pub fn set_partitions(&mut self, partitions: i32) {
-        if partitions > self.partitions {
+        if partitions != self.partitions {
             let endless = self.windows.iter_mut().filter(|window| window.spec.reach().is_none());
             endless.for_each(|window| window.nodes().into_iter().for_each(|node| window.delete(node, self.clock.time)));
             self.partitions = partitions;

@@ -8,9 +8,9 @@ use isoline_schemas::{
     SiteId, Snapshot,
 };
 
-use super::Site;
 use super::clock::LastReading;
 use super::watch::Watch;
+use super::{Site, inherits_windows};
 use crate::group::Id;
 use crate::window::Window;
 
@@ -46,8 +46,8 @@ impl Site {
         }
     }
 
-    /// Like [`Site::new`], but carries on from a snapshot. `None` if that does not hold each of the monitors, in its
-    /// present version. Any others that it holds are left out.
+    /// Like [`Site::new`], but carries on from a snapshot. `None` unless it [can restore](can_restore) each of the
+    /// monitors. Any others that it holds are left out.
     pub fn restore(
         id: SiteId,
         run: i64,
@@ -55,12 +55,13 @@ impl Site {
         monitors: Vec<(Definition, Arc<Monitor>)>,
         snapshot: Snapshot,
     ) -> Option<Self> {
+        let as_saved = monitors.iter().map(|current| saved_version(&snapshot, current)).collect::<Option<_>>()?;
         let Snapshot { clock, closed_time, counts, is_in_gap, keys, monitors: saved_monitors, windows, .. } = snapshot;
-        let mut site = Self::without_windows(id, run, snapshot.partitions, monitors);
+        let mut site = Self::without_windows(id, run, snapshot.partitions, as_saved);
         // Each saved window is restored when a monitor first needs it, and then stands for its place in the site.
         let mut windows: Vec<Result<usize, SavedWindow>> = windows.into_iter().map(Err).collect();
         for watch in &mut site.watches {
-            let saved = saved_monitors.iter().find(|saved| watch.is_addressed(&saved.name, saved.version))?;
+            let saved = saved_monitors.iter().find(|saved| saved.definition.name == watch.definition.name)?;
             if saved.windows.len() != watch.plan.vector.parts.len() {
                 return None;
             }
@@ -84,9 +85,28 @@ impl Site {
         for (slot, SavedReading { node, time, vouched, read_at }) in site.clock.newest.iter_mut().zip(clock.newest) {
             *slot = Some(LastReading { node: node as Id, time, vouched, read_at });
         }
+        for (definition, monitor) in monitors {
+            if !site.watches.iter().any(|watch| watch.is_addressed(&definition.name, definition.version)) {
+                site.redefine(definition, monitor);
+            }
+        }
         site.set_partitions(partitions);
         Some(site)
     }
+}
+
+/// Whether the snapshot holds the monitor, or an earlier version whose windows it inherits.
+pub fn can_restore(snapshot: &Snapshot, monitor: &(Definition, Arc<Monitor>)) -> bool {
+    saved_version(snapshot, monitor).is_some()
+}
+
+fn saved_version(snapshot: &Snapshot, current: &(Definition, Arc<Monitor>)) -> Option<(Definition, Arc<Monitor>)> {
+    let saved = snapshot.monitors.iter().map(|saved| &saved.definition).find(|saved| saved.name == current.0.name)?;
+    if saved.version == current.0.version {
+        return Some(current.clone());
+    }
+    let earlier = (saved.clone(), Arc::new(Monitor::from_definition(&saved.text).ok()?));
+    inherits_windows(&earlier, current).then_some(earlier)
 }
 
 fn save_watch(watch: &Watch) -> SavedMonitor {
@@ -100,8 +120,7 @@ fn save_watch(watch: &Watch) -> SavedMonitor {
     let deletions = deletions
         .flat_map(|(&tick, nodes)| nodes.iter().map(move |&node| SavedDeletion { node: node as i64, tick, cut: 0 }));
     SavedMonitor {
-        name: watch.definition.name.clone(),
-        version: watch.definition.version,
+        definition: watch.definition.clone(),
         windows: watch.windows.iter().map(|&index| index as i32).collect(),
         settled: watch.settled,
         earliest: watch.earliest,

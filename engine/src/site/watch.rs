@@ -153,9 +153,12 @@ impl Watch {
 
     pub fn note_deletion(&mut self, tick: Tick, node: Id) {
         if self.plan.monitor.is_per_node() {
-            let deletions = self.local.as_mut().map_or(&mut self.early_deletions, |local| &mut local.deletions);
-            deletions.entry(tick).or_default().insert(node);
+            self.deletions_mut().entry(tick).or_default().insert(node);
         }
+    }
+
+    pub fn deletions_mut(&mut self) -> &mut BTreeMap<Tick, HashSet<Id>> {
+        self.local.as_mut().map_or(&mut self.early_deletions, |local| &mut local.deletions)
     }
 
     pub fn start_local(&mut self, windows: &[Window], history: Tick, checked: Tick, pending: Vec<(Arc<str>, i64)>) {

@@ -94,3 +94,14 @@ fn readings_that_an_aggregate_cannot_use_are_counted() {
         }
     }
 }
+
+#[test]
+fn a_quantile_that_falls_exactly_on_a_step_is_the_lower_value() {
+    for (q, high) in [(0.95, 1), (0.7, 6)] {
+        for nodes in [3, 6, 12] {
+            let reading = |index: u32| row(1.0, &format!("n{}", index / 20), if index % 20 < high { 9.0 } else { 1.0 });
+            let rows: Vec<_> = (0..20 * nodes).map(reading).collect();
+            assert_eq!(events(&format!("when = 'quantile(v, {q}) > 5'\nwindow = '10s'"), &rows), []);
+        }
+    }
+}

@@ -56,7 +56,7 @@ fn a_partition_that_is_not_read_for_a_while_changes_nothing() {
 #[test]
 fn a_site_that_is_far_ahead_pauses_until_the_others_catch_up() {
     let mut live = Live::new(monitors(&["when = 'mean(v) > 10'\nlast = 1"]), 2);
-    for second in -50_000..0 {
+    for second in -50_000_i64..0 {
         let v = if second < -100 { second.rem_euclid(5) as f64 } else { 40.0 };
         COOL.into_iter().for_each(|(partition, node, _)| live.write(partition, old(second, node, v)));
     }

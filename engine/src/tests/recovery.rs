@@ -5,6 +5,7 @@ use isoline_schemas::Definition;
 
 use super::live::{Live, START};
 use super::{HOT, Row, monitors, row};
+use crate::inherits_windows;
 
 const WARM: [(usize, &str, f64); 4] = [(0, "a", 1.0), (0, "b", 1.0), (1, "c", 40.0), (1, "d", 40.0)];
 
@@ -98,6 +99,53 @@ fn a_changed_monitor_keeps_its_firing_state() {
         live.feed(20, &WARM[..3]);
         assert_eq!(live.events(), [format!("firing{group} at 0"), format!("resolved{group} at {}", settled + 1)]);
     }
+}
+
+#[test]
+fn a_changed_threshold_keeps_readings_that_the_topic_no_longer_has() {
+    for is_running in [true, false] {
+        let below = |threshold| monitors(&[&format!("when = 'sum(v) < {threshold}'\nwindow = '60s'")]).remove(0);
+        let mut live = Live::new(vec![below(1)], 1);
+        live.feed(70, &WARM[..2]);
+        live.checkpoint(0);
+        let old = live.hub.definitions[0].clone();
+        let new = (Definition { version: 2, start: live.status().settled, ..old.0.clone() }, below(110).into());
+        assert!(inherits_windows(&old, &new));
+        live.hub.definitions = vec![new.clone()];
+        live.hub.coordinator.set_definitions(live.now, vec![new.clone()]);
+        if is_running {
+            live.site(0).redefine(new.0, new.1);
+        } else {
+            live.restart(0);
+        }
+        live.feed(40, &[(0, "a", 1.0), (0, "b", 0.0)]);
+        assert_eq!(live.events(), ["firing at 80"]);
+    }
+}
+
+#[test]
+fn a_monitor_inherits_only_windows_that_are_the_same() {
+    let old = "when = 'mean(v) > mean(w, ago = 1m)'\nwindow = '30s'";
+    for (new, inherits) in [
+        ("when = 'mean(w) > 2'\nwindow = '30s'\nfor = '1m'\nlabels = { a = 'b' }", true),
+        ("when = 'mean(w, ago = 2m) > 2'\nwindow = '30s'", false),
+        ("when = 'mean(v) > 2'\nwindow = '31s'", false),
+        ("when = 'sum(v) > 2'\nwindow = '30s'", false),
+    ] {
+        let [old, new] = [old, new].map(|keys| Live::new(monitors(&[keys]), 1).hub.definitions.remove(0));
+        assert_eq!(inherits_windows(&old, &new), inherits, "{}", new.0.text);
+    }
+}
+
+#[test]
+fn a_topic_that_is_made_again_with_fewer_partitions_is_partial_for_one_window() {
+    let mut live = Live::new(monitors(&[HOT]), 2);
+    live.feed(20, &WARM);
+    live.partitions.truncate(1);
+    live.site(0).set_partitions(1);
+    live.feed(80, &WARM[..2]);
+    // The change is believed after 20 s, when the site has closed the tick at 33.
+    assert_eq!(live.events(), ["firing at 0", "resolved at 64"]);
 }
 
 #[test]
