@@ -218,9 +218,13 @@ impl Round {
 /// No site has a reading of these groups, so nobody else will evaluate them.
 fn decide_unheld(unheld: States, tick: Tick, context: &mut Context<'_>) {
     let plan = context.plan;
-    for (group, mut state) in unheld {
+    for (group, before) in unheld {
+        let mut state = before;
         let seen = plan.observe(&plan.empty, &plan.merged_values(&[]), context.age);
         let outcome = verdict::step(&plan.monitor, &mut state, tick, &seen, context.partial);
-        context.out.decide(tick, Decision { group, state, outcome });
+        // Restating what was resumed would undo a site's word that the group has ended at this very tick.
+        if state != before {
+            context.out.decide(tick, Decision { group, state, outcome });
+        }
     }
 }

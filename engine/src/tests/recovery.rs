@@ -260,6 +260,19 @@ fn a_group_ends_with_its_retired_node_once() {
 }
 
 #[test]
+fn a_group_that_ends_at_the_first_tick_of_a_round_stays_ended() {
+    let mut live = Live::new(monitors(&["when = 'count() < 1'\nwindow = '10s'\ngroup_by = '$node'"]), 1);
+    live.feed(1, &[(0, "c", 1.0)]);
+    live.feed(40, &WARM[..2]);
+    let settled = live.status().settled.unwrap();
+    live.site(0).handle_retirement("c", settled, None);
+    live.hub.restart(live.now);
+    live.feed(10, &WARM[..2]);
+    assert_eq!(live.events(), ["firing c at 10", "resolved c at 35 retired"]);
+    assert_eq!(live.status().state, "ok");
+}
+
+#[test]
 fn a_monitor_that_joins_late_shares_the_windows_that_are_there() {
     let all = monitors(&[HOT, "when = 'mean(v) > 30'\nwindow = '30s'"]);
     let mut live = Live::new(all, 1);
