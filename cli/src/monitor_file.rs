@@ -1,12 +1,12 @@
 //! Loads a monitor file, and blames it where it is at fault.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Deref;
 use std::path::Path;
 
-use isoline_language::MonitorFile;
-use isoline_language::limits::FILE_BYTES_MAX;
+use isoline_language::limits::{FILE_BYTES_MAX, NAMED_FILE_BYTES_MAX};
+use isoline_language::{MonitorFile, ReadFile};
 use isoline_readings::FileError;
 
 use crate::failure::Misuse;
@@ -22,12 +22,14 @@ impl LoadedFile {
     /// Prints the file's warnings.
     pub fn load(path: &Path) -> Result<Self, Misuse> {
         let name = printable(&path.to_string_lossy());
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(FILE_BYTES_MAX as u64 + 1).read_to_end(&mut bytes))
+        let bytes = read_past(path, FILE_BYTES_MAX)
             .map_err(|error| Misuse::Call(format!("cannot read the monitor file {name}: {error}")))?;
+        let read_file = |name: &str| {
+            let folder = path.parent().unwrap_or(path);
+            read_past(&folder.join(name), NAMED_FILE_BYTES_MAX).map_err(|error| error.to_string())
+        };
         match str::from_utf8(&bytes) {
-            Ok(text) => Self::parse(&name, text),
+            Ok(text) => Self::parse_with_files(&name, text, &read_file),
             // The limit may have cut a character, and the length is what to complain of.
             Err(_) if bytes.len() > FILE_BYTES_MAX => Self::parse(&name, &String::from_utf8_lossy(&bytes)),
             Err(error) => {
@@ -42,7 +44,12 @@ impl LoadedFile {
 
     /// Prints the file's warnings.
     pub fn parse(name: &str, text: &str) -> Result<Self, Misuse> {
-        let file = MonitorFile::parse(text).map_err(|errors| Misuse::MonitorFile(errors.render(name)))?;
+        Self::parse_with_files(name, text, &|_| Err("it is not beside this monitor file".into()))
+    }
+
+    fn parse_with_files(name: &str, text: &str, read_file: ReadFile<'_>) -> Result<Self, Misuse> {
+        let file = MonitorFile::parse_with_files(text, read_file)
+            .map_err(|errors| Misuse::MonitorFile(errors.render(name)))?;
         if !file.warnings.is_empty() {
             note(format_args!("{}\n", file.warnings.render(name)));
         }
@@ -68,6 +75,13 @@ impl LoadedFile {
             _ => error.into(),
         }
     }
+}
+
+/// Stops one byte past the limit, which is enough to tell that a file is too long.
+fn read_past(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 impl Deref for LoadedFile {

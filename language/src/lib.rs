@@ -22,12 +22,12 @@ pub mod zone;
 pub use aggregate::{Aggregate, Input, NodeInput, ReadingInput, Statistic, Weight};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span};
 pub use duration::{format_duration, parse_duration};
-pub use file::MonitorFile;
+pub use file::{MonitorFile, ReadFile};
 pub use formula::{Binary, Comparison, Formula, Op, Term, Unary};
 pub use monitor::{GroupField, Monitor, Rule, Start, Strategy};
 pub use reading::{Field, Fields, Reading, Usage};
 pub use row::{BoundExpr, RowExpr};
-pub use source::Source;
+pub use source::{Format, Framing, Source};
 
 /// A length of time, or a moment since the Unix epoch, in nanoseconds.
 pub type Nanos = i64;

@@ -1,6 +1,6 @@
 //! Decodes the records of a topic.
 
-use isoline_language::{Fields, Nanos, Reading, Source};
+use isoline_language::{Fields, Format, Nanos, Reading, Source};
 
 use crate::assemble::Assembler;
 use crate::names::Names;
@@ -26,6 +26,12 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(source: &Source, fields: &Fields) -> Result<Self, SourceError> {
+        let unsupported = || SourceError { key: "format", problem: "is not supported in this version".into() };
+        match &source.format {
+            Format::Json => {}
+            Format::Influx | Format::Csv => return Err(unsupported()),
+            Format::Avro(_) => return Err(unsupported()),
+        }
         let names = Names::new(source, fields);
         Ok(Self {
             json: json::Reader::default(),

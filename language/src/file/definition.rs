@@ -2,6 +2,7 @@
 
 use toml::Value;
 
+use super::format;
 use super::monitor::{EVERY, Written};
 use super::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
 use crate::{Diagnostic, Diagnostics, Monitor, MonitorFile, Nanos, Rule, Start, Strategy, format_duration};
@@ -37,8 +38,13 @@ pub(super) fn write(monitor: &Monitor, written: &Written) -> String {
         Rule::Alert { hold, .. } => (hold, None),
         Rule::Track { tolerance, .. } => (0, Some(tolerance)),
     };
+    let [format, framing, schema] = format::keys(&source.format);
     let source = lines([
         ("topic", Some(source.topic.clone().into())),
+        format,
+        framing,
+        schema,
+        ("rows", source.rows.clone().map(Value::from)),
         ("node", list(&source.node)),
         ("time", list(&source.time)),
         ("time_format", source.time_format.clone().map(Value::from)),

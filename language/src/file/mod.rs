@@ -2,6 +2,7 @@
 
 mod definition;
 mod fields;
+mod format;
 mod monitor;
 mod source;
 mod table;
@@ -19,6 +20,9 @@ use crate::{Diagnostic, Diagnostics, Monitor, Source, Span};
 use fields::{FieldUse, folded};
 use table::Table;
 
+/// Gives the bytes of a file that a monitor file names, or why it cannot.
+pub type ReadFile<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;
+
 #[derive(Clone, Debug)]
 pub struct MonitorFile {
     pub source: Source,
@@ -29,8 +33,13 @@ pub struct MonitorFile {
 }
 
 impl MonitorFile {
-    /// Fails with every error that it can find, and no warnings.
+    /// For text that names no other file, such as a stored definition.
     pub fn parse(text: &str) -> Result<Self, Diagnostics> {
+        Self::parse_with_files(text, &|_| Err("only a monitor file on disk can name other files".into()))
+    }
+
+    /// Fails with every error that it can find, and no warnings.
+    pub fn parse_with_files(text: &str, read_file: ReadFile<'_>) -> Result<Self, Diagnostics> {
         if text.len() > FILE_BYTES_MAX {
             let message = format!("a monitor file is limited to {} MiB", FILE_BYTES_MAX >> 20);
             let error = Diagnostic::error(&(0..0), message).help("if this is a data file, name the monitor file first");
@@ -38,7 +47,7 @@ impl MonitorFile {
         }
         let text: Arc<str> = text.into();
         let root = DeTable::parse(&text).map_err(|error| Diagnostics::new(&text, vec![invalid_toml(&text, &error)]))?;
-        let mut reader = Reader { text: &text, report: Report::default(), uses: Vec::new() };
+        let mut reader = Reader { text: &text, read_file, report: Report::default(), uses: Vec::new() };
         let contents = reader.file(root.get_ref());
         let Reader { report, uses, .. } = reader;
         match contents {
@@ -64,6 +73,7 @@ impl MonitorFile {
 
 struct Reader<'a> {
     text: &'a str,
+    read_file: ReadFile<'a>,
     report: Report,
     uses: Vec<FieldUse>,
 }
@@ -73,7 +83,8 @@ impl Reader<'_> {
         Table::new(self.text, root, 0..0, &mut self.report).reject_unknown(&["source", "monitor"], misplaced);
         let (source, columns) = match root.get("source").map(|value| (value.get_ref(), value.span())) {
             Some((DeValue::Table(entries), span)) => {
-                source::read(&mut Table::new(self.text, entries, span, &mut self.report), &mut self.uses)
+                let mut table = Table::new(self.text, entries, span, &mut self.report);
+                source::read(&mut table, self.read_file, &mut self.uses)
             }
             other => {
                 let error =

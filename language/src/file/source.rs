@@ -8,17 +8,22 @@ use jiff::tz::TimeZone;
 
 use super::fields::{FieldUse, folded};
 use super::table::{Optional, Table};
+use super::{ReadFile, format};
 use crate::diagnostic::nearest;
 use crate::lower::{Checked, Failed, all};
 use crate::{Diagnostic, Nanos, SECOND, Source};
 
-pub(super) const KEYS: [&str; 13] = [
+pub(super) const KEYS: [&str; 17] = [
     "topic",
     "node",
     "time",
     "time_format",
     "time_zone",
     "format",
+    "rows",
+    "framing",
+    "schema",
+    "schema_text",
     "columns",
     "delimiter",
     "encoding",
@@ -32,7 +37,11 @@ pub(super) const IDLE_AFTER: Nanos = 30 * SECOND;
 pub(super) const LOST_AFTER: Nanos = 300 * SECOND;
 
 /// Also returns the columns on their own, since fields can be checked against them whatever else is wrong.
-pub(super) fn read(table: &mut Table<'_>, uses: &mut Vec<FieldUse>) -> (Checked<Source>, Option<Vec<String>>) {
+pub(super) fn read(
+    table: &mut Table<'_>,
+    read_file: ReadFile<'_>,
+    uses: &mut Vec<FieldUse>,
+) -> (Checked<Source>, Option<Vec<String>>) {
     table.reject_unknown(&KEYS, |key, span| match key {
         "locations" => Some(Diagnostic::error(span, "`locations` is not supported in this version")),
         _ if super::monitor::KEYS.contains(&key) => {
@@ -41,10 +50,15 @@ pub(super) fn read(table: &mut Table<'_>, uses: &mut Vec<FieldUse>) -> (Checked<
         _ => None,
     });
     let columns = columns(table);
-    (source(table, columns.clone(), uses), columns.ok().flatten())
+    (source(table, read_file, columns.clone(), uses), columns.ok().flatten())
 }
 
-fn source(table: &mut Table<'_>, columns: Optional<Vec<String>>, uses: &mut Vec<FieldUse>) -> Checked<Source> {
+fn source(
+    table: &mut Table<'_>,
+    read_file: ReadFile<'_>,
+    columns: Optional<Vec<String>>,
+    uses: &mut Vec<FieldUse>,
+) -> Checked<Source> {
     let topic = table.parsed("topic", topic).and_then(|topic| match topic {
         Some(topic) => Ok(topic),
         None => table.fail("topic", "`[source]` needs a `topic`", "name the Kafka topic, as in `topic = \"readings\"`"),
@@ -57,20 +71,22 @@ fn source(table: &mut Table<'_>, columns: Optional<Vec<String>>, uses: &mut Vec<
             table.report.warnings.push(warning.help("name the field that holds the time"));
         }
     }
-    let format = table.parsed("format", |format| match format {
-        "json" => Ok(()),
-        _ => Err(format!("this version reads only \"json\" from a topic, not `{format}`; files need no `format`")),
+    let format = format::read(table, read_file);
+    let rows = table.parsed("rows", |path| match path.trim() {
+        "" => Err("`rows` needs the name of the field that holds the readings, such as \"metrics\"".into()),
+        path => Ok(path.to_owned()),
     });
     let (delimiter, encoding) = (table.parsed("delimiter", delimiter), table.parsed("encoding", encoding));
     let missing = table.texts("missing");
     let lateness = table.duration("lateness");
     let (idle_after, lost_after) = (table.positive_duration("idle_after"), table.positive_duration("lost_after"));
-    format?;
     let mut missing: Vec<String> = missing?.into_iter().flatten().map(|text| text.value.trim().into()).collect();
     missing.sort();
     missing.dedup();
     Ok(Source {
         topic: topic?,
+        format: format?,
+        rows: rows?,
         node: node?,
         time: time?,
         time_format: time_format?,

@@ -1,6 +1,6 @@
 //! Keys, their defaults, and the stored form of a monitor.
 
-use isoline_language::{Monitor, SECOND, Source, Start, Strategy, format_duration, parse_duration};
+use isoline_language::{Format, Monitor, SECOND, Source, Start, Strategy, format_duration, parse_duration};
 
 use crate::{monitor, when};
 
@@ -42,6 +42,8 @@ fn a_definition_is_its_own_definition() {
     let texts = |texts: &[&str]| texts.iter().map(|text| text.to_string()).collect::<Vec<_>>();
     let source = Source {
         topic: "plant.readings".into(),
+        format: Format::Json,
+        rows: None,
         node: texts(&["site", "host"]),
         time: texts(&["at"]),
         time_format: Some("%d/%m/%Y %H:%M".into()),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use isoline_language::{Fields, Reading, Source, Usage};
+use isoline_language::{Fields, Format, Reading, Source, Usage};
 use isoline_readings::{Decoder, FileError, Files, Record, Rejection, Summary};
 use jiff::Timestamp;
 use tempfile::TempDir;
@@ -17,6 +17,8 @@ pub fn texts(names: &[&str]) -> Vec<String> {
 pub fn source() -> Source {
     Source {
         topic: "readings".into(),
+        format: Format::Json,
+        rows: None,
         node: texts(&["node"]),
         time: texts(&["time"]),
         time_format: None,
