@@ -11,7 +11,7 @@ use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, ClientContext};
 
-use crate::{Error, Result, Topic};
+use crate::{Error, Registry, Result, Topic};
 
 /// How long a question to the cluster may take before it counts as unanswered.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -36,6 +36,7 @@ pub struct Cluster {
     brokers: String,
     properties: Vec<(String, String)>,
     prefix: String,
+    registry: Option<Registry>,
 }
 
 impl Cluster {
@@ -53,9 +54,17 @@ impl Cluster {
         if let Some((key, _)) = properties.iter().find(|(key, _)| RESERVED_PROPERTIES.contains(&key.as_str())) {
             return Err(Error::Setting(format!("isoline sets the client property `{key}` itself; leave it out")));
         }
-        let cluster = Cluster { brokers: brokers.into(), properties, prefix: prefix.into() };
+        let cluster = Cluster { brokers: brokers.into(), properties, prefix: prefix.into(), registry: None };
         cluster.config(&[]).create_native_config().map_err(|error| Error::kafka("configure a client", error))?;
         Ok(cluster)
+    }
+
+    pub fn with_registry(self, registry: Option<Registry>) -> Cluster {
+        Cluster { registry, ..self }
+    }
+
+    pub fn registry(&self) -> Option<&Registry> {
+        self.registry.as_ref()
     }
 
     pub fn brokers(&self) -> &str {

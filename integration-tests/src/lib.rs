@@ -3,8 +3,10 @@
 //! It needs Java, Maven and kcat. When a test fails, the log of each process is printed.
 
 mod broker;
+mod http;
 mod nodes;
 mod process;
+mod registry;
 mod system;
 mod workload;
 
@@ -13,8 +15,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use broker::{Broker, free_port};
+pub use http::{HttpRequest, HttpServer};
 pub use nodes::Nodes;
 pub use process::{Process, isoline};
+pub use registry::RegistryStandIn;
 pub use system::System;
 pub use workload::Workload;
 

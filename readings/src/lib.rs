@@ -12,11 +12,13 @@ mod json;
 mod names;
 mod problem;
 mod row;
+mod schema_id;
 mod time;
 
 pub use decoder::{Decoder, Record};
 pub use files::{Example, FileError, FileRecord, Files, SortedReadings, SortedRecords, Summary};
 pub use problem::{NonNumbers, Reason, Rejection, SourceError};
+pub use schema_id::SchemaId;
 
 /// The longest record value. Kafka's own default limit is 1 MiB.
 pub const RECORD_BYTES_MAX: usize = 16 << 20;

@@ -6,6 +6,7 @@ use isoline_connector::{Cluster, Error};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
+use super::registry::RegistryOptions;
 use crate::failure::Misuse;
 
 #[derive(clap::Args)]
@@ -22,6 +23,9 @@ pub struct Connection {
     /// The start of the names of isoline's own topics and groups
     #[arg(long, default_value = "isoline")]
     prefix: String,
+
+    #[command(flatten)]
+    registry: RegistryOptions,
 }
 
 impl Connection {
@@ -40,6 +44,7 @@ impl Connection {
         });
         let cluster = Cluster::new(brokers, properties.collect::<Result<_, _>>()?, &self.prefix);
         start_logging(LevelFilter::INFO);
+        let cluster = cluster.and_then(|cluster| Ok(cluster.with_registry(self.registry.registry()?)));
         cluster.map_err(|error| Misuse::Call(error.to_string()))
     }
 }

@@ -6,6 +6,7 @@ mod connection;
 mod delete;
 mod events;
 mod produce;
+mod registry;
 mod retire;
 mod roles;
 mod sample;

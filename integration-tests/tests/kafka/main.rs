@@ -4,4 +4,5 @@ mod crashes;
 mod failures;
 mod live;
 mod recovery;
+mod registry;
 mod workloads;
