@@ -8,6 +8,7 @@
 mod cluster;
 mod definitions;
 mod error;
+mod events;
 mod follower;
 pub mod http;
 mod membership;
@@ -26,6 +27,7 @@ use isoline_language::Nanos;
 pub use cluster::{Cluster, REQUEST_TIMEOUT};
 pub use definitions::{Defined, Definitions, compile};
 pub use error::{Error, Result};
+pub use events::{EventFormat, EventWriter, read_event};
 pub use follower::{Follower, Origin};
 pub use membership::Membership;
 pub use probe::Probe;

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_connector::{Cluster, Mailbox, Result, Sender, Stop, Task, Topic};
+use isoline_connector::{Cluster, EventWriter, Mailbox, Result, Sender, Stop, Task, Topic};
 use isoline_engine::Step;
 use isoline_schemas::{Downlink, Event, Progress, StateKey, Status, Stored, encode};
 
@@ -53,8 +53,14 @@ pub struct Committer {
 
 impl Committer {
     /// `writer` is the fenced producer, and `sender` the one that carries the directives.
-    pub fn spawn(cluster: &Cluster, partition: i32, writer: Sender, sender: Arc<Sender>) -> Committer {
-        let output = Output { cluster: cluster.clone(), partition, writer, sender };
+    pub fn spawn(
+        cluster: &Cluster,
+        partition: i32,
+        events: EventWriter,
+        writer: Sender,
+        sender: Arc<Sender>,
+    ) -> Committer {
+        let output = Output { cluster: cluster.clone(), partition, events, writer, sender };
         let (task, batches) = Task::with_mailbox("committer", move |stop, batches| output.serve(stop, &batches));
         Committer { task, batches }
     }
@@ -71,6 +77,7 @@ impl Committer {
 struct Output {
     cluster: Cluster,
     partition: i32,
+    events: EventWriter,
     writer: Sender,
     sender: Arc<Sender>,
 }
@@ -99,10 +106,9 @@ impl Output {
     }
 
     fn write(&self, batch: &Batch) -> Result<()> {
-        let (events, state) = (self.cluster.topic(Topic::Events), self.cluster.topic(Topic::State));
+        let state = self.cluster.topic(Topic::State);
         for event in &batch.events {
-            let json = serde_json::to_vec(event).expect("an event has only text keys");
-            self.writer.send(&events, None, Some(event.monitor.as_bytes()), Some(&json))?;
+            self.events.send(&self.writer, event)?;
         }
         for (key, stored) in &batch.state {
             let value = stored.as_ref().map(encode);

@@ -13,18 +13,21 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_connector::{Cluster, Error, Membership, Probe, Result, Sparing, Stop, Topic, keep_trying};
+use isoline_connector::{
+    Cluster, Error, EventFormat, EventWriter, Membership, Probe, Result, Sparing, Stop, Topic, keep_trying,
+};
 use shard::{Shard, Watermark};
 pub use status::latest_status;
 
 const WATERMARK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Runs until `stop` is set, and then leaves the group. It fails only on a wrong setting.
-pub fn run(cluster: &Cluster, stop: &Stop) -> Result<()> {
-    keep_trying(stop, || serve(cluster, stop))
+pub fn run(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
+    keep_trying(stop, || serve(cluster, format, stop))
 }
 
-fn serve(cluster: &Cluster, stop: &Stop) -> Result<()> {
+fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
+    let events = EventWriter::new(cluster, format)?;
     cluster.create_topics()?;
     let violations = cluster.topic(Topic::Violations);
     let probe = Probe::new(cluster)?;
@@ -44,7 +47,7 @@ fn serve(cluster: &Cluster, stop: &Stop) -> Result<()> {
             tracing::info!("the coordinator is standing by again");
         }
         for partition in membership.held() {
-            shards.entry(partition).or_insert_with(|| Shard::spawn(cluster, partition));
+            shards.entry(partition).or_insert_with(|| Shard::spawn(cluster, partition, events.clone()));
         }
         if Instant::now() >= next_round {
             next_round = Instant::now() + WATERMARK_INTERVAL;

@@ -12,8 +12,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use isoline_connector::{
-    Cluster, Defined, Definitions, Error, Follower, Mailbox, Message, Origin, Probe, Purpose, Result, Sender, Sparing,
-    Stop, Task, Topic, claim_key, compile, load_state, wall_clock,
+    Cluster, Defined, Definitions, Error, EventWriter, Follower, Mailbox, Message, Origin, Probe, Purpose, Result,
+    Sender, Sparing, Stop, Task, Topic, claim_key, compile, load_state, wall_clock,
 };
 use isoline_engine::Coordinator;
 use isoline_schemas::{Definition, Directive, Downlink, Uplink, decode};
@@ -40,10 +40,10 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub fn spawn(cluster: &Cluster, partition: i32) -> Shard {
+    pub fn spawn(cluster: &Cluster, partition: i32, events: EventWriter) -> Shard {
         let cluster = cluster.clone();
         let (task, watermarks) = Task::with_mailbox("coordinator", move |stop, watermarks| {
-            Term::begin(&cluster, partition, stop)?.serve(stop, &watermarks)
+            Term::begin(&cluster, partition, events, stop)?.serve(stop, &watermarks)
         });
         Shard { task, watermarks }
     }
@@ -64,7 +64,7 @@ struct Term {
 }
 
 impl Term {
-    fn begin(cluster: &Cluster, partition: i32, stop: &Stop) -> Result<Term> {
+    fn begin(cluster: &Cluster, partition: i32, events: EventWriter, stop: &Stop) -> Result<Term> {
         // The predecessor is fenced first, so the state that is loaded is the last that it could write.
         let writer = Sender::new(cluster, Purpose::Transactions(&cluster.name(&format!("coordinator.{partition}"))))?;
         let claim = || writer.send(&cluster.topic(Topic::State), Some(partition), Some(&claim_key()), None);
@@ -81,7 +81,7 @@ impl Term {
             running: running.collect(),
             definitions: Definitions::load(cluster, stop)?,
             uplinks: Follower::open_partitions(cluster, &Probe::new(cluster)?, &violations, &[partition], Origin::End)?,
-            committer: Committer::spawn(cluster, partition, writer, sender.clone()),
+            committer: Committer::spawn(cluster, partition, events, writer, sender.clone()),
             coordinator: Coordinator::new(term, wall_clock(), stored),
             sender,
             cluster: cluster.clone(),

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
-use isoline_connector::{Cluster, Follower, Message, Origin, Stop, Topic};
+use isoline_connector::{Cluster, Follower, Message, Origin, Stop, Topic, read_event};
 use isoline_coordinator::latest_status;
 use isoline_language::Nanos;
 use isoline_schemas::Event;
@@ -86,7 +86,7 @@ impl System {
         let mut events = Vec::new();
         let mut follower = Follower::open(&self.cluster, &self.cluster.topic(Topic::Events), Origin::Start).unwrap();
         let read = follower.read_to_end(&Stop::default(), |record| {
-            let event: Event = serde_json::from_slice(record.payload().unwrap()).unwrap();
+            let event = read_event(record).unwrap();
             assert_eq!(record.key(), Some(event.monitor.as_bytes()));
             events.push(event);
         });

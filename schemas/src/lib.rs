@@ -3,6 +3,7 @@
 //!
 //! This crate is internal to isoline. Its Rust interface may change in any version; the schemas are stable.
 
+mod avro_event;
 mod checkpoint;
 mod codec;
 mod definition;
@@ -15,6 +16,7 @@ mod status;
 mod summary;
 mod uplink;
 
+pub use avro_event::AvroEvent;
 pub use checkpoint::{Bookmark, Checkpoint, Landmark, SavedReader};
 pub use codec::{DecodeError, Message, Record, decode, encode, encoded_len};
 pub use definition::Definition;

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_connector::{BorrowedMessage, Follower, Message, Origin, Probe, Sparing, Topic};
+use isoline_connector::{BorrowedMessage, Follower, Message, Origin, Probe, Sparing, Topic, read_event};
 use isoline_schemas::Event;
 
 use super::Connection;
@@ -58,7 +58,7 @@ impl Events {
 
 /// Warns of a record that is not an event.
 pub fn parse_event(record: &BorrowedMessage) -> Option<Event> {
-    serde_json::from_slice(record.payload().unwrap_or_default())
+    read_event(record)
         .inspect_err(|why| tracing::warn!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()))
         .ok()
 }

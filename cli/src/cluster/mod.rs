@@ -18,7 +18,7 @@ pub use check::check_cluster;
 pub use connection::{Connection, start_logging};
 pub use events::parse_event;
 pub use produce::read_records;
-use roles::{Role, RoleCommand};
+use roles::{CoordinatorCommand, Role, RoleCommand};
 pub use store::write_definitions;
 
 #[derive(clap::Subcommand)]
@@ -34,10 +34,10 @@ pub enum ClusterCommand {
     Worker(RoleCommand),
     /// Decide the verdicts and write the events; one is active and the rest stand by
     #[command(after_help = roles::COORDINATOR_EXAMPLES)]
-    Coordinator(RoleCommand),
+    Coordinator(CoordinatorCommand),
     /// Be a worker and a coordinator in one process
     #[command(after_help = roles::RUN_EXAMPLES)]
-    Run(RoleCommand),
+    Run(CoordinatorCommand),
 }
 
 impl ClusterCommand {
@@ -50,8 +50,8 @@ impl ClusterCommand {
             Self::Events(events) => events.run(),
             Self::Produce(produce) => produce.run(),
             Self::Worker(command) => command.run(&[Role::Worker]),
-            Self::Coordinator(command) => command.run(&[Role::Coordinator]),
-            Self::Run(command) => command.run(&[Role::Worker, Role::Coordinator]),
+            Self::Coordinator(command) => command.common.run(&[command.role()]),
+            Self::Run(command) => command.common.run(&[Role::Worker, command.role()]),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::Context;
-use isoline_connector::{Stop, Task, Worker};
+use isoline_connector::{EventFormat, Stop, Task, Worker};
 
 use super::Connection;
 use crate::failure::Misuse;
@@ -28,7 +28,7 @@ const SHUTDOWN_TIME_MAX: Duration = Duration::from_secs(15);
 #[derive(Clone, Copy)]
 pub enum Role {
     Worker,
-    Coordinator,
+    Coordinator(EventFormat),
 }
 
 #[derive(clap::Args)]
@@ -38,14 +38,16 @@ pub struct RoleCommand {
 }
 
 impl RoleCommand {
-    pub fn run(self, roles: &[Role]) -> anyhow::Result<()> {
+    pub fn run(&self, roles: &[Role]) -> anyhow::Result<()> {
         let cluster = self.connection.cluster()?;
         let interrupted = stop_on_signal()?;
         let spawn = |role: &Role| {
             let cluster = cluster.clone();
-            match role {
+            match *role {
                 Role::Worker => Task::spawn("worker", move |stop| Worker::new(cluster).run(stop)),
-                Role::Coordinator => Task::spawn("standby", move |stop| isoline_coordinator::run(&cluster, stop)),
+                Role::Coordinator(format) => {
+                    Task::spawn("standby", move |stop| isoline_coordinator::run(&cluster, format, stop))
+                }
             }
         };
         let mut tasks: Vec<Task> = roles.iter().map(spawn).collect();
@@ -56,6 +58,33 @@ impl RoleCommand {
         }
         tasks.iter().for_each(Task::request_stop);
         Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct CoordinatorCommand {
+    /// How events are written to their topic
+    #[arg(long, value_name = "FORMAT", env = "ISOLINE_EVENTS_FORMAT", default_value = "json")]
+    events_format: EventsFormat,
+
+    #[command(flatten)]
+    pub common: RoleCommand,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum EventsFormat {
+    Json,
+    Avro,
+    AvroSingleObject,
+}
+
+impl CoordinatorCommand {
+    pub fn role(&self) -> Role {
+        Role::Coordinator(match self.events_format {
+            EventsFormat::Json => EventFormat::Json,
+            EventsFormat::Avro => EventFormat::AvroConfluent,
+            EventsFormat::AvroSingleObject => EventFormat::AvroSingleObject,
+        })
     }
 }
 

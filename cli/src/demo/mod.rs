@@ -114,7 +114,7 @@ fn replay(
         }),
         Task::spawn("standby", {
             let cluster = cluster.clone();
-            move |stop| isoline_coordinator::run(&cluster, stop)
+            move |stop| isoline_coordinator::run(&cluster, isoline_connector::EventFormat::Json, stop)
         }),
     ];
     let mut attend = |observer: &mut Observer| {

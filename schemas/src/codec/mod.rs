@@ -1,6 +1,6 @@
 //! Avro single-object encoding: a marker, the fingerprint of the writer's schema, and the datum.
 //!
-//! The files in `avro/` are derived from the types. After changing a type, rewrite them with
+//! The files in `avro/` are derived from the types, except `event.avsc`. After changing a type, rewrite them with
 //! `UPDATE_SCHEMAS=1 cargo test -p isoline-schemas --lib schema_files`. If the old schema was released, first copy it
 //! to another file and list that after the current one below, and give each new field a serde default.
 //! `golden.rs` then wants a record of the new schema.
@@ -22,7 +22,8 @@ use serde_avro_fast::schema::SchemaMut;
 use serde_avro_fast::ser::SerializerConfig;
 
 use crate::{
-    Checkpoint, Definition, Directive, Downlink, Report, Retirement, Signal, Snapshot, StateKey, Status, Stored, Uplink,
+    AvroEvent, Checkpoint, Definition, Directive, Downlink, Report, Retirement, Signal, Snapshot, StateKey, Status,
+    Stored, Uplink,
 };
 
 const MARKER: [u8; 2] = [0xC3, 0x01];
@@ -64,6 +65,7 @@ macro_rules! records {
 }
 
 records! {
+    AvroEvent: "event.avsc";
     Checkpoint: "checkpoint.avsc";
     Definition: "definition.avsc";
     Downlink: "downlink.avsc";

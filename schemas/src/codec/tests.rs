@@ -74,6 +74,7 @@ fn check_round_trip<T: Record + PartialEq + Debug>() {
 
 #[test]
 fn records_round_trip_only_when_whole() {
+    check_round_trip::<AvroEvent>();
     check_round_trip::<Checkpoint>();
     check_round_trip::<Definition>();
     check_round_trip::<Downlink>();

@@ -1,0 +1,113 @@
+//! The encodings of the events topic.
+
+use isoline_schemas::{AvroEvent, Event, decode, encode};
+use rdkafka::message::{Header, Headers, Message, OwnedHeaders};
+use rdkafka::producer::BaseRecord;
+
+use crate::{Cluster, Error, Result, Sender, Topic};
+
+/// Holds the first ten bytes that single-object encoding would have had, so isoline's own readers need no registry.
+const SCHEMA_HEADER: &str = "isoline.schema";
+const SINGLE_OBJECT_PREFIX_BYTES: usize = 10;
+const CONFLUENT_PREFIX_BYTES: usize = 5;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EventFormat {
+    #[default]
+    Json,
+    AvroConfluent,
+    AvroSingleObject,
+}
+
+#[derive(Clone, Copy)]
+enum Encoding {
+    Json,
+    Confluent { schema: u32 },
+    SingleObject,
+}
+
+#[derive(Clone)]
+pub struct EventWriter {
+    topic: String,
+    encoding: Encoding,
+}
+
+impl EventWriter {
+    /// For Confluent's framing it registers the schema, under the topic's usual subject.
+    pub fn new(cluster: &Cluster, format: EventFormat) -> Result<EventWriter> {
+        let topic = cluster.topic(Topic::Events);
+        let encoding = match format {
+            EventFormat::Json => Encoding::Json,
+            EventFormat::AvroSingleObject => Encoding::SingleObject,
+            EventFormat::AvroConfluent => {
+                let registry = cluster.registry().ok_or_else(|| {
+                    Error::Setting("`--events-format avro` needs --registry URL; `avro-single-object` does not".into())
+                })?;
+                Encoding::Confluent { schema: registry.register(&format!("{topic}-value"), AvroEvent::SCHEMA)? }
+            }
+        };
+        Ok(EventWriter { topic, encoding })
+    }
+
+    pub fn send(&self, sender: &Sender, event: &Event) -> Result<()> {
+        let (value, headers) = self.encoding.write(event);
+        let record = BaseRecord::to(&self.topic).key(event.monitor.as_bytes()).payload(&value[..]);
+        sender.send_record(BaseRecord { headers, ..record })
+    }
+}
+
+impl Encoding {
+    fn write(self, event: &Event) -> (Vec<u8>, Option<OwnedHeaders>) {
+        let single_object = || encode(&AvroEvent::from(event.clone()));
+        match self {
+            Encoding::Json => (serde_json::to_vec(event).expect("an event has only text keys"), None),
+            Encoding::SingleObject => (single_object(), None),
+            Encoding::Confluent { schema } => {
+                let bytes = single_object();
+                let (prefix, datum) = bytes.split_at(SINGLE_OBJECT_PREFIX_BYTES);
+                let headers = OwnedHeaders::new().insert(Header { key: SCHEMA_HEADER, value: Some(prefix) });
+                ([&[0], &schema.to_be_bytes()[..], datum].concat(), Some(headers))
+            }
+        }
+    }
+}
+
+/// Reads any of the encodings, since the topic holds several after a change of format.
+pub fn read_event(record: &impl Message) -> Result<Event, String> {
+    let value = record.payload().unwrap_or_default();
+    let from_avro = |bytes: &[u8]| decode::<AvroEvent>(bytes).and_then(Event::try_from).map_err(|why| why.to_string());
+    let prefix = record.headers().and_then(|headers| headers.iter().find(|header| header.key == SCHEMA_HEADER)?.value);
+    match (value.first(), prefix) {
+        (Some(0), Some(prefix)) => {
+            from_avro(&[prefix, value.get(CONFLUENT_PREFIX_BYTES..).unwrap_or_default()].concat())
+        }
+        (Some(0xC3), _) => from_avro(value),
+        _ => serde_json::from_slice(value).map_err(|why| format!("it is not an event: {why}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::Timestamp;
+    use rdkafka::message::OwnedMessage;
+
+    use super::*;
+
+    fn read(value: &[u8], headers: Option<OwnedHeaders>) -> Result<Event, String> {
+        read_event(&OwnedMessage::new(Some(value.into()), None, "t".into(), Timestamp::NotAvailable, 0, 0, headers))
+    }
+
+    #[test]
+    fn every_encoding_is_read_back_only_when_whole() {
+        let json = r#"{"id":"1f","monitor":"hot","group":"été","by":{"hall":"été"},"state":"resolved",
+            "time":"1969-03-02T07:39:30.5Z","value":null,"threshold":5.0,"values":[null,-1e300],"reason":"deleted",
+            "partial":true,"labels":{"team":"ops"}}"#;
+        let event: Event = serde_json::from_str(json).unwrap();
+        for encoding in [Encoding::Json, Encoding::SingleObject, Encoding::Confluent { schema: 258 }] {
+            let (value, headers) = encoding.write(&event);
+            assert_eq!(read(&value, headers.clone()), Ok(event.clone()));
+            assert!((0..value.len()).all(|end| read(&value[..end], headers.clone()).is_err()));
+        }
+        assert_eq!(Encoding::Confluent { schema: 258 }.write(&event).0[..8], *b"\0\0\0\x01\x02\x041f");
+    }
+}
