@@ -6,8 +6,10 @@
 //! This crate is internal to isoline, and its interface may change in any version.
 
 mod assemble;
+mod csv;
 mod decoder;
 mod files;
+mod influx;
 mod json;
 mod names;
 mod problem;
@@ -23,8 +25,11 @@ pub use schema_id::SchemaId;
 /// The longest record value. Kafka's own default limit is 1 MiB.
 pub const RECORD_BYTES_MAX: usize = 16 << 20;
 
-/// The longest row of a file. Written as JSON, such a row still fits in a record.
+/// The longest row of a file or of a CSV record. Written as JSON, such a row still fits in a record.
 pub const ROW_BYTES_MAX: usize = 1 << 20;
+
+/// The most text, in fields that are in use, that the rows of an array may share from outside it.
+const SHARED_BYTES_MAX: usize = 4 << 10;
 
 /// How many objects and arrays may enclose a value.
 pub const NESTING_MAX: usize = 64;

@@ -19,6 +19,18 @@ pub(crate) struct Row {
     cells: Vec<Cell>,
 }
 
+/// The values that a row had, for other rows of the same input to start from.
+pub(crate) struct Saved {
+    text_bytes: usize,
+    cells: Vec<Cell>,
+}
+
+impl Saved {
+    pub fn bytes(&self) -> usize {
+        self.cells.iter().map(|cell| cell.text.len()).sum()
+    }
+}
+
 impl Row {
     pub fn new(cells: usize) -> Self {
         Self { text: String::new(), input_bytes: 0, cells: vec![Cell::default(); cells] }
@@ -37,6 +49,18 @@ impl Row {
         for cell in &mut self.cells {
             cell.fit = Fit::None;
             cell.text = 0..0;
+        }
+    }
+
+    pub fn save(&self) -> Saved {
+        Saved { text_bytes: self.text.len(), cells: self.cells.clone() }
+    }
+
+    /// Starts a row with the saved values.
+    pub fn restore(&mut self, saved: &Saved) {
+        self.text.truncate(saved.text_bytes);
+        for (cell, saved) in self.cells.iter_mut().zip(&saved.cells) {
+            *cell = Cell { ever_filled: cell.ever_filled, ..saved.clone() };
         }
     }
 

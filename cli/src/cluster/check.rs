@@ -12,10 +12,13 @@ pub fn check_cluster(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()>
     let partitions = counted(Probe::new(cluster)?.partitions(topic)?.len() as u64, "partition");
     let sample = Sample::take(cluster, file)?;
     sample.warn(&file.source);
-    match sample.describe() {
+    match sample.describe(&file.source) {
         Some(description) => note(format_args!("`{topic}` has {partitions}. {description}")),
         None if sample.records == 0 => note(format_args!("`{topic}` has {partitions}, and is empty.")),
-        None => {}
+        None => note(format_args!("`{topic}` has {partitions}.")),
+    }
+    if let Some(fields) = sample.describe_fields() {
+        note(fields);
     }
     let own_topics = check_own_topics(cluster);
     if sample.records > 0 && sample.newest.is_none() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use isoline_connector::{Cluster, Follower, MILLISECOND, Message, Origin, Stop, source_record, wall_clock};
 use isoline_engine::{Backtest, MAIN_LOCATION, Mode, Placement, Site};
-use isoline_language::{Fields, Monitor, Nanos, Reading, Source, format_duration};
+use isoline_language::{Fields, Format, Monitor, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
 use isoline_schemas::SiteId;
 
@@ -13,9 +13,12 @@ use super::first_definition;
 use super::status::{timestamp, whole_seconds};
 use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
-use crate::terminal::{counted, warn};
+use crate::terminal::{counted, printable, warn};
 
 const RECORDS_PER_PARTITION: i64 = 2_000;
+/// Listing a record's fields is much slower than decoding it.
+const LISTED_PER_PARTITION: u32 = 200;
+const FIELDS_SHOWN_MAX: usize = 100;
 
 /// Every reading that is behind its site's clock is late for this monitor, so the site measures the longest delay.
 const STRICTEST_MONITOR: &str = "
@@ -33,12 +36,18 @@ every = '1ms'";
 pub struct Sample {
     pub records: u64,
     pub newest: Option<Nanos>,
+    oldest: Option<Nanos>,
     readings: u64,
+    /// Records with anything that cannot be read.
     rejected: u64,
+    /// The number of the last of them.
+    last_rejected: Option<u64>,
     first_rejection: Option<String>,
     /// The first partition on which each node was seen.
     nodes: HashMap<String, i32>,
     split_nodes: HashSet<String>,
+    /// One more than is shown, if there are more.
+    fields: Vec<String>,
     unseen_fields: Vec<String>,
     sites: HashMap<i32, Site>,
     lateness_needed_ms: i64,
@@ -52,6 +61,7 @@ impl Sample {
     pub fn read(cluster: &Cluster, topic: &str, mut decoder: Decoder) -> anyhow::Result<Sample> {
         let mut sample = Sample::default();
         let mut follower = Follower::open(cluster, topic, Origin::Last(RECORDS_PER_PARTITION))?;
+        let mut listed = HashMap::<i32, u32>::new();
         follower.read_to_end(&Stop::default(), |message| {
             let Some(record) = source_record(message) else { return };
             let written = message.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND));
@@ -60,6 +70,11 @@ impl Sample {
                 Ok(reading) => sample.add(wall_clock(), reading, message.partition(), written),
                 Err(rejection) => sample.reject(rejection),
             });
+            let listed = listed.entry(message.partition()).or_default();
+            if *listed < LISTED_PER_PARTITION {
+                *listed += 1;
+                sample.note_fields(decoder.list_fields(record.value));
+            }
         })?;
         if sample.readings > 0 {
             sample.unseen_fields = decoder.unseen_fields();
@@ -74,14 +89,23 @@ impl Sample {
         }
         self.lateness_needed_ms = self.lateness_needed_ms.max(site.counts_mut().lateness_needed_ms);
         self.readings += 1;
+        self.oldest = Some(reading.time.min(self.oldest.unwrap_or(Nanos::MAX)));
         self.newest = self.newest.max(Some(reading.time));
         if *self.nodes.entry(reading.node.clone()).or_insert(partition) != partition {
             self.split_nodes.insert(reading.node.clone());
         }
     }
 
+    fn note_fields(&mut self, names: Vec<String>) {
+        for name in names {
+            if self.fields.len() <= FIELDS_SHOWN_MAX && !self.fields.contains(&name) {
+                self.fields.push(name);
+            }
+        }
+    }
+
     fn reject(&mut self, why: impl ToString) {
-        self.rejected += 1;
+        self.rejected += u64::from(self.last_rejected.replace(self.records) != Some(self.records));
         self.first_rejection.get_or_insert_with(|| why.to_string());
     }
 
@@ -105,16 +129,28 @@ impl Sample {
         }
     }
 
+    pub fn describe_fields(&self) -> Option<String> {
+        let shown: Vec<_> = self.fields.iter().take(FIELDS_SHOWN_MAX).map(|name| format!("`{name}`")).collect();
+        let more = if self.fields.len() > shown.len() { " and more" } else { "" };
+        (!shown.is_empty()).then(|| format!("Its records have the fields {}{more}.", shown.join(", ")))
+    }
+
     /// A few sentences on the readings, if there are any.
-    pub fn describe(&self) -> Option<String> {
+    pub fn describe(&self, source: &Source) -> Option<String> {
         let (readings, nodes) = (counted(self.readings, "reading"), counted(self.nodes.len() as u64, "node"));
-        let newest = timestamp(self.newest?);
+        let (oldest, newest) = (timestamp(self.oldest?), timestamp(self.newest?));
+        let clock = match &source.time[..] {
+            [] if source.format == Format::Influx => "the lines' timestamps, or else the records'".into(),
+            [] => "the records' timestamps".into(),
+            fields => format!("`{}`", printable(&fields.join("` and `"))),
+        };
         let placement = if self.split_nodes.is_empty() { "No node spans" } else { "Nodes span" };
         let order = match self.lateness_needed_ms {
             0 => "any `lateness` will do".into(),
             millis => format!("these readings need lateness = \"{}\"", whole_seconds(millis)),
         };
-        Some(format!("It ends with {readings} from {nodes}, up to {newest}.\n{placement} partitions, and {order}."))
+        let times = format!("Their times, read from {clock}, run from {oldest} to {newest}.");
+        Some(format!("It ends with {readings} from {nodes}.\n{times}\n{placement} partitions, and {order}."))
     }
 }
 
@@ -153,14 +189,16 @@ mod tests {
         sample
     }
 
+    fn describe(sample: &Sample) -> String {
+        sample.describe(&Monitor::from_definition(STRICTEST_MONITOR).unwrap().source).unwrap()
+    }
+
     #[test]
     fn lateness_is_measured_against_each_partitions_own_clock() {
         let in_order = sample_of(&[(0, "a", 10), (0, "b", 10), (1, "c", 900), (1, "d", 900), (0, "a", 10)]);
-        assert!(in_order.describe().unwrap().ends_with("No node spans partitions, and any `lateness` will do."));
+        assert!(describe(&in_order).ends_with("No node spans partitions, and any `lateness` will do."));
         let delayed = sample_of(&[(0, "a", 10), (0, "b", 10), (0, "c", 50), (1, "c", 5)]);
-        assert!(
-            delayed.describe().unwrap().ends_with("Nodes span partitions, and these readings need lateness = \"41s\".")
-        );
+        assert!(describe(&delayed).ends_with("Nodes span partitions, and these readings need lateness = \"41s\"."));
     }
 
     #[test]

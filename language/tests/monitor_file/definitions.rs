@@ -1,6 +1,8 @@
 //! Keys, their defaults, and the stored form of a monitor.
 
-use isoline_language::{Format, Monitor, SECOND, Source, Start, Strategy, format_duration, parse_duration};
+use isoline_language::{
+    Format, Framing, Monitor, MonitorFile, SECOND, Source, Start, Strategy, format_duration, parse_duration,
+};
 
 use crate::{monitor, when};
 
@@ -59,6 +61,51 @@ fn a_definition_is_its_own_definition() {
     assert_eq!(monitor.source, source);
     assert_eq!((monitor.every, monitor.expire_after), (SECOND / 2, Some(604_800 * SECOND)));
     assert_eq!((monitor.strategy, monitor.labels["team"].as_str()), (Strategy::Ball, "ops"));
+}
+
+pub const AVRO: &str = r#"[source]
+topic = "t"
+format = "avro"
+framing = "single-object"
+schema_text = '{"fields":[{"default":0.1,"name":"é","type":"double"}],"name":"R","type":"record"}'
+
+[[monitor]]
+name = "m"
+when = "mean(a) > 1"
+window = "10m"
+"#;
+
+#[test]
+fn a_schema_travels_in_the_definition_whatever_its_layout() {
+    let written = AVRO.lines().nth(4).unwrap();
+    let with_file = |bytes: &[u8]| {
+        let read_file = |name: &str| if name == "r.avsc" { Ok(bytes.to_vec()) } else { Err("absent".into()) };
+        MonitorFile::parse_with_files(&AVRO.replace(written, "schema = 'r.avsc'"), &read_file)
+    };
+    let schema = "\u{feff}{\r\n \"type\": \"record\", \"name\": \"R\",\r\n \"fields\": [ \
+                  {\"name\": \"é\", \"type\": \"double\", \"default\": 0.1} ] }\r\n";
+    let monitor = with_file(schema.as_bytes()).unwrap().monitors.remove(0);
+    assert_eq!(monitor.definition, AVRO);
+    assert_eq!(monitor.source.format, Format::Avro(Framing::SingleObject(written.split('\'').nth(1).unwrap().into())));
+    assert_eq!(Monitor::from_definition(AVRO).unwrap(), monitor);
+
+    let refusal = |schema: String| with_file(schema.as_bytes()).unwrap_err().to_string();
+    assert!(refusal(format!("\"{}\"", "a".repeat(100 << 10))).contains("limited to 96 KiB"));
+    assert!(refusal("[".repeat(100_000)).contains("recursion limit"));
+}
+
+#[test]
+fn formats_read_back_from_their_definitions() {
+    for keys in [
+        "rows = 'a.b'",
+        "format = 'Influx'",
+        "format = 'csv'\ncolumns = ['a']",
+        "format = 'avro'\nframing = 'confluent'",
+    ] {
+        let stored = monitor(&when("mean(a) > 1").replace("[source]", &format!("[source]\n{keys}")));
+        assert_ne!(stored.source, monitor(&when("mean(a) > 1")).source);
+        assert_eq!(Monitor::from_definition(&stored.definition).unwrap(), stored);
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
+use crate::definitions::{AVRO, EVERY_KEY};
 use crate::{monitor, over_readings, when};
 
 fn pick<'a>(rng: &mut Pcg64, choices: &[&'a str]) -> &'a str {
@@ -129,7 +130,9 @@ fn damaged_files_never_panic() {
     ];
     let valid = count_valid(5_000, |rng| {
         let mut text: Vec<char> =
-            if rng.random() { generated(rng) } else { crate::definitions::EVERY_KEY.into() }.chars().collect();
+            if rng.random() { generated(rng) } else { pick(rng, &[EVERY_KEY, EVERY_KEY, AVRO]).into() }
+                .chars()
+                .collect();
         for _ in 0..rng.random_range(1..4) {
             let start = rng.random_range(0..=text.len());
             let reach = *[0, 1, 3, 40].choose(rng).unwrap();

@@ -8,7 +8,7 @@ use crate::row::trim;
 
 const CHUNK_BYTES: usize = size_of::<u64>();
 
-pub(super) struct Cells {
+pub(crate) struct Cells {
     delimiter: u8,
     text: String,
     spans: Vec<Range<usize>>,

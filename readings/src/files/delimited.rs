@@ -93,6 +93,8 @@ struct Table {
     /// The numbers of the columns with matches.
     wanted: Vec<usize>,
     missing: Missing,
+    /// What a record has before and after a row's members, so that they are where the source's `rows` says.
+    envelope: (Vec<u8>, &'static [u8]),
 }
 
 impl Table {
@@ -112,7 +114,13 @@ impl Table {
         let styles = number_styles(names.len(), header.delimiter, sample);
         let columns: Vec<Column> = names.iter().zip(styles).map(column).collect();
         let wanted = (0..columns.len()).filter(|&number| !columns[number].matches.is_empty()).collect();
-        Self { columns, header_cells: header.names.len(), wanted, missing: Missing::new(job.source) }
+        let mut envelope = (b"{".to_vec(), &b"}"[..]);
+        if let Some(rows) = &job.source.rows {
+            json::write_string(rows, &mut envelope.0);
+            envelope.0.extend_from_slice(b":{");
+            envelope.1 = b"}}";
+        }
+        Self { columns, header_cells: header.names.len(), wanted, missing: Missing::new(job.source), envelope }
     }
 
     /// Fails unless the node and the time have columns, and no wanted name has two equally good ones.
@@ -171,7 +179,7 @@ impl Table {
     }
 
     fn write_json(&self, cells: &Cells, date: Option<&Rewritten>, buffer: &mut String, bytes: &mut Vec<u8>) {
-        bytes.push(b'{');
+        bytes.extend_from_slice(&self.envelope.0);
         let start = bytes.len();
         for (number, column) in self.columns.iter().enumerate() {
             let value = match date {
@@ -188,7 +196,7 @@ impl Table {
             bytes.extend_from_slice(&column.json_key);
             if is_missing { bytes.extend_from_slice(b"null") } else { json::write_value(value, bytes) }
         }
-        bytes.push(b'}');
+        bytes.extend_from_slice(self.envelope.1);
     }
 }
 

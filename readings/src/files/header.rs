@@ -1,7 +1,7 @@
 //! Finds the delimiter and the header in the first lines of a file.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use isoline_language::Source;
 
@@ -21,12 +21,19 @@ pub(super) struct Header {
 pub(super) fn find(source: &Source, sample: &[String]) -> Header {
     let delimiters = source.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
     match &source.columns {
-        Some(columns) => {
+        Some(columns) => own_header(source, columns, delimiters, sample).unwrap_or_else(|| {
             let delimiter = delimiter_for_width(columns.len(), delimiters, sample);
             Header { delimiter, names: columns.iter().map(|name| name.trim().to_owned()).collect(), lines: 0 }
-        }
+        }),
         None => best_header(source, delimiters, sample),
     }
+}
+
+/// A header that names all the columns is believed, since it may have them in another order.
+fn own_header(source: &Source, columns: &[String], delimiters: &[u8], sample: &[String]) -> Option<Header> {
+    let header = best_header(source, delimiters, sample);
+    let names: HashSet<String> = header.names.iter().map(|name| fold(name)).collect();
+    columns.iter().all(|column| column.is_empty() || names.contains(&fold(column))).then_some(header)
 }
 
 fn delimiter_for_width(width: usize, delimiters: &[u8], sample: &[String]) -> u8 {

@@ -17,11 +17,11 @@ pub(super) fn recognises(sample: &[String]) -> bool {
 }
 
 pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '_>) -> Result<(), FileError> {
+    let (mut line, mut reader) = (String::new(), json::Reader::new(job.source));
     let mut found = FoundNames::default();
-    found.extend(sample.iter().flat_map(|line| json::field_names(line)));
+    found.extend(sample.iter().flat_map(|line| reader.field_names(line)));
     job.intake.found.extend(found.in_order.iter().cloned());
 
-    let (mut line, mut reader) = (String::new(), json::Reader::default());
     while !job.intake.dates.needs_rereading() && lines.read(&mut line)? {
         // Files that were joined end to end have a byte-order mark at each joint.
         let text = line.trim_start_matches('\u{feff}').trim();
@@ -31,15 +31,8 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
         let mut result = Ok(());
         reader.for_each_row(text, &mut job.names, &mut job.row, |row| match row {
             Ok(_) if result.is_err() => {}
-            Ok((row, place)) => {
-                result = job.intake.take(row, lines.number(), |rewritten, bytes| match rewritten {
-                    None => bytes.extend_from_slice(text[place].as_bytes()),
-                    Some(Rewritten { origin, text: date }) => {
-                        bytes.extend_from_slice(&text.as_bytes()[place.start..origin.start]);
-                        json::write_string(date, bytes);
-                        bytes.extend_from_slice(&text.as_bytes()[origin.end..place.end]);
-                    }
-                });
+            Ok((row, parts)) => {
+                result = job.intake.take(row, lines.number(), |date, bytes| write_record(text, parts, date, bytes));
             }
             Err(rejection) => job.intake.reject(lines.number(), rejection),
         });
@@ -51,5 +44,16 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
         Ok(())
     } else {
         Err(job.intake.lacks_node_or_time(missing, found.in_order))
+    }
+}
+
+fn write_record(line: &str, parts: json::Parts, date: Option<&Rewritten>, bytes: &mut Vec<u8>) {
+    for mut part in parts {
+        if let Some(Rewritten { origin, text }) = date.filter(|date| part.contains(&date.origin.start)) {
+            bytes.extend_from_slice(&line.as_bytes()[part.start..origin.start]);
+            json::write_string(text, bytes);
+            part.start = origin.end;
+        }
+        bytes.extend_from_slice(&line.as_bytes()[part]);
     }
 }

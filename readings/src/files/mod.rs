@@ -1,6 +1,6 @@
 //! Reads delimited text and JSON Lines, and puts the rows of all files in time order.
 
-mod cells;
+pub(crate) mod cells;
 mod dates;
 mod delimited;
 mod header;
@@ -10,15 +10,16 @@ mod json_lines;
 mod lines;
 mod load;
 mod lookalikes;
-mod numbers;
+pub(crate) mod numbers;
 mod outcome;
 mod packed;
 mod sort;
 
 use std::path::{Path, PathBuf};
 
-use isoline_language::{Fields, Nanos, Reading, Source};
+use isoline_language::{Fields, Format, Nanos, Reading, Source};
 
+use crate::{SourceError, csv};
 use intake::Output;
 pub use outcome::{Example, FileError, Summary};
 use sort::Sorted;
@@ -63,8 +64,19 @@ impl<'a> Files<'a> {
         fields: &Fields,
         mut progress: impl FnMut(u64, Option<u64>),
     ) -> Result<SortedRecords, FileError> {
+        let csv = match &self.source.format {
+            Format::Json => None,
+            Format::Csv => Some(csv::Writer::new(self.source)?),
+            other @ (Format::Influx | Format::Avro(_)) => {
+                let problem = format!(
+                    "is \"{}\", and files can be sent only as \"json\" or \"csv\"; `backtest` reads them whatever the format",
+                    other.name()
+                );
+                return Err(SourceError { key: "format", problem }.into());
+            }
+        };
         let (rows, summary) = load::load(self, fields, Output::Records, &mut progress)?;
-        Ok(SortedRecords { rows, summary })
+        Ok(SortedRecords { rows, summary, csv })
     }
 }
 
@@ -98,12 +110,14 @@ impl SortedReadings {
 pub struct FileRecord<'a> {
     pub time: Nanos,
     pub node: &'a str,
-    /// A JSON object.
+    /// In the source's format.
     pub value: &'a [u8],
 }
 
 pub struct SortedRecords {
+    /// They hold JSON.
     rows: Sorted,
+    csv: Option<csv::Writer>,
     summary: Summary,
 }
 
@@ -111,6 +125,9 @@ impl SortedRecords {
     pub fn next_record(&mut self) -> Result<Option<FileRecord<'_>>, FileError> {
         let Some((time, mut value)) = self.rows.next().map_err(FileError::Temporary)? else { return Ok(None) };
         let node = packed::take_text(&mut value).ok_or_else(packed::damaged)?;
+        if let Some(csv) = &mut self.csv {
+            value = csv.write(value).ok_or_else(packed::damaged)?;
+        }
         Ok(Some(FileRecord { time, node, value }))
     }
 

@@ -10,7 +10,7 @@ enum Mark {
 
 /// The decimal marks seen in numbers that can be read in only one way.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Evidence {
+pub(crate) struct Evidence {
     point: bool,
     comma: bool,
 }
@@ -35,7 +35,7 @@ impl Evidence {
 
 /// How a column's `1,234` and `1.234` are read. Other numbers speak for themselves.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct NumberStyle {
+pub(crate) struct NumberStyle {
     /// With none, `1,234` is left as it is, and so is counted as not being a number.
     with_comma: Option<Mark>,
     points_group_digits: bool,

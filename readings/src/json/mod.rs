@@ -1,14 +1,16 @@
 //! Finds the wanted values in JSON in one pass, without building a tree.
 
+mod rows;
 mod shape;
 
 use std::collections::HashSet;
 use std::ops::Range;
 
+use isoline_language::Source;
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use crate::NESTING_MAX;
-use crate::names::{Level, Names, Step};
+use crate::names::{Level, Names, Step, fold};
 use crate::problem::{Reason, Rejection, excerpt};
 use crate::row::Row;
 use shape::Shape;
@@ -16,42 +18,65 @@ use shape::Shape;
 /// Listing more fields than this would help nobody.
 pub(crate) const LISTED_FIELDS_MAX: usize = 1000;
 
+/// The parts of a record's text that, put together, make a record of one of its rows alone. The middle one is the
+/// row's own object.
+pub(crate) type Parts = [Range<usize>; 3];
+
+type Found<'a> = Result<(&'a mut Row, Parts), Rejection>;
+
 /// Use one reader with one `Names`, as it remembers what they matched.
-#[derive(Default)]
 pub(crate) struct Reader {
+    /// The source's `rows`, folded.
+    rows: Option<String>,
     last_shape: Shape,
 }
 
 impl Reader {
-    /// Calls `each` for the object in `text`, or for each element of the array in it, with the object's place in
-    /// `text`. Broken syntax ends an array with one rejection.
-    pub fn for_each_row(
-        &mut self,
-        text: &str,
-        names: &mut Names,
-        row: &mut Row,
-        mut each: impl FnMut(Result<(&mut Row, Range<usize>), Rejection>),
-    ) {
+    pub fn new(source: &Source) -> Self {
+        Self { rows: source.rows.as_deref().map(fold), last_shape: Shape::default() }
+    }
+
+    /// Calls `each` for the object in `text` or under its `rows`, or for each element of the array there. Broken syntax
+    /// ends an array with one rejection.
+    pub fn for_each_row(&mut self, text: &str, names: &mut Names, row: &mut Row, mut each: impl FnMut(Found<'_>)) {
         row.load(text);
         if self.last_shape.fill(text, row).is_some() {
-            return each(Ok((row, 0..text.len())));
+            return each(Ok((row, alone(0..text.len()))));
         }
         self.last_shape.start_learning();
         let has_escapes = memchr::memchr(b'\\', text.as_bytes()).is_some();
         let mut scanner = Scanner { text, has_escapes, json: parser(text), names, row, shape: &mut self.last_shape };
-        if let Err(fault) = scanner.record(&mut each) {
+        let outcome = match &self.rows {
+            Some(path) => scanner.rows_under(path, &mut each),
+            None => scanner.record(&mut each),
+        };
+        if let Err(fault) = outcome {
             each(Err(fault.into_rejection()));
         }
     }
+
+    /// The dotted names of the values in a record, each once, as far as it is well-formed. Those in its rows are first.
+    pub fn field_names(&self, text: &str) -> Vec<String> {
+        let names_in = |text| {
+            let mut names = Vec::new();
+            // The names before a fault are still worth showing, and decoding reports the fault.
+            let is_sound = list(&mut parser(text), "", 0, &mut HashSet::new(), &mut names).is_ok();
+            (names, is_sound)
+        };
+        let (outer, is_sound) = names_in(text);
+        let Some(path) = self.rows.as_ref().filter(|_| is_sound) else { return outer };
+        let Ok(Some((_, place))) = rows::locate(&mut parser(text), path) else { return outer };
+        let (mut names, _) = names_in(&text[place]);
+        let is_inside =
+            |name: &str| fold(name).strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        let further: Vec<_> = outer.iter().filter(|name| !is_inside(name) && !names.contains(name)).cloned().collect();
+        names.extend(further);
+        names
+    }
 }
 
-/// The dotted names of the values in a record, each once, as far as it is well-formed.
-pub(crate) fn field_names(text: &str) -> Vec<String> {
-    let mut names = Vec::new();
-    let mut json = parser(text);
-    // The names before a fault are still worth showing, and decoding reports the fault.
-    let _ = list(&mut json, "", 0, &mut HashSet::new(), &mut names);
-    names
+fn alone(object: Range<usize>) -> Parts {
+    [0..0, object, 0..0]
 }
 
 /// Python writes `NaN` and `Infinity` into JSON unless it is told not to.
@@ -96,7 +121,7 @@ struct Scanner<'a> {
 }
 
 impl Scanner<'_> {
-    fn record(&mut self, each: &mut impl FnMut(Result<(&mut Row, Range<usize>), Rejection>)) -> Result<(), Fault> {
+    fn record(&mut self, each: &mut impl FnMut(Found<'_>)) -> Result<(), Fault> {
         let first = self.json.peek()?;
         if first != Peek::Object {
             self.shape.give_up();
@@ -105,30 +130,35 @@ impl Scanner<'_> {
             let place = self.fill_row(first, 0)?;
             self.json.finish()?;
             self.shape.finish_learning(self.text);
-            each(self.outcome(first, place));
+            each(self.outcome(first, alone(place)));
             return Ok(());
         }
         let mut next = self.json.known_array()?;
         while let Some(element) = next {
             let place = self.fill_row(element, 1)?;
-            each(self.outcome(element, place));
+            each(self.outcome(element, alone(place)));
             next = self.json.array_step()?;
         }
         Ok(self.json.finish()?)
     }
 
     fn fill_row(&mut self, kind: Peek, depth: usize) -> Result<Range<usize>, Fault> {
-        self.names.trim_cache();
         self.row.clear();
+        self.add_to_row(kind, depth)
+    }
+
+    fn add_to_row(&mut self, kind: Peek, depth: usize) -> Result<Range<usize>, Fault> {
+        self.names.trim_cache();
         let start = self.json.current_index();
         self.pass_over(kind, &Step::leading_to(Names::TOP), depth)?;
         Ok(start..self.json.current_index())
     }
 
-    fn outcome(&mut self, kind: Peek, place: Range<usize>) -> Result<(&mut Row, Range<usize>), Rejection> {
+    fn outcome(&mut self, kind: Peek, parts: Parts) -> Found<'_> {
         if kind == Peek::Object {
-            return Ok((self.row, place));
+            return Ok((self.row, parts));
         }
+        let [_, place, _] = parts;
         Err(Rejection::new(Reason::Malformed, format!("`{}` is not a JSON object", excerpt(&self.text[place]))))
     }
 

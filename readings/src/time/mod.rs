@@ -22,6 +22,11 @@ pub(crate) fn in_range(nanos: i128) -> Option<Nanos> {
     Nanos::try_from(nanos).ok().filter(|nanos| (EARLIEST..END).contains(nanos))
 }
 
+/// A whole number, in the unit that its size suggests. One that is out of range stays so.
+pub(crate) fn epoch_by_size(text: &str) -> Option<Nanos> {
+    epoch::parse(text, None).map(|nanos| nanos.try_into().unwrap_or(Nanos::MAX))
+}
+
 enum Format {
     Any,
     /// The unit is ten to this power, in nanoseconds.

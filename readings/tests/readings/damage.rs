@@ -7,6 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use serde_json::Value;
 
+use crate::formats::{csv, influx, under};
 use crate::support::*;
 
 const FIELDS: &str = "#x #'a/b 'time";
@@ -140,5 +141,31 @@ fn damage_anywhere_gives_readings_or_a_printable_error() {
             Err(error) => error.to_string(),
         };
         assert!(!said.contains(char::is_control), "SEED={seed}: {said:?}");
+    }
+}
+
+#[test]
+fn damaged_records_of_any_format_leave_no_trace_on_the_next() {
+    let fields = fields("#'x 'note");
+    let pieces = [&PIECES[..], &["=", "#", "i"]].concat();
+    let batch = r#"{"node":"\u0061","a":{"b":[{"time":1,"x":1.5,"note":"é"},{"time":2}]},"x":[null]}"#;
+    for (source, intact) in [
+        (under("a.b"), batch),
+        (under("a.b"), r#"{"time":"2024-03-15","a.b":{"node":"a","x":1}}"#),
+        (influx(), "m\\ é,host=a\\,b x=1i,note=\"a \\\"b\\\"\" 1710496800000000000\nm,host=c x=t,y=-1.5e3 17"),
+        (csv(), "2024-03-15,a,,1.5,\"é, \"\"b\"\"\nc\"\r\n17, \"b\",,\"1,5\",\n"),
+    ] {
+        let mut used = Decoder::new(&source, &fields).unwrap();
+        let expected = decode_with(&mut used, &fields, record(intact));
+        assert!(!expected.is_empty() && expected.iter().all(Result::is_ok), "{expected:?}");
+        for seed in seeds(10_000) {
+            let bytes = damage(intact, &pieces, &mut Pcg64::seed_from_u64(seed));
+            let outcomes = decode_with(&mut used, &fields, record(&bytes));
+            assert!(!outcomes.is_empty() || bytes.contains(&b'#'), "SEED={seed}");
+            let details = outcomes.into_iter().filter_map(Result::err).map(|rejection| rejection.detail);
+            let said: String = details.chain(used.list_fields(&bytes)).collect();
+            assert!(!said.contains(char::is_control), "SEED={seed}: {said:?}");
+            assert_eq!(decode_with(&mut used, &fields, record(intact)), expected, "SEED={seed}");
+        }
     }
 }

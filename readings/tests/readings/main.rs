@@ -3,6 +3,7 @@
 mod damage;
 mod dates;
 mod files;
+mod formats;
 mod order;
 mod real_data;
 mod records;

@@ -1,0 +1,85 @@
+//! Records whose readings are under the key that `rows` names: a batch, or an envelope.
+
+use std::ops::Range;
+
+use jiter::{Jiter, Peek};
+
+use super::{Fault, Found, Scanner, parser};
+use crate::SHARED_BYTES_MAX;
+use crate::names::fold;
+use crate::problem::{Reason, Rejection, excerpt};
+
+impl Scanner<'_> {
+    /// The values outside the rows are read first, and each row starts from them. `path` is folded.
+    pub(super) fn rows_under(&mut self, path: &str, each: &mut impl FnMut(Found<'_>)) -> Result<(), Fault> {
+        self.shape.give_up();
+        let kind = self.json.peek()?;
+        self.fill_row(kind, 0)?;
+        self.json.finish()?;
+        let shared = self.row.save();
+
+        let whole = 0..self.text.len();
+        let Some((kind, place)) = locate(&mut parser(self.text), path)? else {
+            let detail = format!("the record has no `{}`, which `rows` names", excerpt(path));
+            each(Err(Rejection::new(Reason::Malformed, detail)));
+            return Ok(());
+        };
+        self.json = parser(self.text);
+        descend(&mut self.json, path)?;
+        match kind {
+            // A deletion, in change data. The tombstone that follows it removes the node.
+            Peek::Null => {}
+            // Each row would copy them, which takes quadratic time.
+            Peek::Array if shared.bytes() > SHARED_BYTES_MAX => {
+                let detail = format!("the values in use outside `rows` are limited to {} KiB", SHARED_BYTES_MAX >> 10);
+                each(Err(Rejection::new(Reason::TooLarge, detail)));
+            }
+            Peek::Array => {
+                let mut next = self.json.known_array()?;
+                while let Some(element) = next {
+                    self.row.restore(&shared);
+                    let row = self.add_to_row(element, 1)?;
+                    each(self.outcome(element, [0..place.start + 1, row, place.end - 1..whole.end]));
+                    next = self.json.array_step()?;
+                }
+            }
+            _ => {
+                self.add_to_row(kind, 1)?;
+                each(self.outcome(kind, [0..place.start, place.clone(), place.end..whole.end]));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The kind and the place of the value at a folded path.
+pub(super) fn locate(json: &mut Jiter<'_>, path: &str) -> Result<Option<(Peek, Range<usize>)>, Fault> {
+    let Some(kind) = descend(json, path)? else { return Ok(None) };
+    let start = json.current_index();
+    json.known_skip(kind)?;
+    Ok(Some((kind, start..json.current_index())))
+}
+
+/// Stops before the first value at the path, or else after the value that it started at. It recurses no deeper than
+/// the record's nesting, which has been checked.
+fn descend(json: &mut Jiter<'_>, path: &str) -> Result<Option<Peek>, Fault> {
+    let kind = json.peek()?;
+    if kind != Peek::Object {
+        json.known_skip(kind)?;
+        return Ok(None);
+    }
+    let mut next = json.known_object()?;
+    while let Some(key) = next {
+        match path.strip_prefix(&fold(key)) {
+            Some("") => return Ok(Some(json.peek()?)),
+            Some(rest) if rest.starts_with('.') => {
+                if let Some(kind) = descend(json, &rest[1..])? {
+                    return Ok(Some(kind));
+                }
+            }
+            _ => json.next_skip()?,
+        }
+        next = json.next_key()?;
+    }
+    Ok(None)
+}
