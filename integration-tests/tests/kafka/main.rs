@@ -3,6 +3,7 @@
 mod crashes;
 mod failures;
 mod live;
+mod records;
 mod recovery;
 mod registry;
 mod workloads;

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::io::{BufRead, ErrorKind};
 use std::mem;
 
+use encoding_rs::Encoding;
+
 use super::outcome::FileError;
 use crate::ROW_BYTES_MAX;
 
@@ -14,6 +16,8 @@ const SAMPLE_BYTES_MAX: usize = 1 << 20;
 pub(super) struct Lines<'a> {
     file: &'a str,
     text: Box<dyn BufRead + 'a>,
+    /// The source's `encoding`, whose decoder replaces what it cannot read.
+    encoding: Option<&'static Encoding>,
     /// Called whenever a buffer of text is used up.
     on_progress: &'a mut dyn FnMut(),
     sampled: VecDeque<String>,
@@ -22,8 +26,13 @@ pub(super) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn new(file: &'a str, text: Box<dyn BufRead + 'a>, on_progress: &'a mut dyn FnMut()) -> Self {
-        Self { file, text, on_progress, sampled: VecDeque::new(), after_carriage_return: false, number: 0 }
+    pub fn new(
+        file: &'a str,
+        text: Box<dyn BufRead + 'a>,
+        encoding: Option<&'static Encoding>,
+        on_progress: &'a mut dyn FnMut(),
+    ) -> Self {
+        Self { file, text, encoding, on_progress, sampled: VecDeque::new(), after_carriage_return: false, number: 0 }
     }
 
     /// The first lines, which `read` will still give.
@@ -88,6 +97,11 @@ impl<'a> Lines<'a> {
         }
         let problem = "this is not UTF-8 text; set `encoding` in [source], such as \"latin1\", or save it as UTF-8 CSV";
         *line = String::from_utf8(bytes).map_err(|_| self.unreadable(number, problem))?;
+        if let Some(encoding) = self.encoding.filter(|_| line.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(
+                self.unreadable(number, format!("this is not {} text; check `encoding` in [source]", encoding.name()))
+            );
+        }
         Ok(ended || !line.is_empty())
     }
 }

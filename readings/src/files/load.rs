@@ -56,7 +56,7 @@ pub(super) fn load(
                 input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
             let names = Names::new(source, fields);
             let mut job = Job { source, row: Row::new(names.len()), names, intake: &mut intake };
-            read_file(&mut Lines::new(&file, text, &mut report), &mut job)?;
+            read_file(&mut Lines::new(&file, text, encoding, &mut report), &mut job)?;
 
             let unseen_here = job.names.names(job.row.never_filled());
             unseen.get_or_insert_with(|| unseen_here.clone()).retain(|name| unseen_here.contains(name));

@@ -1,6 +1,6 @@
 //! Envelopes, line protocol and CSV records.
 
-use isoline_language::{Format, SECOND, Source};
+use isoline_language::{Format, MonitorFile, SECOND, Source};
 use isoline_readings::{Decoder, Files, NESTING_MAX, ROW_BYTES_MAX, Record};
 
 use crate::support::*;
@@ -174,4 +174,17 @@ fn files_are_sent_in_the_sources_format() {
     assert_eq!(files.readings(&fields("#x"), |_, _| {}).unwrap().total(), 2);
     let refusal = files.records(&fields("#x"), |_, _| {}).map(drop).unwrap_err().to_string();
     assert!(refusal.starts_with("`format` is \"influx\""), "{refusal}");
+}
+
+#[test]
+fn each_source_in_the_manual_reads_the_record_below_it() {
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/records.md")).unwrap();
+    let blocks: Vec<_> =
+        manual.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1).collect();
+    let nodes = blocks.windows(2).filter(|pair| pair[0].starts_with("[source]")).map(|pair| {
+        let source = MonitorFile::parse(pair[0]).unwrap().source;
+        decode(&source, "", record(pair[1])).remove(0)
+    });
+    let expected = ["p-7", "web-1", "m-3", "7", "web 1", "Main St, 2"].map(|node| format!("{TEN} {node}"));
+    assert_eq!(nodes.collect::<Vec<_>>(), expected);
 }

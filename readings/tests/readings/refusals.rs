@@ -58,6 +58,12 @@ fn bytes_that_are_not_utf8_name_the_line_and_the_key() {
 }
 
 #[test]
+fn bytes_that_are_not_in_the_given_encoding_are_not_replaced() {
+    let source = Source { encoding: Some("shift_jis".into()), ..source() };
+    assert_fails(load(&source, "", b"time,node\n1,a\n2,caf\xe9\n"), &["line 3:", "not Shift_JIS", "`encoding`"]);
+}
+
+#[test]
 fn rows_have_a_limit_in_length() {
     let with_row = |bytes| format!("time,node,x\n1,a,{}\n", "\u{1}".repeat(bytes - 4));
     assert_eq!(load(&source(), "'x", with_row(ROW_BYTES_MAX)).unwrap().0.len(), 1);
