@@ -83,7 +83,9 @@ impl Reader {
     fn is_header(&self) -> bool {
         let is_named =
             |(name, cell): (&String, &str)| name.is_empty() || (name.len() == cell.len() && fold(name) == fold(cell));
-        self.cells.len() >= self.columns.len() && self.columns.iter().zip(self.cells.iter()).all(is_named)
+        self.cells.len() >= self.columns.len()
+            && self.columns.iter().zip(self.cells.iter()).all(is_named)
+            && self.columns.iter().any(|name| !name.is_empty())
     }
 
     fn fill(&mut self, row: &mut Row) -> Result<(), Rejection> {

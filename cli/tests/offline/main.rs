@@ -3,6 +3,7 @@
 mod backtest;
 mod check;
 mod examples;
+mod formats;
 mod readme;
 mod recipes;
 mod support;
