@@ -6,7 +6,7 @@ use crate::Nanos;
 pub struct Source {
     pub topic: String,
     pub format: Format,
-    /// The dotted path of the array, or the object, that holds the readings of a JSON record.
+    /// The dotted path of the array, or the object, that holds the readings of a JSON or Avro record.
     pub rows: Option<String>,
     /// Fields joined with `/`. Empty means the record's key, or a file's name.
     pub node: Vec<String>,

@@ -26,11 +26,14 @@ pub(super) fn read(table: &mut Table<'_>, read_file: ReadFile<'_>) -> Checked<Fo
         let help = "records have no header, so name their columns, as in `columns = [\"time\", \"host\", \"cpu\"]`";
         return table.fail("format", "`format = \"csv\"` needs `columns`", help);
     }
-    for (key, owner) in [("rows", "json"), ("framing", "avro"), ("schema", "avro"), ("schema_text", "avro")] {
-        if table.has(key) && format.name() != owner {
-            let message = format!("`{key}` has no meaning for {} records", format.name());
-            return table.fail(key, message, format!("remove it, or set `format = \"{owner}\"`"));
-        }
+    let foreign_keys: &[&str] = match format {
+        Format::Avro(_) => &[],
+        Format::Json => &["framing", "schema", "schema_text"],
+        Format::Influx | Format::Csv => &["rows", "framing", "schema", "schema_text"],
+    };
+    if let Some(key) = foreign_keys.iter().find(|key| table.has(key)) {
+        let message = format!("`{key}` has no meaning for {} records", format.name());
+        return table.fail(key, message, "remove it, or set the `format` that the topic has");
     }
     Ok(format)
 }

@@ -100,7 +100,7 @@ fn formats_read_back_from_their_definitions() {
         "rows = 'a.b'",
         "format = 'Influx'",
         "format = 'csv'\ncolumns = ['a']",
-        "format = 'avro'\nframing = 'confluent'",
+        "format = 'avro'\nframing = 'confluent'\nrows = 'after'",
     ] {
         let stored = monitor(&when("mean(a) > 1").replace("[source]", &format!("[source]\n{keys}")));
         assert_ne!(stored.source, monitor(&when("mean(a) > 1")).source);
