@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::cluster::{Connection, check_cluster};
+use crate::cluster::{Connection, check_cluster, decoder_for};
 use crate::monitor_file::LoadedFile;
 use crate::terminal::{counted, note, printable};
 
@@ -26,6 +26,7 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> anyhow::Result<()> {
         let file = LoadedFile::load(&self.monitors)?;
+        decoder_for(&file)?;
         let mut out = io::stdout().lock();
         for monitor in &file.monitors {
             writeln!(out, "{}", monitor.name)?;

@@ -37,7 +37,7 @@ pub use sender::{Purpose, Sender};
 pub use state::{claim_key, load_state};
 pub use task::{Mailbox, Sparing, Stop, Task, keep_trying};
 pub use topics::{Topic, TopicFault};
-pub use worker::{Worker, source_record};
+pub use worker::{Worker, fetch_schema, source_record};
 
 pub const MILLISECOND: Nanos = 1_000_000;
 

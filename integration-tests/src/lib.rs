@@ -1,10 +1,11 @@
 //! A harness that runs real isoline processes against Apache Kafka, started by `scripts/kafka`.
 //!
-//! It needs Java, Maven and kcat. When a test fails, the log of each process is printed.
+//! It needs Java, Maven, Python and kcat. When a test fails, the log of each process is printed.
 
 mod broker;
 mod http;
 mod nodes;
+mod other_avro;
 mod process;
 mod registry;
 mod system;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 pub use broker::{Broker, free_port};
 pub use http::{HttpRequest, HttpServer};
 pub use nodes::Nodes;
+pub use other_avro::OtherAvro;
 pub use process::{Process, isoline};
 pub use registry::RegistryStandIn;
 pub use system::System;

@@ -64,13 +64,19 @@ impl Assembler {
 
     /// `key` and `timestamp` are used if the source names no `node` or no `time`.
     pub fn assemble(&mut self, row: &Row, key: Option<&[u8]>, timestamp: Option<Nanos>) -> Result<&Reading, Rejection> {
-        self.reading.reset(&self.fields);
-        if self.node_names.is_empty() {
-            write_key(key.unwrap_or_default(), &mut self.reading.node)?;
-        } else {
-            self.join_node(row)?;
-        }
+        self.start_reading(row, key)?;
         self.reading.time = if self.time_names.is_empty() { record_time(timestamp)? } else { self.read_time(row)? };
+        self.read_fields(row);
+        Ok(&self.reading)
+    }
+
+    /// For a row whose format has already said what its time's field means, in nanoseconds.
+    pub fn assemble_at(&mut self, row: &Row, key: Option<&[u8]>, nanos: i128) -> Result<&Reading, Rejection> {
+        self.start_reading(row, key)?;
+        self.reading.time = time::in_range(nanos).ok_or_else(|| {
+            let written = excerpt(row.get(self.first_time_cell()));
+            Rejection::new(Reason::BadTime, format!("the timestamp `{written}` is {}", time::OUT_OF_RANGE))
+        })?;
         self.read_fields(row);
         Ok(&self.reading)
     }
@@ -81,6 +87,16 @@ impl Assembler {
 
     pub fn non_numbers(&self) -> impl Iterator<Item = &NonNumbers> {
         self.non_numbers.iter().filter(|values| values.count > 0)
+    }
+
+    #[inline]
+    fn start_reading(&mut self, row: &Row, key: Option<&[u8]>) -> Result<(), Rejection> {
+        self.reading.reset(&self.fields);
+        if self.node_names.is_empty() {
+            write_key(key.unwrap_or_default(), &mut self.reading.node)
+        } else {
+            self.join_node(row)
+        }
     }
 
     fn join_node(&mut self, row: &Row) -> Result<(), Rejection> {

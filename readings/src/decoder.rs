@@ -6,7 +6,7 @@ use crate::assemble::Assembler;
 use crate::names::Names;
 use crate::problem::{NonNumbers, Reason, Rejection, SourceError};
 use crate::row::Row;
-use crate::{RECORD_BYTES_MAX, csv, influx, json};
+use crate::{RECORD_BYTES_MAX, SchemaId, avro, csv, influx, json};
 
 /// A record that has a value. Tombstones are not for decoding.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +14,8 @@ pub struct Record<'a> {
     pub key: Option<&'a [u8]>,
     pub value: &'a [u8],
     pub timestamp: Option<Nanos>,
+    /// The header in which Confluent's framing can name the schema.
+    pub schema_header: Option<&'a [u8]>,
 }
 
 /// Decodes the node, the time and the fields in use, and reuses its buffers. Make a new one when the fields change.
@@ -28,6 +30,7 @@ enum Reader {
     Json(json::Reader),
     Influx,
     Csv(Box<csv::Reader>),
+    Avro(Box<avro::Reader>),
 }
 
 impl Decoder {
@@ -37,9 +40,7 @@ impl Decoder {
             Format::Json => Reader::Json(json::Reader::new(source)),
             Format::Influx => Reader::Influx,
             Format::Csv => Reader::Csv(Box::new(csv::Reader::new(source, &mut names)?)),
-            Format::Avro(_) => {
-                return Err(SourceError { key: "format", problem: "is not supported in this version".into() });
-            }
+            Format::Avro(framing) => Reader::Avro(Box::new(avro::Reader::new(source, framing, &mut names)?)),
         };
         Ok(Self { reader, row: Row::new(names.len()), names, assembler: Assembler::new(source, fields)? })
     }
@@ -59,9 +60,42 @@ impl Decoder {
             }
             Reader::Csv(csv) => text(record.value, "CSV")
                 .map(|text| csv.for_each_row(text, row, |found| deliver(found.map(|row| (row, None))))),
+            Reader::Avro(avro) => check_size(record.value).map(|()| {
+                avro.for_each_row(record, names, row, |found| {
+                    each(found.and_then(|(row, nanos)| match nanos {
+                        Some(nanos) => assembler.assemble_at(row, record.key, nanos),
+                        None => assembler.assemble(row, record.key, record.timestamp),
+                    }));
+                });
+            }),
         };
         if let Err(rejection) = outcome {
-            deliver(Err(rejection));
+            each(Err(rejection));
+        }
+    }
+
+    /// Whether records name their schemas in a registry.
+    pub fn uses_registry(&self) -> bool {
+        matches!(&self.reader, Reader::Avro(avro) if avro.writers.uses_registry())
+    }
+
+    /// The schema to fetch and pass to `add_schema` before this record is decoded, if any.
+    pub fn needed_schema(&self, record: Record<'_>) -> Option<SchemaId> {
+        let Reader::Avro(avro) = &self.reader else { return None };
+        avro.writers.needed(record)
+    }
+
+    /// Takes the texts of a schema's references and then its own, or `None` if the registry has no such schema.
+    pub fn add_schema(&mut self, id: SchemaId, texts: Option<&[String]>) {
+        if let Reader::Avro(avro) = &mut self.reader {
+            avro.writers.add(id, texts);
+        }
+    }
+
+    /// Makes the schemas that the registry lacked needed again, since it may have them by now.
+    pub fn forget_absent_schemas(&mut self) {
+        if let Reader::Avro(avro) = &mut self.reader {
+            avro.writers.forget_absent();
         }
     }
 
@@ -76,21 +110,27 @@ impl Decoder {
     }
 
     /// The dotted names of all the fields in a record's value, safe to print. This is slow.
-    pub fn list_fields(&self, value: &[u8]) -> Vec<String> {
-        let text = text(value, "text").unwrap_or_default();
-        match &self.reader {
+    pub fn list_fields(&mut self, record: Record<'_>) -> Vec<String> {
+        let text = text(record.value, "text").unwrap_or_default();
+        match &mut self.reader {
             Reader::Json(json) => json.field_names(text),
             Reader::Influx => influx::field_names(text),
             Reader::Csv(csv) => csv.field_names(),
+            Reader::Avro(avro) => check_size(record.value).map(|()| avro.field_names(record)).unwrap_or_default(),
         }
     }
 }
 
-fn text<'a>(value: &'a [u8], format: &str) -> Result<&'a str, Rejection> {
+fn check_size(value: &[u8]) -> Result<(), Rejection> {
     if value.len() > RECORD_BYTES_MAX {
         let detail = format!("the record has {} bytes, and the limit is {} MiB", value.len(), RECORD_BYTES_MAX >> 20);
         return Err(Rejection::new(Reason::TooLarge, detail));
     }
+    Ok(())
+}
+
+fn text<'a>(value: &'a [u8], format: &str) -> Result<&'a str, Rejection> {
+    check_size(value)?;
     match str::from_utf8(value) {
         Ok(text) if text.trim_ascii().is_empty() => Err(Rejection::new(Reason::Malformed, "the record is empty")),
         Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text)),

@@ -6,6 +6,7 @@
 //! This crate is internal to isoline, and its interface may change in any version.
 
 mod assemble;
+mod avro;
 mod csv;
 mod decoder;
 mod files;
@@ -33,6 +34,13 @@ const SHARED_BYTES_MAX: usize = 4 << 10;
 
 /// How many objects and arrays may enclose a value.
 pub const NESTING_MAX: usize = 64;
+
+/// The longest Avro schema, with those that it refers to.
+const SCHEMA_BYTES_MAX: usize = 1 << 20;
+
+/// How many values an Avro record may hold: this many, and so many more for each of its bytes.
+const AVRO_VALUES_FREE: usize = 10_000;
+const AVRO_VALUES_PER_BYTE: usize = 16;
 
 /// Counting the nodes of files stops here, so that its memory is bounded.
 pub const NODES_COUNTED_MAX: usize = 10_000;

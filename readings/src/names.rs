@@ -26,7 +26,7 @@ pub(crate) struct Match {
 }
 
 /// A place in a record's tree of objects, below which something is wanted.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Level(usize);
 
 /// What a key leads to.
@@ -77,6 +77,12 @@ impl Names {
         Self { wanted, levels: vec![KnownKeys::default()], matches: Vec::new(), cache_bytes: 0 }
     }
 
+    /// Wants one more name, after all the others, and returns its cell. Call this before the first `step`.
+    pub fn add(&mut self, name: &str) -> usize {
+        self.wanted.push(Wanted { folded: fold(name), path: vec![name.to_owned()] });
+        self.wanted.len() - 1
+    }
+
     pub fn len(&self) -> usize {
         self.wanted.len()
     }
@@ -109,13 +115,15 @@ impl Names {
         &self.matches[step.matches.clone()]
     }
 
-    /// Call this between rows, as it may invalidate every `Step` and `Level`.
-    pub fn trim_cache(&mut self) {
-        if self.cache_bytes > CACHE_BYTES_MAX {
+    /// Call this between rows, as it may invalidate every `Step` and `Level`. It says whether it has.
+    pub fn trim_cache(&mut self) -> bool {
+        let is_full = self.cache_bytes > CACHE_BYTES_MAX;
+        if is_full {
             self.levels = vec![KnownKeys::default()];
             self.matches.clear();
             self.cache_bytes = 0;
         }
+        is_full
     }
 
     #[cold]

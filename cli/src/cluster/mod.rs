@@ -19,6 +19,7 @@ pub use connection::{Connection, start_logging};
 pub use events::parse_event;
 pub use produce::read_records;
 use roles::{CoordinatorCommand, Role, RoleCommand};
+pub use sample::decoder_for;
 pub use store::write_definitions;
 
 #[derive(clap::Subcommand)]

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use isoline_connector::{Cluster, Follower, MILLISECOND, Message, Origin, Stop, source_record, wall_clock};
+use isoline_connector::{
+    Cluster, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
+};
 use isoline_engine::{Backtest, MAIN_LOCATION, Mode, Placement, Site};
 use isoline_language::{Fields, Format, Monitor, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
@@ -62,8 +64,12 @@ impl Sample {
         let mut sample = Sample::default();
         let mut follower = Follower::open(cluster, topic, Origin::Last(RECORDS_PER_PARTITION))?;
         let mut listed = HashMap::<i32, u32>::new();
+        let mut fetched = Ok(());
         follower.read_to_end(&Stop::default(), |message| {
-            let Some(record) = source_record(message) else { return };
+            let Some(record) = source_record(message, &decoder).filter(|_| fetched.is_ok()) else { return };
+            if let Some(id) = decoder.needed_schema(record) {
+                fetched = fetch_schema(cluster, topic, id).map(|texts| decoder.add_schema(id, texts.as_deref()));
+            }
             let written = message.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND));
             sample.records += 1;
             decoder.decode(record, |decoded| match decoded {
@@ -73,9 +79,10 @@ impl Sample {
             let listed = listed.entry(message.partition()).or_default();
             if *listed < LISTED_PER_PARTITION {
                 *listed += 1;
-                sample.note_fields(decoder.list_fields(record.value));
+                sample.note_fields(decoder.list_fields(record));
             }
         })?;
+        fetched?;
         if sample.readings > 0 {
             sample.unseen_fields = decoder.unseen_fields();
         }
@@ -166,7 +173,7 @@ pub fn fields_of(file: &LoadedFile) -> Fields {
 }
 
 /// It fails if the file's `[source]` cannot be used, as a worker's would.
-fn decoder_for(file: &LoadedFile) -> Result<Decoder, Misuse> {
+pub fn decoder_for(file: &LoadedFile) -> Result<Decoder, Misuse> {
     Decoder::new(&file.source, &fields_of(file)).map_err(|error| Misuse::Call(format!("{}: {error}", file.name())))
 }
 

@@ -9,7 +9,7 @@ use rdkafka::Offset;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
-use rdkafka::message::{BorrowedMessage, Message};
+use rdkafka::message::{Message, OwnedMessage};
 
 use crate::cluster::{Diagnostics, is_lasting};
 use crate::follower::Cursor;
@@ -33,6 +33,19 @@ pub(super) struct Start {
     pub end: i64,
 }
 
+/// What a feed hands its records to.
+pub(super) trait Recipient {
+    fn receive(&mut self, record: &impl Message) -> Receipt;
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) enum Receipt {
+    WantsMore,
+    HasEnough,
+    /// The record counts as unread, and is the first to be handed over next time.
+    NotYet,
+}
+
 /// The consumer behind feeds that were opened together. It must be polled, and outlive them.
 pub(super) struct Fetcher {
     consumer: Arc<BaseConsumer<Diagnostics>>,
@@ -53,6 +66,7 @@ impl Fetcher {
                 partition,
                 cursor: Cursor { next, first_end: end },
                 last,
+                held: None,
                 is_replaced: false,
             });
         }
@@ -77,6 +91,8 @@ pub(super) struct Feed {
     partition: i32,
     cursor: Cursor,
     last: Option<Landmark>,
+    /// A record that has left the queue, and that its recipient could not take yet.
+    held: Option<OwnedMessage>,
     /// The partition has turned out to hold other records than those that were read.
     is_replaced: bool,
 }
@@ -96,13 +112,21 @@ impl Feed {
         Bookmark { next: (!self.is_replaced).then_some(self.cursor.next), last: self.last }
     }
 
-    /// Hands over records until `handle` returns false, and then returns true; or until none is left.
-    pub fn read(&mut self, mut handle: impl FnMut(&BorrowedMessage) -> bool) -> Result<bool> {
+    /// Hands over records until the recipient has enough, and then returns true; or until there is none that it can take.
+    pub fn read(&mut self, recipient: &mut impl Recipient) -> Result<bool> {
+        if let Some(record) = &self.held {
+            if recipient.receive(record) == Receipt::NotYet {
+                return Ok(false);
+            }
+            (self.cursor.next, self.last) = (record.offset() + 1, Some(landmark(record)));
+            self.held = None;
+            return Ok(true);
+        }
         loop {
             match self.queue.poll(Duration::ZERO) {
                 None => return Ok(false),
                 Some(Ok(record)) => {
-                    let landmark = Landmark { offset: record.offset(), timestamp_ms: record.timestamp().to_millis() };
+                    let landmark = landmark(&record);
                     if landmark.offset < self.cursor.next {
                         if self.last == Some(landmark) {
                             continue;
@@ -110,8 +134,13 @@ impl Feed {
                         self.is_replaced = true;
                         return Err(Error::failed(self.action(), "it no longer holds the records that were read"));
                     }
+                    let receipt = recipient.receive(&record);
+                    if receipt == Receipt::NotYet {
+                        self.held = Some(record.detach());
+                        return Ok(false);
+                    }
                     (self.cursor.next, self.last) = (landmark.offset + 1, Some(landmark));
-                    if !handle(&record) {
+                    if receipt == Receipt::HasEnough {
                         return Ok(true);
                     }
                 }
@@ -126,6 +155,10 @@ impl Feed {
 
     /// Moves past the transaction markers that have been consumed. This asks another thread, so it is not for every batch.
     pub fn pass_markers(&mut self) {
+        // The consumer's position is past a held record.
+        if self.held.is_some() {
+            return;
+        }
         let position = position(&self.consumer, &self.topic, self.partition);
         self.cursor.next = self.cursor.next.max(position.unwrap_or(0));
     }
@@ -133,6 +166,10 @@ impl Feed {
     fn action(&self) -> String {
         format!("read partition {} of `{}`", self.partition, self.topic)
     }
+}
+
+fn landmark(record: &impl Message) -> Landmark {
+    Landmark { offset: record.offset(), timestamp_ms: record.timestamp().to_millis() }
 }
 
 impl Drop for Feed {

@@ -8,6 +8,7 @@
 //! | `checkpoints` | one for each source topic | encodes and stores snapshots |
 //! | `sweeper` | one | winds up the topics that have lost their last monitor |
 //! | `partition` | one for each partition held | decodes readings and drives the sites |
+//! | `schema` | one for each schema being fetched | asks the registry, once |
 
 mod checkpoint;
 mod feed;
@@ -16,6 +17,7 @@ mod opening;
 mod partition;
 mod reader;
 mod rejected;
+mod schemas;
 mod topic;
 
 use std::collections::{BTreeMap, HashMap};
@@ -26,6 +28,8 @@ use std::time::Duration;
 use isoline_language::Nanos;
 use link::Link;
 pub use reader::source_record;
+use schemas::Schemas;
+pub use schemas::fetch_schema;
 use topic::Duties;
 
 use crate::{Cluster, Defined, Definitions, Mailbox, Result, Stop, Task, keep_trying};
@@ -35,6 +39,7 @@ use crate::{Cluster, Defined, Definitions, Mailbox, Result, Stop, Task, keep_try
 pub struct Worker {
     cluster: Cluster,
     name: String,
+    schemas: Schemas,
     positions: Arc<Mutex<HashMap<(String, i32), i64>>>,
     input_end: Arc<OnceLock<Nanos>>,
 }
@@ -42,7 +47,8 @@ pub struct Worker {
 impl Worker {
     pub fn new(cluster: Cluster) -> Worker {
         let name = format!("{}:{}", gethostname::gethostname().to_string_lossy(), std::process::id());
-        Worker { cluster, name, positions: Arc::default(), input_end: Arc::default() }
+        let schemas = Schemas::new(cluster.clone());
+        Worker { cluster, name, schemas, positions: Arc::default(), input_end: Arc::default() }
     }
 
     /// Runs until `stop` is set, and then leaves its groups. It fails only on a wrong setting.

@@ -184,7 +184,7 @@ impl Partition {
                 |&(other, reader): &(usize, &Reader)| other != index && reader.source == readers[index].source;
             let others: Vec<_> =
                 readers.iter().enumerate().filter(same_source).map(|(_, reader)| reader.span()).collect();
-            has_more |= readers[index].read(now, &others, &self.rejected)?;
+            has_more |= readers[index].read(now, &others, &self.rejected, &self.worker.schemas)?;
             self.schedule.handle_read(mem::take(&mut readers[index].bytes_read));
 
             match (0..readers.len()).find(|&other| other != index && readers[other].can_absorb(&readers[index])) {

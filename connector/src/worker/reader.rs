@@ -2,21 +2,26 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
 
 use isoline_engine::Site;
 use isoline_language::{Nanos, Source};
 use isoline_readings::{Decoder, Record};
 use isoline_schemas::{Counts, SiteId, SiteUpdate};
-use rdkafka::message::{BorrowedMessage, Message};
+use rdkafka::message::{Headers, Message};
 
 use super::checkpoint::Saved;
-use super::feed::Feed;
+use super::feed::{Feed, Receipt, Recipient};
 use super::opening::Seed;
 use super::rejected::Rejected;
+use super::schemas::{ANSWER_LIFE, Schemas};
 use crate::{Error, MILLISECOND, Result};
 
 /// About a millisecond's work, which is as long as a directive should wait.
 const BATCH_RECORDS_MAX: usize = 1000;
+
+/// Where Confluent's serialisers can put a schema's id, instead of before the value.
+const SCHEMA_HEADER: &str = "__value_schema_id";
 
 const MISFIT: &str = "its checkpoint does not fit its monitors, and is set aside";
 
@@ -35,6 +40,8 @@ pub(super) struct Reader {
     feed: Feed,
     first_offset: i64,
     decoder: Decoder,
+    /// When the schemas that the registry lacked are worth asking for again.
+    next_schema_review: Nanos,
     /// The oldest that has not been reached. Chasing the newest would never arrive on a busy partition.
     watermark: Option<Watermark>,
     end: i64,
@@ -75,6 +82,7 @@ impl Reader {
             versions,
             first_offset: feed.next(),
             feed,
+            next_schema_review: 0,
             watermark: None,
             end: 0,
             rejected,
@@ -99,20 +107,14 @@ impl Reader {
 
     /// Reads a batch, and says whether more may be waiting. `others` are the spans of the partition's other readers of
     /// this source: it stops where one of them stands, so that they can merge, and leaves their rejections to them.
-    pub fn read(&mut self, now: Nanos, others: &[Range<i64>], rejected: &Rejected) -> Result<bool> {
-        let mut count = 0;
-        let has_more = !self.site.is_ahead()
-            && self.feed.read(|record| {
-                if let Some((reason, detail)) = take_in(&mut self.decoder, &mut self.site, now, record) {
-                    self.rejected += 1;
-                    if !others.iter().any(|span| span.contains(&record.offset())) {
-                        rejected.write(record, reason, &detail);
-                    }
-                }
-                self.bytes_read += (record.key_len() + record.payload_len()) as u64;
-                count += 1;
-                count < BATCH_RECORDS_MAX && !others.iter().any(|span| span.end == record.offset() + 1)
-            })?;
+    pub fn read(&mut self, now: Nanos, others: &[Range<i64>], rejected: &Rejected, schemas: &Schemas) -> Result<bool> {
+        if now >= self.next_schema_review {
+            self.next_schema_review = now + ANSWER_LIFE.as_nanos() as Nanos;
+            self.decoder.forget_absent_schemas();
+        }
+        let Reader { decoder, site, rejected: rejections, bytes_read, .. } = self;
+        let mut batch = Batch { now, others, rejected, schemas, decoder, site, rejections, bytes_read, records: 0 };
+        let has_more = !batch.site.is_ahead() && self.feed.read(&mut batch)?;
         if let Some(reached) = self.watermark.take_if(|watermark| self.feed.next() >= watermark.end) {
             self.site.handle_watermark(now, reached.asked_at);
         }
@@ -163,33 +165,74 @@ impl Reader {
     }
 }
 
+/// One call of `Reader::read`.
+struct Batch<'a> {
+    now: Nanos,
+    others: &'a [Range<i64>],
+    rejected: &'a Rejected,
+    schemas: &'a Schemas,
+    decoder: &'a mut Decoder,
+    site: &'a mut Site,
+    rejections: &'a mut i64,
+    bytes_read: &'a mut u64,
+    records: usize,
+}
+
+impl Recipient for Batch<'_> {
+    fn receive(&mut self, message: &impl Message) -> Receipt {
+        let record = source_record(message, self.decoder);
+        if let Some(id) = record.and_then(|record| self.decoder.needed_schema(record)) {
+            let Some(texts) = self.schemas.poll(message.topic(), id) else { return Receipt::NotYet };
+            self.decoder.add_schema(id, texts.as_deref());
+        }
+        let problem = match record {
+            Some(record) => take_in(self.decoder, self.site, self.now, record),
+            None => take_tombstone(self.site, self.now, message),
+        };
+        if let Some((reason, detail)) = problem {
+            *self.rejections += 1;
+            if !self.others.iter().any(|span| span.contains(&message.offset())) {
+                self.rejected.write(message, reason, &detail);
+            }
+        }
+        *self.bytes_read +=
+            [message.key(), message.payload()].into_iter().flatten().map(<[u8]>::len).sum::<usize>() as u64;
+        self.records += 1;
+        let meets_another = self.others.iter().any(|span| span.end == message.offset() + 1);
+        if self.records < BATCH_RECORDS_MAX && !meets_another { Receipt::WantsMore } else { Receipt::HasEnough }
+    }
+}
+
 fn decoder_for(source: &Source, site: &Site) -> Result<Decoder> {
     Decoder::new(source, site.fields()).map_err(|error| Error::failed(format!("decode `{}`", source.topic), error))
 }
 
 /// A source topic's record as a decoder takes it, unless it is a tombstone.
-pub fn source_record<'a>(record: &'a BorrowedMessage) -> Option<Record<'a>> {
-    Some(Record { key: record.key(), value: record.payload()?, timestamp: timestamp(record) })
+pub fn source_record<'a>(record: &'a impl Message, decoder: &Decoder) -> Option<Record<'a>> {
+    // The client parses headers only when it is asked for them.
+    let headers = decoder.uses_registry().then(|| record.headers()).flatten();
+    let schema_header = headers.and_then(|headers| {
+        // It panics on a name that is not UTF-8, and no record may stop a worker.
+        let header = |index| panic::catch_unwind(AssertUnwindSafe(|| headers.try_get(index))).ok().flatten();
+        (0..headers.count()).rev().filter_map(header).find(|header| header.key == SCHEMA_HEADER)?.value
+    });
+    Some(Record { key: record.key(), value: record.payload()?, timestamp: timestamp(record), schema_header })
 }
 
-fn timestamp(record: &BorrowedMessage) -> Option<Nanos> {
+fn timestamp(record: &impl Message) -> Option<Nanos> {
     record.timestamp().to_millis().map(|millis| millis.saturating_mul(MILLISECOND))
 }
 
-/// Gives the site the record's readings, and returns the reason and the detail if any was rejected.
-fn take_in(
-    decoder: &mut Decoder,
-    site: &mut Site,
-    now: Nanos,
-    record: &BorrowedMessage,
-) -> Option<(&'static str, String)> {
-    let Some(record) = source_record(record) else {
-        let Some(key) = record.key() else {
-            return Some(("malformed", "the record has neither a key nor a value".into()));
-        };
-        site.handle_tombstone(key, timestamp(record).unwrap_or(now));
-        return None;
+fn take_tombstone(site: &mut Site, now: Nanos, record: &impl Message) -> Option<(&'static str, String)> {
+    let Some(key) = record.key() else {
+        return Some(("malformed", "the record has neither a key nor a value".into()));
     };
+    site.handle_tombstone(key, timestamp(record).unwrap_or(now));
+    None
+}
+
+/// Gives the site the record's readings, and returns the reason and the detail if any was rejected.
+fn take_in(decoder: &mut Decoder, site: &mut Site, now: Nanos, record: Record<'_>) -> Option<(&'static str, String)> {
     let mut first_problem = None;
     decoder.decode(record, |decoded| {
         let problem = match decoded.map(|reading| site.handle_reading(now, reading, record.key, record.timestamp)) {

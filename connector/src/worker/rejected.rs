@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use rdkafka::message::{BorrowedMessage, Header, Message, OwnedHeaders};
+use rdkafka::message::{Header, Message, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
 use crate::{Cluster, Purpose, Result, Sender, Sparing, Stop, Topic};
@@ -22,7 +22,7 @@ impl Rejected {
     }
 
     /// The value is the record's own, the key is its position, and headers hold the rest.
-    pub fn write(&self, record: &BorrowedMessage, reason: &str, detail: &str) {
+    pub fn write(&self, record: &impl Message, reason: &str, detail: &str) {
         let (partition, offset) = (record.partition().to_string(), record.offset().to_string());
         let position = format!("{}/{partition}/{offset}", record.topic());
         let warning = format_args!("rejected the record at {position} ({reason}: {detail}); see `{}`", self.topic);

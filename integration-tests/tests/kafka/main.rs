@@ -1,5 +1,6 @@
 //! One test binary, so that tests which mostly wait can overlap.
 
+mod avro;
 mod crashes;
 mod failures;
 mod live;

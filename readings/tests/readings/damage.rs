@@ -53,7 +53,7 @@ fn records_agree_with_another_json_parser() {
     for seed in seeds(30_000) {
         let mut random = Pcg64::seed_from_u64(seed);
         let bytes = damage(&json_row(&mut random), &PIECES, &mut random);
-        decoder.list_fields(&bytes);
+        decoder.list_fields(record(&bytes));
         let mut outcomes = Vec::new();
         decoder.decode(record(&bytes), |outcome| outcomes.push(outcome.map(|reading| reading.number(0))));
         let is_malformed =
@@ -163,7 +163,7 @@ fn damaged_records_of_any_format_leave_no_trace_on_the_next() {
             let outcomes = decode_with(&mut used, &fields, record(&bytes));
             assert!(!outcomes.is_empty() || bytes.contains(&b'#'), "SEED={seed}");
             let details = outcomes.into_iter().filter_map(Result::err).map(|rejection| rejection.detail);
-            let said: String = details.chain(used.list_fields(&bytes)).collect();
+            let said: String = details.chain(used.list_fields(record(&bytes))).collect();
             assert!(!said.contains(char::is_control), "SEED={seed}: {said:?}");
             assert_eq!(decode_with(&mut used, &fields, record(intact)), expected, "SEED={seed}");
         }

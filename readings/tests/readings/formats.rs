@@ -26,7 +26,7 @@ fn read(source: &Source, names: &str, value: &str) -> Vec<String> {
 }
 
 fn listed(source: &Source, value: &str) -> Vec<String> {
-    Decoder::new(source, &fields("")).unwrap().list_fields(value.as_bytes())
+    Decoder::new(source, &fields("")).unwrap().list_fields(record(value))
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Tests of the crate's interface, in one binary so that they link once.
 
+mod avro;
 mod damage;
 mod dates;
 mod files;

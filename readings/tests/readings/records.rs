@@ -83,7 +83,8 @@ fn each_element_of_an_array_is_a_row() {
 #[test]
 fn the_key_and_timestamp_stand_in_for_node_and_time() {
     let source = Source { node: Vec::new(), time: Vec::new(), ..source() };
-    let check = |key: Option<&[u8]>, timestamp| decode(&source, "", Record { key, value: b"{}", timestamp }).remove(0);
+    let check =
+        |key: Option<&[u8]>, timestamp| decode(&source, "", Record { key, timestamp, ..record("{}") }).remove(0);
     assert_eq!(check(Some(b" a "), Some(SECOND)), "1970-01-01T00:00:01Z a");
     assert_eq!(check(Some(&[0, 0, 0, 10]), Some(0)), "1970-01-01T00:00:00Z 0x0000000a");
     assert_eq!(check(Some(&[0xff]), Some(0)), "1970-01-01T00:00:00Z 0xff");
@@ -130,5 +131,5 @@ fn the_decoder_says_which_fields_there_are() {
     let json = r#"[{"node":"a","x":null,"a":{"c":[1]}},{"node":"b","z":1}]"#;
     decode_with(&mut decoder, &fields, record(json));
     assert_eq!(decoder.unseen_fields(), ["y", "a.b", "time"]);
-    assert_eq!(decoder.list_fields(json.as_bytes()), ["node", "x", "a.c", "z"]);
+    assert_eq!(decoder.list_fields(record(&json)), ["node", "x", "a.c", "z"]);
 }

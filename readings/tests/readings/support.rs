@@ -64,7 +64,7 @@ pub fn decode_with(decoder: &mut Decoder, fields: &Fields, record: Record<'_>) -
 }
 
 pub fn record(value: &(impl AsRef<[u8]> + ?Sized)) -> Record<'_> {
-    Record { key: None, value: value.as_ref(), timestamp: None }
+    Record { key: None, value: value.as_ref(), timestamp: None, schema_header: None }
 }
 
 /// Each reading as `show` has it, and each rejection as its code.
@@ -102,7 +102,7 @@ pub fn load_both_ways(files: &Files<'_>, source: &Source, names: &str) -> Loaded
         let row = records.next_record().unwrap().unwrap();
         assert_eq!((row.time, row.node), (reading.time, reading.node.as_str()));
         let mut decoded = Vec::new();
-        let record = Record { key: Some(row.node.as_bytes()), value: row.value, timestamp: None };
+        let record = Record { key: Some(row.node.as_bytes()), ..record(row.value) };
         decoder.decode(record, |outcome| decoded.push(outcome.cloned()));
         assert_eq!(decoded, [Ok(reading.clone())], "{}", String::from_utf8_lossy(row.value));
         shown.push(show(reading, &fields));

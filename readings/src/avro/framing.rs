@@ -1,0 +1,160 @@
+//! What comes before a datum, and which schema that names.
+
+use foldhash::HashMap;
+use isoline_language::Framing;
+
+use super::schema::Schema;
+use crate::names::{Level, Step};
+use crate::problem::{Reason, Rejection, SourceError};
+use crate::{Record, SchemaId};
+
+/// What one decoder keeps of a registry's schemas. Past that it starts afresh, so that junk cannot fill the memory.
+const KEPT_BYTES_MAX: usize = 32 << 20;
+const ENTRY_BYTES: usize = 1024;
+
+const SINGLE_OBJECT_MARKER: [u8; 2] = [0xc3, 0x01];
+
+pub(super) struct Writer {
+    pub schema: Schema,
+    /// For messages.
+    pub name: String,
+    /// By the field's number: where it last stood, and what it led to there. This saves looking its name up.
+    pub steps: Vec<Option<(Level, Step)>>,
+}
+
+impl Writer {
+    fn new(schema: Schema, name: String) -> Self {
+        Self { steps: vec![None; schema.field_count], schema, name }
+    }
+}
+
+enum Entry {
+    Usable(Writer),
+    Absent,
+    Invalid(String),
+}
+
+pub(crate) struct Writers(Kind);
+
+enum Kind {
+    Registered { entries: HashMap<SchemaId, Entry>, bytes: usize },
+    SingleObject(Writer),
+    Bare(Writer),
+}
+
+impl Writers {
+    pub fn new(framing: &Framing) -> Result<Self, SourceError> {
+        let writer = |text| {
+            let invalid = |why| SourceError { key: "schema", problem: format!("cannot be used for Avro: {why}") };
+            let schema = Schema::parse(&[text]).map_err(invalid)?;
+            if !schema.holds_fields() {
+                return Err(invalid("it has no record or map, and so no fields".into()));
+            }
+            Ok(Writer::new(schema, "the source's `schema`".into()))
+        };
+        Ok(Self(match framing {
+            Framing::Confluent => Kind::Registered { entries: HashMap::default(), bytes: 0 },
+            Framing::SingleObject(text) => Kind::SingleObject(writer(text)?),
+            Framing::Bare(text) => Kind::Bare(writer(text)?),
+        }))
+    }
+
+    pub fn uses_registry(&self) -> bool {
+        matches!(self.0, Kind::Registered { .. })
+    }
+
+    pub fn needed(&self, record: Record<'_>) -> Option<SchemaId> {
+        let Kind::Registered { entries, .. } = &self.0 else { return None };
+        confluent(record).ok().map(|(id, _)| id).filter(|id| !entries.contains_key(id))
+    }
+
+    pub fn add(&mut self, id: SchemaId, texts: Option<&[String]>) {
+        let Kind::Registered { entries, bytes } = &mut self.0 else { return };
+        if *bytes > KEPT_BYTES_MAX {
+            (*entries, *bytes) = Default::default();
+        }
+        *bytes += ENTRY_BYTES + texts.unwrap_or_default().iter().map(String::len).sum::<usize>();
+        let entry = match texts.map(Schema::parse) {
+            Some(Ok(schema)) => Entry::Usable(Writer::new(schema, format!("schema {id}"))),
+            Some(Err(why)) => Entry::Invalid(why),
+            None => Entry::Absent,
+        };
+        entries.insert(id, entry);
+    }
+
+    pub fn forget_absent(&mut self) {
+        if let Kind::Registered { entries, .. } = &mut self.0 {
+            entries.retain(|_, entry| !matches!(entry, Entry::Absent));
+        }
+    }
+
+    pub fn forget_steps(&mut self) {
+        match &mut self.0 {
+            Kind::SingleObject(writer) | Kind::Bare(writer) => writer.steps.fill(None),
+            Kind::Registered { entries, .. } => {
+                for entry in entries.values_mut() {
+                    if let Entry::Usable(writer) = entry {
+                        writer.steps.fill(None);
+                    }
+                }
+            }
+        }
+    }
+
+    /// The record's writer, and its datum.
+    #[inline]
+    pub(super) fn open<'a>(&mut self, record: Record<'a>) -> Result<(&mut Writer, &'a [u8]), Rejection> {
+        let unknown = |detail| Rejection::new(Reason::UnknownSchema, detail);
+        match &mut self.0 {
+            Kind::Bare(writer) => Ok((writer, record.value)),
+            Kind::SingleObject(writer) => {
+                let parts = record.value.strip_prefix(&SINGLE_OBJECT_MARKER).and_then(<[u8]>::split_first_chunk);
+                let (&found, datum) = parts.ok_or_else(|| misframed("c3 01 and a fingerprint", record.value))?;
+                if found != writer.schema.fingerprint {
+                    let [found, own] = [found, writer.schema.fingerprint].map(u64::from_be_bytes);
+                    return Err(unknown(format!(
+                        "its fingerprint is {found:016x}, and that of `schema` is {own:016x}"
+                    )));
+                }
+                Ok((writer, datum))
+            }
+            Kind::Registered { entries, .. } => {
+                let (id, datum) = confluent(record)?;
+                match entries.get_mut(&id) {
+                    Some(Entry::Usable(writer)) => Ok((writer, datum)),
+                    Some(Entry::Invalid(why)) => Err(unknown(format!("schema {id} cannot be used: {why}"))),
+                    Some(Entry::Absent) => Err(unknown(format!("the registry has no Avro schema {id}"))),
+                    None => Err(unknown(format!("schema {id} has not been fetched"))),
+                }
+            }
+        }
+    }
+}
+
+/// The header comes first, as it does for Confluent's own readers.
+#[inline]
+fn confluent(record: Record<'_>) -> Result<(SchemaId, &[u8]), Rejection> {
+    let Some(header) = record.schema_header else {
+        return split_id(record.value).ok_or_else(|| misframed("00 or 01 and a schema's id", record.value));
+    };
+    match split_id(header) {
+        Some((id, _)) => Ok((id, record.value)),
+        None => Err(Rejection::new(Reason::Malformed, "the header `__value_schema_id` holds no schema's id")),
+    }
+}
+
+#[inline]
+fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
+    match bytes.split_first()? {
+        (0, rest) => rest.split_first_chunk().map(|(&id, rest)| (SchemaId::Number(u32::from_be_bytes(id)), rest)),
+        (1, rest) => rest.split_first_chunk().map(|(&id, rest)| (SchemaId::Guid(id), rest)),
+        _ => None,
+    }
+}
+
+#[cold]
+fn misframed(expected: &str, value: &[u8]) -> Rejection {
+    let start: Vec<_> = value.iter().take(5).map(|byte| format!("{byte:02x}")).collect();
+    let detail = format!("it starts with [{}], not with {expected}; check `format` and `framing`", start.join(" "));
+    Rejection::new(Reason::Malformed, detail)
+}
