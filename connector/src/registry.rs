@@ -21,6 +21,7 @@ const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 /// The registry's codes for an unknown subject, version and schema. Any other 404 means a wrong URL, and taking that
 /// for an unknown schema would reject every record.
 const NOT_FOUND: [u32; 3] = [40401, 40402, 40403];
+const NO_ROUTE: &str = "it answers 404 Not Found without a registry's error code; check the URL";
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// `USER:PASSWORD`, or a bearer token.
@@ -106,7 +107,13 @@ impl Registry {
             SchemaId::Guid(_) => format!("/schemas/guids/{id}"),
         };
         let mut texts = Vec::new();
-        let is_whole = self.gather(&path, &mut HashSet::new(), &mut texts);
+        let mut is_whole = self.gather(&path, &mut HashSet::new(), &mut texts);
+        // Junk can name a GUID, or a number past 31 bits, for which a sound registry may have no route. Waiting for that
+        // would never end, so a plain id is asked for, to tell it from a wrong URL.
+        let is_plain = matches!(*id, SchemaId::Number(number) if i32::try_from(number).is_ok());
+        if !is_plain && is_whole.as_ref().is_err_and(|why| why == NO_ROUTE) {
+            is_whole = self.call::<Registered>("/schemas/ids/1", None).map(|_| false);
+        }
         Ok(is_whole.map_err(|why| self.failure(&format!("fetch schema {id} from"), why))?.then_some(texts))
     }
 
@@ -161,7 +168,7 @@ impl Registry {
         let Refusal { error_code, message } = serde_json::from_slice(&bytes).unwrap_or_default();
         match status {
             StatusCode::NOT_FOUND if NOT_FOUND.contains(&error_code) => Ok(None),
-            StatusCode::NOT_FOUND => Err(format!("it answers {status} without a registry's error code; check the URL")),
+            StatusCode::NOT_FOUND => Err(NO_ROUTE.into()),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                 Err(format!("it answers {status}; check ISOLINE_REGISTRY_CREDENTIALS or --registry-credentials"))
             }

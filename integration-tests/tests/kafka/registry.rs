@@ -3,7 +3,7 @@
 use std::fs;
 
 use isoline_connector::{Credentials, Registry};
-use isoline_integration_tests::RegistryStandIn;
+use isoline_integration_tests::{HttpServer, RegistryStandIn};
 use isoline_readings::SchemaId;
 
 fn client(url: &str, credentials: Option<Credentials>) -> Registry {
@@ -32,6 +32,18 @@ fn only_the_registry_can_say_that_a_schema_is_unknown() {
     assert!(fetch(&format!("{}/wrong", stand_in.url()), known).unwrap_err().contains("check the URL"));
     stand_in.set_available(known, false);
     assert!(fetch(&stand_in.url(), known).unwrap_err().contains("503"));
+}
+
+#[test]
+fn an_id_for_which_a_sound_registry_has_no_route_is_unknown() {
+    let server = HttpServer::start(|request| {
+        let code = if request.path == "/schemas/ids/1" { 40403 } else { 404 };
+        (404, format!(r#"{{"error_code": {code}}}"#))
+    });
+    for id in [SchemaId::Guid([7; 16]), SchemaId::Number(u32::MAX)] {
+        assert_eq!(client(&server.url(), None).fetch(&id).unwrap(), None);
+        assert!(client(&format!("{}/wrong", server.url()), None).fetch(&id).is_err());
+    }
 }
 
 #[test]
