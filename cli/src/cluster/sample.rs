@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use isoline_connector::{
-    Cluster, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
+    Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
 };
 use isoline_engine::{Backtest, MAIN_LOCATION, Mode, Placement, Site};
 use isoline_language::{Fields, Format, Monitor, Nanos, Reading, Source, format_duration};
@@ -82,6 +82,9 @@ impl Sample {
                 sample.note_fields(decoder.list_fields(record));
             }
         })?;
+        if let Err(Error::Setting(message)) = fetched {
+            return Err(Misuse::Call(message).into());
+        }
         fetched?;
         if sample.readings > 0 {
             sample.unseen_fields = decoder.unseen_fields();
