@@ -1,9 +1,10 @@
 //! The encodings of the events topic.
 
 use isoline_schemas::{AvroEvent, Event, decode, encode};
-use rdkafka::message::{Header, Headers, Message, OwnedHeaders};
+use rdkafka::message::{Header, Message, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
+use crate::headers::header;
 use crate::{Cluster, Error, Result, Sender, Topic};
 
 /// Holds the first ten bytes that single-object encoding would have had, so isoline's own readers need no registry.
@@ -76,7 +77,7 @@ impl Encoding {
 pub fn read_event(record: &impl Message) -> Result<Event, String> {
     let value = record.payload().unwrap_or_default();
     let from_avro = |bytes: &[u8]| decode::<AvroEvent>(bytes).and_then(Event::try_from).map_err(|why| why.to_string());
-    let prefix = record.headers().and_then(|headers| headers.iter().find(|header| header.key == SCHEMA_HEADER)?.value);
+    let prefix = header(record, SCHEMA_HEADER);
     match (value.first(), prefix) {
         (Some(0), Some(prefix)) => {
             from_avro(&[prefix, value.get(CONFLUENT_PREFIX_BYTES..).unwrap_or_default()].concat())

@@ -10,6 +10,7 @@ mod definitions;
 mod error;
 mod events;
 mod follower;
+mod headers;
 pub mod http;
 mod membership;
 mod probe;

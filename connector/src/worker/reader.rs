@@ -2,19 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
 
 use isoline_engine::Site;
 use isoline_language::{Nanos, Source};
 use isoline_readings::{Decoder, Record};
 use isoline_schemas::{Counts, SiteId, SiteUpdate};
-use rdkafka::message::{Headers, Message};
+use rdkafka::message::Message;
 
 use super::checkpoint::Saved;
 use super::feed::{Feed, Receipt, Recipient};
 use super::opening::Seed;
 use super::rejected::Rejected;
 use super::schemas::{ANSWER_LIFE, Schemas};
+use crate::headers::header;
 use crate::{Error, MILLISECOND, Result};
 
 /// About a millisecond's work, which is as long as a directive should wait.
@@ -210,12 +210,7 @@ fn decoder_for(source: &Source, site: &Site) -> Result<Decoder> {
 /// A source topic's record as a decoder takes it, unless it is a tombstone.
 pub fn source_record<'a>(record: &'a impl Message, decoder: &Decoder) -> Option<Record<'a>> {
     // The client parses headers only when it is asked for them.
-    let headers = decoder.uses_registry().then(|| record.headers()).flatten();
-    let schema_header = headers.and_then(|headers| {
-        // It panics on a name that is not UTF-8, and no record may stop a worker.
-        let header = |index| panic::catch_unwind(AssertUnwindSafe(|| headers.try_get(index))).ok().flatten();
-        (0..headers.count()).rev().filter_map(header).find(|header| header.key == SCHEMA_HEADER)?.value
-    });
+    let schema_header = decoder.uses_registry().then(|| header(record, SCHEMA_HEADER)).flatten();
     Some(Record { key: record.key(), value: record.payload()?, timestamp: timestamp(record), schema_header })
 }
 
