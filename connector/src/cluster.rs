@@ -1,17 +1,18 @@
 //! Where Kafka is, and the settings that all clients share.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, ClientContext};
 
-use crate::{Error, Registry, Result, Topic};
+use crate::security::{Holder, Issuer, Settled, Tokens, settle};
+use crate::{Error, Properties, Registry, Result, Topic};
 
 /// How long a question to the cluster may take before it counts as unanswered.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,16 +35,22 @@ const RESERVED_PROPERTIES: [&str; 7] = [
 #[derive(Clone)]
 pub struct Cluster {
     brokers: String,
-    properties: Vec<(String, String)>,
+    properties: Settled,
+    tokens: Option<Arc<Tokens>>,
     prefix: String,
+    creates_topics: bool,
     registry: Option<Registry>,
 }
 
 impl Cluster {
-    /// `properties` are librdkafka's, and override isoline's defaults. `prefix` starts every topic and group name.
-    pub fn new(brokers: &str, properties: Vec<(String, String)>, prefix: &str) -> Result<Cluster> {
+    /// `properties` are librdkafka's or a Java client's, and override isoline's defaults, but not `brokers`. `prefix`
+    /// starts every topic and group name. Clusters share nothing, so each can have its own credentials.
+    pub fn new(brokers: &str, properties: Properties, prefix: &str) -> Result<Cluster> {
         if brokers.trim().is_empty() {
             return Err(Error::Setting("the list of brokers is empty; name one as HOST:PORT".into()));
+        }
+        if brokers.contains('@') {
+            return Err(Error::Setting("name brokers as HOST:PORT, and give credentials as client properties".into()));
         }
         let is_legal = |letter: char| letter.is_ascii_alphanumeric() || ".-_".contains(letter);
         if !(1..=200).contains(&prefix.len()) || !prefix.chars().all(is_legal) {
@@ -54,7 +61,17 @@ impl Cluster {
         if let Some((key, _)) = properties.iter().find(|(key, _)| RESERVED_PROPERTIES.contains(&key.as_str())) {
             return Err(Error::Setting(format!("isoline sets the client property `{key}` itself; leave it out")));
         }
-        let cluster = Cluster { brokers: brokers.into(), properties, prefix: prefix.into(), registry: None };
+        let mut properties = settle(&properties).map_err(Error::Setting)?;
+        properties.remove("bootstrap.servers");
+        let tokens = Issuer::take_from(&mut properties)?.map(Tokens::start);
+        let cluster = Cluster {
+            brokers: brokers.into(),
+            properties,
+            tokens,
+            prefix: prefix.into(),
+            creates_topics: true,
+            registry: None,
+        };
         cluster.config(&[]).create_native_config().map_err(|error| Error::kafka("configure a client", error))?;
         Ok(cluster)
     }
@@ -65,6 +82,15 @@ impl Cluster {
 
     pub fn registry(&self) -> Option<&Registry> {
         self.registry.as_ref()
+    }
+
+    /// With `false`, a missing topic of isoline's own is an error that says how to create it.
+    pub fn with_topic_creation(self, creates_topics: bool) -> Cluster {
+        Cluster { creates_topics, ..self }
+    }
+
+    pub fn creates_topics(&self) -> bool {
+        self.creates_topics
     }
 
     pub fn brokers(&self) -> &str {
@@ -81,10 +107,10 @@ impl Cluster {
     }
 
     pub(crate) fn property(&self, key: &str) -> Option<&str> {
-        self.properties.iter().rfind(|(name, _)| name == key).map(|(_, value)| value.as_str())
+        self.properties.get(key).map(String::as_str)
     }
 
-    pub(crate) fn config(&self, settings: &[(&str, &str)]) -> ClientConfig {
+    fn config(&self, settings: &[(&str, &str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
         config
             .set("bootstrap.servers", &self.brokers)
@@ -104,8 +130,25 @@ impl Cluster {
         config
     }
 
+    /// Every client is made here, so that none goes without its tokens.
+    pub(crate) fn client<C: ClientContext, T: FromClientConfigAndContext<C> + Holder + 'static>(
+        &self,
+        settings: &[(&str, &str)],
+        context: C,
+        prepare: impl FnOnce(&mut T),
+    ) -> Result<Arc<T>> {
+        let created = self.config(settings).create_with_context(context);
+        let mut client: T = created.map_err(|error| Error::kafka("create a client", error))?;
+        prepare(&mut client);
+        let client = Arc::new(client);
+        if let Some(tokens) = &self.tokens {
+            tokens.supply(client.clone())?;
+        }
+        Ok(client)
+    }
+
     /// A consumer that is told where to read, and stores no offset. It unparks the calling thread when it has news.
-    pub(crate) fn consumer(&self, settings: &[(&str, &str)]) -> Result<BaseConsumer<Diagnostics>> {
+    pub(crate) fn consumer(&self, settings: &[(&str, &str)]) -> Result<Arc<BaseConsumer<Diagnostics>>> {
         // librdkafka wants a group even of a consumer that never joins it.
         let group = self.name("readers");
         let shared = [
@@ -119,16 +162,15 @@ impl Cluster {
         self.waking_consumer(&[&shared, settings].concat(), Diagnostics::default())
     }
 
-    pub(crate) fn waking_consumer<C: ConsumerContext>(
+    pub(crate) fn waking_consumer<C: ConsumerContext + 'static>(
         &self,
         settings: &[(&str, &str)],
         context: C,
-    ) -> Result<BaseConsumer<C>> {
-        let mut consumer: BaseConsumer<C> = (self.config(settings).create_with_context(context))
-            .map_err(|error| Error::kafka("create a consumer", error))?;
+    ) -> Result<Arc<BaseConsumer<C>>> {
         let owner = thread::current();
-        consumer.set_nonempty_callback(move || owner.unpark());
-        Ok(consumer)
+        self.client(settings, context, |consumer: &mut BaseConsumer<C>| {
+            consumer.set_nonempty_callback(move || owner.unpark())
+        })
     }
 }
 
@@ -148,6 +190,8 @@ pub(crate) fn is_lasting(error: &KafkaError) -> bool {
 #[derive(Default)]
 pub(crate) struct Diagnostics {
     last_reason: Mutex<Option<String>>,
+    /// A failed login or handshake. The disconnections around it must not hide it.
+    refusal: Mutex<Option<String>>,
     was_called: AtomicBool,
 }
 
@@ -159,7 +203,8 @@ impl Diagnostics {
         consumer: &'a BaseConsumer<C>,
     ) -> Option<KafkaResult<BorrowedMessage<'a>>> {
         loop {
-            let outcome = consumer.poll(Duration::ZERO);
+            // A request for a token is passed over without any callback.
+            let outcome = consumer.poll(Duration::ZERO).or_else(|| consumer.poll(Duration::ZERO));
             if outcome.is_some() || !self.was_called.swap(false, Ordering::Relaxed) {
                 return outcome;
             }
@@ -168,6 +213,10 @@ impl Diagnostics {
 
     pub(crate) fn note_callback(&self) {
         self.was_called.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn take_refusal(&self) -> Option<String> {
+        self.refusal.lock().unwrap().take()
     }
 
     pub(crate) fn last_reason(&self) -> Option<String> {
@@ -191,6 +240,9 @@ impl ClientContext for Diagnostics {
 
     fn error(&self, error: KafkaError, reason: &str) {
         use RDKafkaErrorCode::{AllBrokersDown, PartitionEOF};
+        if let Some(advice) = advice_on_refusal(&error, reason) {
+            *self.refusal.lock().unwrap() = Some(format!("{advice} ({})", without_connection_details(reason)));
+        }
         if !matches!(error, KafkaError::Global(AllBrokersDown | PartitionEOF)) {
             *self.last_reason.lock().unwrap() = Some(without_connection_details(reason).into());
         }
@@ -198,6 +250,21 @@ impl ClientContext for Diagnostics {
 }
 
 impl ConsumerContext for Diagnostics {}
+
+/// Gives `None` for a connection that merely broke, even in the middle of a handshake.
+fn advice_on_refusal(error: &KafkaError, reason: &str) -> Option<&'static str> {
+    if reason.contains("certificate verify failed") {
+        Some("the broker's certificate is not trusted, or is for another host; check `ssl.ca.location`")
+    } else if reason.contains("SSL alert number") {
+        Some("the broker refused the TLS handshake; check `ssl.certificate.location` and `ssl.key.location`")
+    } else if *error == KafkaError::Global(RDKafkaErrorCode::Authentication)
+        && !["Disconnected", "transport failure", "Timed out"].iter().any(|outage| reason.contains(outage))
+    {
+        Some("the broker refused the login; check `sasl.mechanism` and the credentials")
+    } else {
+        None
+    }
+}
 
 /// Cuts `host:9092/bootstrap: Connect failed (after 0ms in state CONNECT)` down to `Connect failed`.
 fn without_connection_details(reason: &str) -> &str {

@@ -1,6 +1,6 @@
 //! What can go wrong with Kafka, in an operator's words.
 
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,6 +12,9 @@ pub enum Error {
     MissingTopic(String),
     #[error("cannot {action}: {reason}")]
     Failed { action: String, reason: String },
+    /// Credentials or permissions are lacking. That ends a role that is starting, and one that is running waits for them.
+    #[error("cannot {action}: {reason}")]
+    Denied { action: String, reason: String },
     /// The user's settings are wrong, so trying again is useless.
     #[error("{0}")]
     Setting(String),
@@ -24,6 +27,25 @@ impl Error {
         Error::Failed { action: action.into(), reason: reason.to_string() }
     }
 
+    pub(crate) fn denied(action: impl Into<String>, reason: impl ToString) -> Error {
+        Error::Denied { action: action.into(), reason: reason.to_string() }
+    }
+
+    /// Says what is lacking if the code is a refusal, and otherwise gives `reason`.
+    pub(crate) fn coded(action: impl Into<String>, code: RDKafkaErrorCode, reason: impl ToString) -> Error {
+        use RDKafkaErrorCode::*;
+        let lacking = match code {
+            TopicAuthorizationFailed => "an ACL on the topic",
+            GroupAuthorizationFailed => "the Read ACL on the group",
+            TransactionalIdAuthorizationFailed => "the Write ACL on the transactional ID",
+            // An idempotent producer gets this if it may write to no topic at all.
+            ClusterAuthorizationFailed => "the Write ACL on the topic",
+            Authentication | SaslAuthenticationFailed => return Error::denied(action, "the broker refused the login"),
+            _ => return Error::failed(action, reason),
+        };
+        Error::denied(action, format!("not authorized; this user lacks {lacking}"))
+    }
+
     pub(crate) fn kafka(action: impl Into<String>, error: KafkaError) -> Error {
         match error {
             // The error's own text quotes the value, which may be a secret.
@@ -31,10 +53,14 @@ impl Error {
                 let reason = reason.replace(&format!("\"{value}\" "), "");
                 Error::Setting(format!("cannot set the client property `{key}`: {reason}"))
             }
+            // Each new client reads the files again, and may do so while they are being replaced.
+            KafkaError::ClientCreation(reason) if reason.contains("ssl.") || reason.contains("rivate key") => {
+                Error::denied("load the certificates and keys", reason)
+            }
             KafkaError::ClientCreation(reason) => Error::Setting(format!("the client properties are wrong: {reason}")),
-            KafkaError::Transaction(error) => Error::failed(action, error),
+            KafkaError::Transaction(error) => Error::coded(action, error.code(), error),
             other => match other.rdkafka_error_code() {
-                Some(code) => Error::failed(action, code),
+                Some(code) => Error::coded(action, code, code),
                 None => Error::failed(action, other),
             },
         }

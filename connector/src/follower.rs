@@ -1,6 +1,7 @@
 //! Reading a topic without a consumer group.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -29,7 +30,7 @@ pub enum Origin {
 pub struct Follower {
     cluster: Cluster,
     topic: String,
-    consumer: BaseConsumer<Diagnostics>,
+    consumer: Arc<BaseConsumer<Diagnostics>>,
     cursors: BTreeMap<i32, Cursor>,
 }
 

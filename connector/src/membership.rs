@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::mem;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use rdkafka::config::RDKafkaLogLevel;
@@ -18,7 +18,7 @@ use crate::{Cluster, Error, Result};
 /// the thread that joined when the group changes, and leaves the group when it is dropped.
 pub struct Membership {
     group: String,
-    consumer: BaseConsumer<Rebalancer>,
+    consumer: Arc<BaseConsumer<Rebalancer>>,
 }
 
 impl Membership {

@@ -1,5 +1,6 @@
 //! Questions about topics and offsets.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,7 +14,7 @@ use crate::{Cluster, Error, REQUEST_TIMEOUT, Result};
 /// A client that never fetches, so that its questions do not queue behind a fetch that is waiting for data.
 /// Offsets come back in the order of the partitions asked about.
 pub struct Probe {
-    client: BaseConsumer<Diagnostics>,
+    client: Arc<BaseConsumer<Diagnostics>>,
     brokers: String,
 }
 
@@ -24,8 +25,7 @@ impl Probe {
     }
 
     pub(crate) fn with_isolation(cluster: &Cluster, level: &str) -> Result<Probe> {
-        let client = cluster.config(&[("isolation.level", level)]).create_with_context(Diagnostics::default());
-        let client = client.map_err(|error| Error::kafka("create a client", error))?;
+        let client = cluster.client(&[("isolation.level", level)], Diagnostics::default(), |_| {})?;
         Ok(Probe { client, brokers: cluster.brokers().into() })
     }
 
@@ -37,7 +37,7 @@ impl Probe {
         match found.error().map(RDKafkaErrorCode::from) {
             None => Ok((0..found.partitions().len() as i32).collect()),
             Some(RDKafkaErrorCode::UnknownTopicOrPartition) => Err(Error::MissingTopic(topic.into())),
-            Some(code) => Err(Error::failed(action(), code)),
+            Some(code) => Err(Error::coded(action(), code, code)),
         }
     }
 
@@ -76,6 +76,9 @@ impl Probe {
         use RDKafkaErrorCode::*;
         // The reason is in the client's queue.
         while self.client.context().poll(&self.client).is_some() {}
+        if let Some(refusal) = self.client.context().take_refusal() {
+            return Error::denied(format!("connect to Kafka at {}", self.brokers), refusal);
+        }
         match error.rdkafka_error_code() {
             Some(AllBrokersDown | BrokerTransportFailure | OperationTimedOut | Resolve) => Error::Unreachable {
                 brokers: self.brokers.clone(),

@@ -1,7 +1,7 @@
 //! Writing to topics.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -32,7 +32,7 @@ pub enum Purpose<'a> {
 
 /// An idempotent producer that places keys as Java clients do. What is not flushed is lost when it is dropped.
 pub struct Sender {
-    producer: BaseProducer<Deliveries>,
+    producer: Arc<BaseProducer<Deliveries>>,
 }
 
 impl Sender {
@@ -58,8 +58,7 @@ impl Sender {
                 ("retry.backoff.ms", "10"),
             ]),
         }
-        let producer: BaseProducer<_> = (cluster.config(&settings).create_with_context(Deliveries::default()))
-            .map_err(|error| Error::kafka("create a producer", error))?;
+        let producer: Arc<BaseProducer<_>> = cluster.client(&settings, Deliveries::default(), |_| {})?;
         if let Purpose::Transactions(id) = purpose {
             (producer.init_transactions(2 * TRANSACTION_TIMEOUT))
                 .map_err(|error| Error::kafka(format!("start transactions as `{id}`"), error))?;
@@ -167,8 +166,10 @@ impl Sender {
 
     fn explain(&self, action: String, error: KafkaError) -> Error {
         let timed_out = error.rdkafka_error_code() == Some(RDKafkaErrorCode::MessageTimedOut);
-        let fatal = self.producer.client().fatal_error().map(|(_, reason)| reason);
-        match fatal.or_else(|| self.producer.context().diagnostics.last_reason().filter(|_| timed_out)) {
+        if let Some((code, reason)) = self.producer.client().fatal_error() {
+            return Error::coded(action, code, reason);
+        }
+        match self.producer.context().diagnostics.last_reason().filter(|_| timed_out) {
             Some(reason) => Error::failed(action, reason),
             None => Error::kafka(action, error),
         }

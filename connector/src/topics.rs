@@ -1,6 +1,7 @@
 //! isoline's own topics, their creation, and what may be wrong with them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
@@ -92,16 +93,16 @@ impl Cluster {
     /// Creates those of isoline's topics that are missing, with one partition and the cluster's default replication.
     pub fn create_topics(&self) -> Result<()> {
         let probe = Probe::new(self)?;
-        let mut missing = Vec::new();
-        for topic in Topic::ALL {
-            match probe.partitions(&self.topic(topic)) {
-                Ok(_) => {}
-                Err(Error::MissingTopic(name)) => missing.push((topic, name)),
-                Err(error) => return Err(error),
-            }
-        }
+        let missing = self.missing_topics(&probe)?;
+        let refused = |why: &str| {
+            let commands: Vec<String> = missing.iter().map(|(topic, _)| self.creation_command(*topic)).collect();
+            let reason = format!("{why}. Have them created like this:\n  {}", commands.join("\n  "));
+            Error::denied("create isoline's missing topics", reason)
+        };
         if missing.is_empty() {
             return Ok(());
+        } else if !self.creates_topics() {
+            return Err(refused("--no-create-topics forbids it"));
         }
 
         let record_bytes_max = RECORD_BYTES_MAX.to_string();
@@ -118,11 +119,36 @@ impl Cluster {
             match outcome {
                 Ok(name) => tracing::debug!("created the topic `{name}`"),
                 Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+                Err((_, RDKafkaErrorCode::TopicAuthorizationFailed)) => {
+                    return Err(refused("this user lacks the Create ACL on them"));
+                }
+                Err((_, RDKafkaErrorCode::PolicyViolation)) => return Err(refused("the cluster's policy forbids it")),
                 Err((name, code)) => return Err(Error::failed(format!("create the topic `{name}`"), code)),
             }
         }
         // Brokers learn of a new topic a moment after the controller has answered.
         missing.iter().try_for_each(|(_, name)| patiently(|| probe.partitions(name)).map(drop))
+    }
+
+    fn missing_topics(&self, probe: &Probe) -> Result<Vec<(Topic, String)>> {
+        let mut missing = Vec::new();
+        for topic in Topic::ALL {
+            match probe.partitions(&self.topic(topic)) {
+                Ok(_) => {}
+                Err(Error::MissingTopic(name)) => missing.push((topic, name)),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(missing)
+    }
+
+    fn creation_command(&self, topic: Topic) -> String {
+        let (brokers, name) = (self.brokers(), self.topic(topic));
+        let start = format!(
+            "kafka-topics.sh --bootstrap-server {brokers} --create --topic {name} --partitions 1 \
+             --config max.message.bytes={RECORD_BYTES_MAX}"
+        );
+        topic.settings().iter().fold(start, |command, (key, value)| format!("{command} --config {key}={value}"))
     }
 
     /// What is wrong with those of isoline's topics that exist, or `None` if none does.
@@ -141,7 +167,7 @@ impl Cluster {
                 futures_executor::block_on(admin.describe_configs(&[ResourceSpecifier::Topic(&name)], &options));
             let mut settings = HashMap::new();
             for resource in answer.map_err(|error| Error::kafka(action(), error))? {
-                let entries = resource.map_err(|code| Error::failed(action(), code))?.entries;
+                let entries = resource.map_err(|code| Error::coded(action(), code, code))?.entries;
                 settings.extend(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))));
             }
             if settings.is_empty() {
@@ -186,10 +212,10 @@ impl Cluster {
         faults
     }
 
-    fn admin(&self) -> Result<(AdminClient<Diagnostics>, AdminOptions)> {
-        let admin = self.config(&[]).create_with_context(Diagnostics::default());
+    fn admin(&self) -> Result<(Arc<AdminClient<Diagnostics>>, AdminOptions)> {
+        let admin = self.client(&[], Diagnostics::default(), |_| {})?;
         let options = AdminOptions::new().request_timeout(Some(ADMIN_TIMEOUT)).operation_timeout(Some(ADMIN_TIMEOUT));
-        Ok((admin.map_err(|error| Error::kafka("create a client", error))?, options))
+        Ok((admin, options))
     }
 }
 

@@ -42,19 +42,25 @@ impl Broker {
     }
 
     pub fn start_on(port: u16, topics: &[&str]) -> Broker {
-        Broker { script: run_script(port, topics, None), port, data: None }
+        Broker { script: run_script(port, topics, None, &[]), port, data: None }
+    }
+
+    /// `variables` are those of `scripts/kafka`.
+    pub fn start_with(variables: &[(&str, &str)]) -> Broker {
+        let port = free_port();
+        Broker { script: run_script(port, &[], None, variables), port, data: None }
     }
 
     pub fn start_restartable(topics: &[&str]) -> Broker {
         let (port, data) = (free_port(), TempDir::new().unwrap());
-        Broker { script: run_script(port, topics, Some(&data)), port, data: Some(data) }
+        Broker { script: run_script(port, topics, Some(&data), &[]), port, data: Some(data) }
     }
 
     pub fn restart(&mut self) {
         let data = self.data.as_ref().expect("the broker was started as restartable");
         self.script.signal("TERM");
         self.script.wait();
-        self.script = run_script(self.port, &[], Some(data));
+        self.script = run_script(self.port, &[], Some(data), &[]);
     }
 
     pub fn address(&self) -> String {
@@ -112,6 +118,12 @@ impl Broker {
         });
     }
 
+    pub fn acls(&self) -> Command {
+        let mut acls = Command::new(checkout().join("scripts/kafka"));
+        acls.args(["acls", "--bootstrap-server", &self.address()]);
+        acls
+    }
+
     pub fn kcat(&self) -> Command {
         let mut kcat = Command::new("kcat");
         kcat.args(["-b", &self.address()]);
@@ -119,9 +131,9 @@ impl Broker {
     }
 }
 
-fn run_script(port: u16, topics: &[&str], data: Option<&TempDir>) -> Process {
+fn run_script(port: u16, topics: &[&str], data: Option<&TempDir>, variables: &[(&str, &str)]) -> Process {
     let mut command = Command::new(checkout().join("scripts/kafka"));
-    command.arg(port.to_string()).args(topics).env_remove("KAFKA_DATA");
+    command.arg(port.to_string()).args(topics).env_remove("KAFKA_DATA").envs(variables.iter().copied());
     let mut script = Process::spawn(command.envs(data.map(|data| ("KAFKA_DATA", data.path()))));
     wait_for("the broker", || {
         assert_eq!(script.exit_status(), None, "the broker did not start");

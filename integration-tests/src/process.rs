@@ -29,7 +29,7 @@ pub fn isoline() -> Command {
         binaries.find_map(|message| message["executable"].as_str().map(PathBuf::from)).expect("cargo names it")
     });
     let mut command = Command::new(&*BINARY);
-    command.env_remove("ISOLINE_BROKERS");
+    command.env_remove("ISOLINE_BROKERS").env_remove("ISOLINE_PROPERTIES_FILE");
     command
 }
 

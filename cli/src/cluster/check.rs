@@ -28,6 +28,10 @@ pub fn check_cluster(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()>
 }
 
 fn check_own_topics(cluster: &Cluster) -> anyhow::Result<()> {
+    if !cluster.creates_topics() {
+        // It then creates nothing, and fails with the commands for what is missing.
+        cluster.create_topics()?;
+    }
     let Some(faults) = cluster.topic_faults()? else {
         note("isoline's own topics do not exist yet; `apply` and the roles create them.");
         return Ok(());

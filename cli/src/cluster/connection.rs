@@ -1,8 +1,9 @@
 //! The options that name a cluster.
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
-use isoline_connector::{Cluster, Error};
+use isoline_connector::{Cluster, Error, Properties, read_properties};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
@@ -13,16 +14,24 @@ use crate::failure::Misuse;
 #[command(next_help_heading = "Kafka")]
 pub struct Connection {
     /// The brokers to start from, separated by commas
-    #[arg(long, short, value_name = "HOST:PORT", env = "ISOLINE_BROKERS")]
+    #[arg(long, short, value_name = "HOST:PORT", env = "ISOLINE_BROKERS", hide_env_values = true)]
     brokers: Option<String>,
 
     /// A librdkafka client property, as in kcat; may be repeated
     #[arg(short = 'X', value_name = "KEY=VALUE")]
     properties: Vec<String>,
 
+    /// A file of client properties, from kcat or a Java client. It is the place for secrets, and -X overrides it
+    #[arg(short = 'F', value_name = "FILE", env = "ISOLINE_PROPERTIES_FILE")]
+    properties_file: Option<PathBuf>,
+
     /// The start of the names of isoline's own topics and groups
     #[arg(long, default_value = "isoline")]
     prefix: String,
+
+    /// Never create isoline's own topics; if any is missing, fail and print the commands that create it
+    #[arg(long)]
+    no_create_topics: bool,
 
     #[command(flatten)]
     registry: RegistryOptions,
@@ -30,23 +39,37 @@ pub struct Connection {
 
 impl Connection {
     pub fn is_given(&self) -> bool {
-        self.brokers.is_some()
+        self.brokers.is_some() || !self.client_properties().is_ok_and(|properties| brokers_in(&properties).is_none())
+    }
+
+    fn client_properties(&self) -> Result<Properties, Misuse> {
+        let from_file = self.properties_file.as_deref().map(read_properties).transpose();
+        let mut properties = from_file.map_err(|error| Misuse::Call(error.to_string()))?.unwrap_or_default();
+        for property in &self.properties {
+            // clap would quote a malformed one, and it may be a password.
+            let malformed = || Misuse::Call("-X takes KEY=VALUE, as in -X client.rack=west".into());
+            let (key, value) = property.split_once('=').ok_or_else(malformed)?;
+            properties.push((key.trim().into(), value.into()));
+        }
+        Ok(properties)
     }
 
     /// Checks the options and starts the log. It does not connect.
     pub fn cluster(&self) -> Result<Cluster, Misuse> {
         let no_brokers = || Misuse::Call("name Kafka with --brokers HOST:PORT, or set ISOLINE_BROKERS".into());
-        let brokers = self.brokers.as_deref().ok_or_else(no_brokers)?;
-        // clap would quote a malformed one, and it may be a password.
-        let properties = self.properties.iter().map(|property| match property.split_once('=') {
-            Some((key, value)) => Ok((key.trim().to_owned(), value.to_owned())),
-            None => Err(Misuse::Call("-X takes KEY=VALUE, as in -X client.rack=west".into())),
-        });
-        let cluster = Cluster::new(brokers, properties.collect::<Result<_, _>>()?, &self.prefix);
+        let properties = self.client_properties()?;
+        let brokers = self.brokers.clone().or_else(|| brokers_in(&properties)).ok_or_else(no_brokers)?;
+        let cluster = Cluster::new(&brokers, properties, &self.prefix);
+        let cluster = cluster.map(|cluster| cluster.with_topic_creation(!self.no_create_topics));
         start_logging(LevelFilter::INFO);
         let cluster = cluster.and_then(|cluster| Ok(cluster.with_registry(self.registry.registry()?)));
         cluster.map_err(|error| Misuse::Call(error.to_string()))
     }
+}
+
+fn brokers_in(properties: &Properties) -> Option<String> {
+    let entry = properties.iter().rfind(|(key, _)| key == "bootstrap.servers" || key == "metadata.broker.list");
+    entry.map(|(_, brokers)| brokers.clone())
 }
 
 /// Explains the absence of one of isoline's own topics.
@@ -62,6 +85,9 @@ pub fn not_yet_installed(error: Error) -> anyhow::Error {
 /// Logs to standard error, at `level` unless `ISOLINE_LOG` says otherwise.
 pub fn start_logging(level: LevelFilter) {
     let filter = EnvFilter::builder().with_default_directive(level.into()).with_env_var("ISOLINE_LOG").from_env_lossy();
+    // The HTTP client would log URLs and the bytes that it sends, with their credentials.
+    let silenced = ["ureq=off", "ureq_proto=off"].map(|directive| directive.parse().expect("it is a directive"));
+    let filter = silenced.into_iter().fold(filter, EnvFilter::add_directive);
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
     log.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
 }

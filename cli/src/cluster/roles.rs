@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::Context;
-use isoline_connector::{EventFormat, Stop, Task, Worker};
+use isoline_connector::{Error, EventFormat, Stop, Task, Worker};
 
 use super::Connection;
 use crate::failure::Misuse;
@@ -41,6 +41,11 @@ impl RoleCommand {
     pub fn run(&self, roles: &[Role]) -> anyhow::Result<()> {
         let cluster = self.connection.cluster()?;
         let interrupted = stop_on_signal()?;
+        let coordinates = roles.iter().any(|role| matches!(role, Role::Coordinator(_)));
+        match cluster.wait_for_access(coordinates, &interrupted) {
+            Err(error @ Error::Setting(_)) => return Err(Misuse::Call(error.to_string()).into()),
+            outcome => outcome?,
+        }
         let spawn = |role: &Role| {
             let cluster = cluster.clone();
             match *role {

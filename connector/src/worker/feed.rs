@@ -53,7 +53,7 @@ pub(super) struct Fetcher {
 
 impl Fetcher {
     pub fn open(cluster: &Cluster, topic: &str, starts: &[Start]) -> Result<(Fetcher, Vec<Feed>)> {
-        let consumer = Arc::new(cluster.consumer(&FETCH_SETTINGS)?);
+        let consumer = cluster.consumer(&FETCH_SETTINGS)?;
         let action = || format!("read `{topic}`");
         let mut feeds = Vec::new();
         for &Start { partition, next, last, end } in starts {

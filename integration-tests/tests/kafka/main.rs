@@ -7,4 +7,5 @@ mod live;
 mod records;
 mod recovery;
 mod registry;
+mod security;
 mod workloads;

@@ -1,0 +1,66 @@
+//! What a role tries before it starts, so that wrong credentials or ACLs end it while someone is watching.
+
+use std::time::{Duration, Instant};
+
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer;
+
+use crate::cluster::is_lasting;
+use crate::probe::partition_list;
+use crate::{
+    Cluster, Error, Follower, Origin, Purpose, REQUEST_TIMEOUT, Result, Sender, Stop, Topic, claim_key, keep_trying,
+};
+
+impl Cluster {
+    /// Waits for the cluster to answer, and fails if it refuses what a role needs. Source topics are not tried, since
+    /// one monitor's topic must not keep the others from being watched.
+    pub fn wait_for_access(&self, with_transactions: bool, stop: &Stop) -> Result<()> {
+        let mut outcome = Ok(());
+        keep_trying(stop, || match self.try_access(with_transactions, stop) {
+            Err(refusal @ Error::Denied { .. }) => {
+                outcome = Err(refusal);
+                Ok(())
+            }
+            other => other,
+        })?;
+        outcome
+    }
+
+    fn try_access(&self, with_transactions: bool, stop: &Stop) -> Result<()> {
+        self.create_topics()?;
+        // A client that proves no identity has no ACLs of its own.
+        if self.property("security.protocol").is_none_or(|protocol| protocol == "PLAINTEXT") {
+            return Ok(());
+        }
+        self.try_group()?;
+        // Deleting a key that nothing has changes nothing.
+        let state = self.topic(Topic::State);
+        let sender = Sender::new(self, Purpose::Prompt)?;
+        sender.send(&state, Some(0), Some(&claim_key()), None)?;
+        sender.flush(stop)?;
+        Follower::open(self, &state, Origin::Last(1))?.read_to_end(stop, |_| {})?;
+        if with_transactions {
+            Sender::new(self, Purpose::Transactions(&self.name("coordinator.trial")))?;
+        }
+        Ok(())
+    }
+
+    /// The refusal comes through the consumer's queue, while the question itself only times out.
+    fn try_group(&self) -> Result<()> {
+        let consumer = self.consumer(&[])?;
+        let failed = |error| Error::kafka(format!("use the group `{}`", self.name("readers")), error);
+        let deadline = Instant::now() + REQUEST_TIMEOUT;
+        while Instant::now() < deadline {
+            let question = partition_list(&self.topic(Topic::Monitors), [(0, Offset::Invalid)]);
+            match consumer.committed_offsets(question, Duration::from_millis(500)).map_err(failed) {
+                Ok(_) => break,
+                Err(error @ Error::Denied { .. }) => return Err(error),
+                Err(_) => {}
+            }
+            while let Some(outcome) = consumer.context().poll(&consumer) {
+                outcome.err().filter(is_lasting).map_or(Ok(()), |error| Err(failed(error)))?;
+            }
+        }
+        Ok(())
+    }
+}
