@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::path::Path;
 
 use isoline_language::limits::{FILE_BYTES_MAX, NAMED_FILE_BYTES_MAX};
-use isoline_language::{MonitorFile, ReadFile};
+use isoline_language::{MonitorFile, ReadFile, Source};
 use isoline_readings::FileError;
 
 use crate::failure::Misuse;
@@ -58,6 +58,12 @@ impl LoadedFile {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// For commands that are about readings.
+    pub fn source(&self) -> Result<&Source, Misuse> {
+        let lacking = || Misuse::Call(format!("{} has only patterns, and no `[source]` for readings", self.name));
+        self.file.source.as_ref().ok_or_else(lacking)
     }
 
     /// The error to report when data files could not be read for this monitor file.

@@ -52,7 +52,7 @@ impl EventWriter {
 
     pub fn send(&self, sender: &Sender, event: &Event) -> Result<()> {
         let (value, headers) = self.encoding.write(event);
-        let record = BaseRecord::to(&self.topic).key(event.monitor.as_bytes()).payload(&value[..]);
+        let record = BaseRecord::to(&self.topic).key(event.name().as_bytes()).payload(&value[..]);
         sender.send_record(BaseRecord { headers, ..record })
     }
 }

@@ -57,7 +57,7 @@ mod tests {
             let monitor =
                 MonitorState { definition, settled, history, partial_until, partitions: 1, stalled: false, stalls: 0 };
             let key = StateKey { name: "a".into(), group: None };
-            read_entry(&encode(&key), &encode(&Stored { monitor: Some(monitor), group: None }))
+            read_entry(&encode(&key), &encode(&Stored { monitor: Some(monitor), ..Stored::default() }))
         };
         assert!(read("").is_ok());
         assert!(read("novelty = true").unwrap_err().contains("`a` was defined for a newer isoline"));

@@ -1,7 +1,7 @@
 //! Builds the events that users read.
 
-use isoline_language::{Monitor, Nanos};
-use isoline_schemas::{Event, SignalKind};
+use isoline_language::{Monitor, Nanos, Pattern};
+use isoline_schemas::{Constituent, Event, Match, Part, SignalKind};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::group;
@@ -25,6 +25,27 @@ pub fn of_outcome(monitor: &Monitor, group: &str, time: Nanos, outcome: &Outcome
     }
 }
 
+/// `ordinal` tells apart a pattern's occurrences at one time.
+pub fn of_match(pattern: &Pattern, group: Option<&str>, whole: &Match, ordinal: i64) -> Event {
+    let parts: String = whole.parts.iter().map(|part| format!("\0{}\0{}", part.event, part.time)).collect();
+    let identity = format!("{}\0\0{}\0{ordinal}\0{}{parts}", pattern.name, whole.end.time, group.unwrap_or_default());
+    let constituent = |Part { event, group, time }: &Part| Constituent {
+        event: event.to_string(),
+        group: group.as_deref().map(str::to_owned),
+        time: spelt(*time),
+    };
+    Event {
+        id: id_of(&identity),
+        pattern: Some(pattern.name.clone()),
+        group: group.map(str::to_owned),
+        time: spelt(whole.end.time),
+        events: whole.parts.iter().map(constituent).collect(),
+        partial: whole.partial,
+        labels: pattern.labels.clone(),
+        ..Event::default()
+    }
+}
+
 pub fn time_of(event: &Event) -> Nanos {
     event.time.parse::<jiff::Timestamp>().map_or(0, |time| time.as_nanosecond() as Nanos)
 }
@@ -42,14 +63,22 @@ pub fn new(
     let values = group.map(|key| group::values_of(key, monitor.group_by.len()));
     let identity = format!("{}\0{state}\0{time}\0{occasion}\0{}", monitor.name, group.unwrap_or_default());
     Event {
-        id: format!("{:032x}", xxh3_128(identity.as_bytes())),
+        id: id_of(&identity),
         monitor: monitor.name.clone(),
         group: values.as_ref().map(|values| values.join("/")),
         by: monitor.group_by.iter().map(|field| field.name.clone()).zip(values.into_iter().flatten()).collect(),
         state: state.to_owned(),
-        time: jiff::Timestamp::from_nanosecond(time.into()).map(|time| time.to_string()).unwrap_or_default(),
+        time: spelt(time),
         reason: reason.map(str::to_owned),
         labels: monitor.labels.clone(),
         ..Event::default()
     }
+}
+
+fn id_of(identity: &str) -> String {
+    format!("{:032x}", xxh3_128(identity.as_bytes()))
+}
+
+fn spelt(time: Nanos) -> String {
+    jiff::Timestamp::from_nanosecond(time.into()).map(|time| time.to_string()).unwrap_or_default()
 }

@@ -87,7 +87,7 @@ impl System {
         let mut follower = Follower::open(&self.cluster, &self.cluster.topic(Topic::Events), Origin::Start).unwrap();
         let read = follower.read_to_end(&Stop::default(), |record| {
             let event = read_event(record).unwrap();
-            assert_eq!(record.key(), Some(event.monitor.as_bytes()));
+            assert_eq!(record.key(), Some(event.name().as_bytes()));
             events.push(event);
         });
         read.unwrap();

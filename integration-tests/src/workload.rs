@@ -60,7 +60,8 @@ impl Workload {
         let mut data: Vec<PathBuf> = paths.filter(|path| path.extension().is_some_and(|it| it == "gz")).collect();
         data.sort();
 
-        let mut sorted = Files::new(&file.source, &data).records(&Fields::default(), |_, _| {}).unwrap();
+        let mut sorted =
+            Files::new(file.source.as_ref().unwrap(), &data).records(&Fields::default(), |_, _| {}).unwrap();
         let mut records = Vec::new();
         while let Some(record) = sorted.next_record().unwrap() {
             records.push((record.time, record.node.to_string(), str::from_utf8(record.value).unwrap().to_owned()));
@@ -77,8 +78,12 @@ impl Workload {
         self
     }
 
+    pub fn source_topic(&self) -> &str {
+        &self.file.source.as_ref().unwrap().topic
+    }
+
     pub fn topic_with(&self, partitions: usize) -> String {
-        format!("{}:{partitions}", self.file.source.topic)
+        format!("{}:{partitions}", self.source_topic())
     }
 
     pub fn feed_by_produce(&self, system: &System) {
@@ -88,7 +93,7 @@ impl Workload {
     /// kcat places keys by CRC32, where `produce` uses murmur2.
     pub fn feed_by_kcat(&self, broker: &Broker) {
         let mut kcat = broker.kcat();
-        kcat.args(["-P", "-t", &self.file.source.topic, "-K", "\t", "-X", "enable.idempotence=true", "-l"]);
+        kcat.args(["-P", "-t", self.source_topic(), "-K", "\t", "-X", "enable.idempotence=true", "-l"]);
         let lines = NamedTempFile::new().unwrap();
         let text: String = self.records.iter().map(|(_, key, value)| format!("{key}\t{value}\n")).collect();
         fs::write(&lines, text).unwrap();
@@ -153,7 +158,7 @@ impl Workload {
 
     fn send(&self, producer: &BaseProducer, batch: &[(Nanos, String, String)]) {
         for (_, key, value) in batch {
-            producer.send(BaseRecord::to(&self.file.source.topic).key(key).payload(value)).unwrap();
+            producer.send(BaseRecord::to(self.source_topic()).key(key).payload(value)).unwrap();
         }
         producer.flush(Duration::from_secs(60)).unwrap();
     }

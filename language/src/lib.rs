@@ -12,6 +12,7 @@ mod formula;
 pub mod limits;
 mod lower;
 mod monitor;
+mod pattern;
 mod reading;
 mod row;
 mod source;
@@ -22,9 +23,10 @@ pub mod zone;
 pub use aggregate::{Aggregate, Input, NodeInput, ReadingInput, Statistic, Weight};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span};
 pub use duration::{format_duration, parse_duration};
-pub use file::{MonitorFile, ReadFile};
+pub use file::{MonitorFile, ReadFile, naming_problems};
 pub use formula::{Binary, Comparison, Formula, Op, Term, Unary};
 pub use monitor::{GroupField, Monitor, Rule, Start, Strategy};
+pub use pattern::{Composite, Context, Operator, Pattern, RESOLVED, Semantics, dependency_order, origin_of};
 pub use reading::{Field, Fields, Reading, Usage};
 pub use row::{BoundExpr, RowExpr};
 pub use source::{Format, Framing, Source};
@@ -33,3 +35,9 @@ pub use source::{Format, Framing, Source};
 pub type Nanos = i64;
 
 pub const SECOND: Nanos = 1_000_000_000;
+
+/// Whether it can name a monitor, a pattern or an outside event.
+pub fn is_name(name: &str) -> bool {
+    name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
+        && (1..=limits::NAME_BYTES_MAX).contains(&name.len())
+}

@@ -3,7 +3,10 @@
 use crate::{Nanos, SECOND};
 
 pub const FILE_BYTES_MAX: usize = 1 << 20;
+/// In one file. Patterns have the same limit.
 pub const MONITORS_MAX: usize = 1_000;
+/// The names and operators of a pattern's `when`.
+pub const PATTERN_TOKENS_MAX: usize = 200;
 /// A stored definition has to fit in a Kafka record.
 pub const DEFINITION_BYTES_MAX: usize = 128 << 10;
 /// An Avro schema is a part of each definition.

@@ -113,7 +113,7 @@ impl FromStr for Start {
     }
 }
 
-fn choose<T: Copy + fmt::Display>(kind: &str, word: &str, choices: &[T]) -> Result<T, String> {
+pub(crate) fn choose<T: Copy + fmt::Display>(kind: &str, word: &str, choices: &[T]) -> Result<T, String> {
     let names: Vec<_> = choices.iter().map(T::to_string).collect();
     if let Some(position) = names.iter().position(|name| name == word) {
         return Ok(choices[position]);

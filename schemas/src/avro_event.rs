@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{DecodeError, Event};
+use crate::{Constituent, DecodeError, Event};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AvroEvent {
     id: String,
     monitor: Option<String>,
+    pattern: Option<String>,
     group: Option<String>,
     by: BTreeMap<String, String>,
     state: Option<String>,
@@ -22,6 +23,14 @@ pub struct AvroEvent {
     reason: Option<String>,
     partial: bool,
     labels: BTreeMap<String, String>,
+    events: Vec<AvroConstituent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct AvroConstituent {
+    event: String,
+    group: Option<String>,
+    time: i64,
 }
 
 impl AvroEvent {
@@ -30,10 +39,41 @@ impl AvroEvent {
 
 impl From<Event> for AvroEvent {
     fn from(event: Event) -> AvroEvent {
-        let Event { id, monitor, group, by, state, time, value, threshold, values, reason, partial, labels } = event;
+        let Event {
+            id,
+            monitor,
+            pattern,
+            group,
+            by,
+            state,
+            time,
+            value,
+            threshold,
+            values,
+            reason,
+            partial,
+            labels,
+            events,
+        } = event;
         let [monitor, state] = [monitor, state].map(|text| Some(text).filter(|text| !text.is_empty()));
-        let time = time.parse().map_or(0, Timestamp::as_millisecond);
-        AvroEvent { id, monitor, group, by, state, time, value, threshold, values, reason, partial, labels }
+        let convert = |Constituent { event, group, time }| AvroConstituent { event, group, time: milliseconds(&time) };
+        let (time, events) = (milliseconds(&time), events.into_iter().map(convert).collect());
+        AvroEvent {
+            id,
+            monitor,
+            pattern,
+            group,
+            by,
+            state,
+            time,
+            value,
+            threshold,
+            values,
+            reason,
+            partial,
+            labels,
+            events,
+        }
     }
 }
 
@@ -41,10 +81,48 @@ impl TryFrom<AvroEvent> for Event {
     type Error = DecodeError;
 
     fn try_from(event: AvroEvent) -> Result<Event, DecodeError> {
-        let AvroEvent { id, monitor, group, by, state, time, value, threshold, values, reason, partial, labels } =
-            event;
+        let AvroEvent {
+            id,
+            monitor,
+            pattern,
+            group,
+            by,
+            state,
+            time,
+            value,
+            threshold,
+            values,
+            reason,
+            partial,
+            labels,
+            events,
+        } = event;
         let [monitor, state] = [monitor, state].map(Option::unwrap_or_default);
-        let time = Timestamp::from_millisecond(time).map_err(|why| DecodeError::Damaged(why.to_string()))?.to_string();
-        Ok(Event { id, monitor, group, by, state, time, value, threshold, values, reason, partial, labels })
+        let convert = |AvroConstituent { event, group, time }| Ok(Constituent { event, group, time: spelt(time)? });
+        let (time, events) = (spelt(time)?, events.into_iter().map(convert).collect::<Result<_, _>>()?);
+        Ok(Event {
+            id,
+            monitor,
+            pattern,
+            group,
+            by,
+            state,
+            time,
+            value,
+            threshold,
+            values,
+            reason,
+            partial,
+            labels,
+            events,
+        })
     }
+}
+
+fn milliseconds(time: &str) -> i64 {
+    time.parse().map_or(0, Timestamp::as_millisecond)
+}
+
+fn spelt(time: i64) -> Result<String, DecodeError> {
+    Timestamp::from_millisecond(time).map(|time| time.to_string()).map_err(|why| DecodeError::Damaged(why.to_string()))
 }

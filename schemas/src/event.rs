@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// Serialises to the JSON that users read. Readers must ignore fields and states that they do not know.
+/// A monitor's event or a pattern's occurrence, which has no `monitor`, `state` or `value`. It serialises to the JSON
+/// that users read. Readers must ignore fields and states that they do not know.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, remote = "Self")]
 pub struct Event {
     pub id: String,
     pub monitor: String,
+    #[serde(skip_serializing)]
+    pub pattern: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -29,4 +32,50 @@ pub struct Event {
     pub partial: bool,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
+    /// What made an occurrence, in the order of the pattern's text.
+    #[serde(skip_serializing)]
+    pub events: Vec<Constituent>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Constituent {
+    pub event: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    pub time: String,
+}
+
+impl Event {
+    /// That of the monitor or the pattern.
+    pub fn name(&self) -> &str {
+        self.pattern.as_deref().unwrap_or(&self.monitor)
+    }
+}
+
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Occurrence<'a> {
+            id: &'a str,
+            pattern: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            group: &'a Option<String>,
+            time: &'a str,
+            events: &'a [Constituent],
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            partial: bool,
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            labels: &'a BTreeMap<String, String>,
+        }
+        let Event { id, pattern: Some(pattern), group, time, events, partial, labels, .. } = self else {
+            return Event::serialize(self, serializer);
+        };
+        Occurrence { id, pattern, group, time, events, partial: *partial, labels }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Event {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Event, D::Error> {
+        Event::deserialize(deserializer)
+    }
 }

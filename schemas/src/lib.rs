@@ -9,6 +9,7 @@ mod codec;
 mod definition;
 mod downlink;
 mod event;
+mod pattern;
 mod retirement;
 mod snapshot;
 mod state;
@@ -21,13 +22,14 @@ pub use checkpoint::{Bookmark, Checkpoint, Landmark, SavedReader};
 pub use codec::{DecodeError, Message, Record, decode, encode, encoded_len};
 pub use definition::Definition;
 pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};
-pub use event::Event;
+pub use event::{Constituent, Event};
+pub use pattern::{Buffers, Input, Match, OpenGate, OutsideEvent, Part, PatternState, Position, Queued, StoredPattern};
 pub use retirement::Retirement;
 pub use snapshot::{
     SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedKey, SavedLayer, SavedMonitor, SavedReading, SavedSeries,
     SavedTimer, SavedTimers, SavedWindow, Snapshot,
 };
 pub use state::{GroupState, MonitorState, StateKey, Stored};
-pub use status::{MonitorStatus, SiteStatus, Status};
+pub use status::{MonitorStatus, PatternStatus, SiteStatus, Status};
 pub use summary::{Merged, Summary};
 pub use uplink::{Counts, MonitorUpdate, NodeTime, Report, Signal, SignalKind, SiteId, SiteUpdate, Uplink};

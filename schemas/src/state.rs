@@ -9,12 +9,15 @@ pub struct StateKey {
     pub group: Option<String>,
 }
 
-/// A key without a group has the first field, and a key with one the second.
+/// Exactly one field is present. Of a monitor's keys, the one without a group has the first and the rest the second.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Stored {
     pub monitor: Option<MonitorState>,
     pub group: Option<GroupState>,
+    pub pattern: Option<crate::StoredPattern>,
+    /// That of the next outside event to read.
+    pub offset: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,7 +10,33 @@ pub struct Status {
     /// The coordinator's wall clock.
     pub time: i64,
     pub monitors: Vec<MonitorStatus>,
+    pub patterns: Vec<PatternStatus>,
     pub sites: Vec<SiteStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct PatternStatus {
+    pub name: String,
+    pub version: i64,
+    /// Every occurrence up to this time has been found.
+    pub settled: Option<i64>,
+    /// The input that holds `settled` back.
+    pub slowest: Option<String>,
+    /// Events that wait for a slower input.
+    pub queued: i64,
+    /// Events that wait for a partner.
+    pub buffered: i64,
+    /// Events that wait for a `then not` to run out.
+    pub timers: i64,
+    /// The time of the last occurrence.
+    pub last: Option<i64>,
+    /// The rest count from when the pattern was first applied.
+    pub occurrences: i64,
+    /// Events that came after later ones had been taken, and were left out.
+    pub late: i64,
+    /// How often a cap has cost an event or a match.
+    pub over_cap: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

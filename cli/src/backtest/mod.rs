@@ -126,7 +126,8 @@ impl BacktestCommand {
             note("No data file was named, so reading standard input.");
         }
         let paths = if self.data.is_empty() { &[PathBuf::from("-")][..] } else { &self.data };
-        read_with_bar(file, |progress| Files::new(&file.source, paths).readings(fields, progress))
+        let source = file.source()?;
+        read_with_bar(file, |progress| Files::new(source, paths).readings(fields, progress))
     }
 
     fn placement(&self, readings: &SortedReadings) -> Result<Placement, Misuse> {

@@ -57,7 +57,7 @@ impl Apply {
         let file = LoadedFile::load(&self.monitors)?;
         let cluster = self.connection.cluster()?;
         let sample = Sample::take(&cluster, &file)?;
-        sample.warn(&file.source);
+        sample.warn(file.source()?);
         if !self.dry_run {
             cluster.create_topics()?;
         }
@@ -118,8 +118,9 @@ impl Apply {
         if let Some(stored) = stored {
             let others = monitors_in(stored).filter(|monitor| !is_named(&monitor.name));
             // A file has one source, so it cannot speak for the monitors of other topics.
-            let (pruned, mut remaining): (Vec<_>, Vec<_>) =
-                others.partition(|monitor| self.prune && monitor.source.topic == file.source.topic);
+            let (pruned, mut remaining): (Vec<_>, Vec<_>) = others.partition(|monitor| {
+                self.prune && Some(&monitor.source.topic) == file.source.as_ref().map(|it| &it.topic)
+            });
             for monitor in pruned {
                 changes.delete(&monitor.name);
                 report += &format!("{}: deleted\n", monitor.name);

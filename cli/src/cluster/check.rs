@@ -8,11 +8,11 @@ use crate::monitor_file::LoadedFile;
 use crate::terminal::{counted, note, printable, warn};
 
 pub fn check_cluster(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()> {
-    let topic = &file.source.topic;
+    let topic = &file.source()?.topic;
     let partitions = counted(Probe::new(cluster)?.partitions(topic)?.len() as u64, "partition");
     let sample = Sample::take(cluster, file)?;
-    sample.warn(&file.source);
-    match sample.describe(&file.source) {
+    sample.warn(file.source()?);
+    match sample.describe(file.source()?) {
         Some(description) => note(format_args!("`{topic}` has {partitions}. {description}")),
         None if sample.records == 0 => note(format_args!("`{topic}` has {partitions}, and is empty.")),
         None => note(format_args!("`{topic}` has {partitions}.")),

@@ -39,7 +39,7 @@ impl Produce {
     pub fn run(self) -> anyhow::Result<()> {
         let file = LoadedFile::load(&self.monitors)?;
         let cluster = self.connection.cluster()?;
-        let topic = &file.source.topic;
+        let topic = &file.source()?.topic;
         Probe::new(&cluster)?.partitions(topic)?;
         let mut records = read_records(&file, &self.data)?;
 
@@ -64,7 +64,8 @@ impl Produce {
 
 /// Reads and sorts the files, and warns of the rows that are left out.
 pub fn read_records(file: &LoadedFile, data: &[PathBuf]) -> anyhow::Result<SortedRecords> {
-    let records = read_with_bar(file, |progress| Files::new(&file.source, data).records(&fields_of(file), progress))?;
+    let source = file.source()?;
+    let records = read_with_bar(file, |progress| Files::new(source, data).records(&fields_of(file), progress))?;
     print_warnings(records.summary());
     Ok(records)
 }

@@ -57,7 +57,7 @@ pub struct Sample {
 
 impl Sample {
     pub fn take(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<Sample> {
-        Sample::read(cluster, &file.source.topic, decoder_for(file)?)
+        Sample::read(cluster, &file.source()?.topic, decoder_for(file)?)
     }
 
     pub fn read(cluster: &Cluster, topic: &str, mut decoder: Decoder) -> anyhow::Result<Sample> {
@@ -177,7 +177,7 @@ pub fn fields_of(file: &LoadedFile) -> Fields {
 
 /// It fails if the file's `[source]` cannot be used, as a worker's would.
 pub fn decoder_for(file: &LoadedFile) -> Result<Decoder, Misuse> {
-    Decoder::new(&file.source, &fields_of(file)).map_err(|error| Misuse::Call(format!("{}: {error}", file.name())))
+    Decoder::new(file.source()?, &fields_of(file)).map_err(|error| Misuse::Call(format!("{}: {error}", file.name())))
 }
 
 #[cfg(test)]

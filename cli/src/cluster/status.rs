@@ -237,7 +237,7 @@ mod tests {
 
     fn states(version: Result<i64, &str>, now: Nanos) -> Vec<String> {
         let monitor = MonitorStatus { name: "a".into(), version: 1, state: "ok".into(), ..MonitorStatus::default() };
-        let status = Status { time: 0, monitors: vec![monitor], sites: Vec::new() };
+        let status = Status { patterns: Vec::new(), time: 0, monitors: vec![monitor], sites: Vec::new() };
         Report::new([("a", version)].into(), Some(status), now).monitors.into_iter().map(|row| row.state).collect()
     }
 

@@ -98,7 +98,7 @@ fn replay(
     let properties = CLIENT_PROPERTIES.map(|(key, value)| (key.into(), value.into()));
     let cluster = Cluster::new(&broker.bootstrap_servers(), properties.into(), "isoline-demo")?;
     let own_topics = Topic::ALL.map(|topic| (cluster.topic(topic), 1));
-    for (name, partitions) in iter::once((file.source.topic.clone(), partitions as i32)).chain(own_topics) {
+    for (name, partitions) in iter::once((file.source()?.topic.clone(), partitions as i32)).chain(own_topics) {
         broker.create_topic(&name, partitions, 1).with_context(|| format!("cannot create the topic `{name}`"))?;
     }
     let now = wall_clock();
@@ -125,7 +125,7 @@ fn replay(
     };
 
     let bar = progress::count("feeding", Some(readings));
-    let mut feeder = Feeder::new(&cluster, &worker, &file.source.topic, partitions, speed)?;
+    let mut feeder = Feeder::new(&cluster, &worker, &file.source()?.topic, partitions, speed)?;
     let mut has_more = true;
     while has_more || !feeder.is_all_read() {
         if has_more && feeder.has_room() {

@@ -98,7 +98,7 @@ impl Chaos {
         }
 
         // Sites are never lost here, since a gap changes the events.
-        let mut step = self.hub.coordinator.step(self.now, false);
+        let mut step = self.hub.begin_step(self.now, false);
         let crashes = self.strikes(1);
         if crashes {
             // It dies before its transaction commits, or after.
@@ -233,6 +233,10 @@ impl Fleet for Chaos {
             self.catch_up(closing);
             self.burst = 1 << self.random.random_range(0..12);
         }
+    }
+
+    fn pass_time(&mut self) {
+        self.turn(false);
     }
 
     fn finish(&mut self, closing: Closing) {

@@ -7,6 +7,7 @@ use isoline_language::{Monitor, Nanos};
 use isoline_schemas::{Definition, Downlink, Event, SiteId, SiteUpdate, Snapshot, StateKey, Stored, Uplink};
 
 use super::Stats;
+use super::script::Script;
 use crate::coordinator::{Coordinator, MAIN_LOCATION, Step};
 use crate::site::Site;
 use crate::time::BEGINNING;
@@ -15,6 +16,8 @@ pub struct Hub {
     pub definitions: Vec<(Definition, Arc<Monitor>)>,
     pub sites: usize,
     pub coordinator: Coordinator,
+    /// Present if the patterns run in the coordinator, and so share its crashes.
+    pub script: Option<Script>,
     term: i64,
     store: BTreeMap<StateKey, Stored>,
     /// By monitor: the time up to which its events have been written.
@@ -37,7 +40,17 @@ impl Hub {
             ..Stats::default()
         };
         let settled = vec![BEGINNING; monitors.len()];
-        Self { definitions, sites, coordinator, term: 0, store: BTreeMap::new(), settled, events: Vec::new(), stats }
+        Self {
+            definitions,
+            sites,
+            coordinator,
+            script: None,
+            term: 0,
+            store: BTreeMap::new(),
+            settled,
+            events: Vec::new(),
+            stats,
+        }
     }
 
     pub fn new_site(&self, partition: usize, run: i64) -> Site {
@@ -55,8 +68,13 @@ impl Hub {
 
     /// Takes a step and carries it out.
     pub fn step(&mut self, now: Nanos) -> Downlink {
-        let step = self.coordinator.step(now, true);
+        let step = self.begin_step(now, true);
         self.commit(step)
+    }
+
+    pub fn begin_step(&mut self, now: Nanos, caught_up: bool) -> Step {
+        self.script.iter().for_each(|script| script.feed(&mut self.coordinator.patterns));
+        self.coordinator.step(now, caught_up)
     }
 
     pub fn commit(&mut self, Step { directives, events, state, progress }: Step) -> Downlink {
@@ -83,6 +101,7 @@ impl Hub {
         self.term += 1;
         self.coordinator = Coordinator::new(self.term, now, self.store.clone());
         self.coordinator.set_definitions(now, self.definitions.clone());
+        self.script.iter().for_each(|script| self.coordinator.set_patterns(script.definitions.clone()));
     }
 }
 

@@ -1,22 +1,27 @@
 //! Runs monitors over readings in time order, with the production sites and coordinator or without them.
 
 mod chaos;
+mod composites;
 mod hub;
 mod in_step;
+mod script;
 mod traffic;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use isoline_language::{Fields, Monitor, Nanos, Reading};
-use isoline_schemas::Event;
+use isoline_language::{Fields, Monitor, Nanos, Pattern, Reading};
+use isoline_schemas::{Event, OutsideEvent};
 
 use self::chaos::Chaos;
+use self::composites::Composites;
 pub(crate) use self::hub::Hub;
 use self::in_step::InStep;
-pub use self::traffic::{MonitorStats, Stats};
+use self::script::Script;
+pub use self::traffic::{MonitorStats, PatternStats, Stats};
 use crate::central::Central;
 use crate::event;
+use crate::pattern::quiet_through;
 use crate::sampler::Omission;
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
 
@@ -43,6 +48,8 @@ pub struct Backtest {
     monitors: Vec<Arc<Monitor>>,
     fields: Fields,
     evaluator: Evaluator,
+    mode: Mode,
+    composites: Composites,
     placement: Placement,
     sites_by_node: HashMap<String, usize>,
     /// The times of the first and the latest reading.
@@ -66,6 +73,8 @@ trait Fleet {
     fn hub(&mut self) -> &mut Hub;
     fn insert(&mut self, site: usize, reading: &Reading);
     fn close(&mut self, closing: Closing);
+    /// Lets the coordinator take a step with no new readings.
+    fn pass_time(&mut self) {}
     /// Like `close`, but returns only once all has settled.
     fn finish(&mut self, closing: Closing);
     #[cfg(test)]
@@ -119,6 +128,8 @@ impl Backtest {
             monitors,
             fields,
             evaluator,
+            mode,
+            composites: Composites::None,
             placement,
             sites_by_node,
             span: None,
@@ -127,6 +138,14 @@ impl Backtest {
             held,
             is_finished: false,
         }
+    }
+
+    /// Adds patterns, with outside events in any order. None of those may have the name of a monitor or a pattern.
+    pub fn with_patterns(self, patterns: Vec<Pattern>, outside: Vec<OutsideEvent>) -> Self {
+        if patterns.is_empty() {
+            return self;
+        }
+        Self { composites: Composites::NotBegun(Script::new(patterns, outside)), ..self }
     }
 
     /// The fields that readings must be decoded with.
@@ -163,6 +182,7 @@ impl Backtest {
         if let Some((_, latest)) = self.span {
             self.close(Closing::Through(latest));
         }
+        self.finish_patterns();
         if let Evaluator::Protocol(fleet) = &mut self.evaluator {
             let hub = fleet.hub();
             hub.stats.count_syncs(&hub.coordinator.status(0));
@@ -172,15 +192,11 @@ impl Backtest {
 
     /// The events that have become final since the last call, in order of time, monitor and group.
     pub fn take_events(&mut self) -> Vec<Event> {
-        let mut complete = self.next_tick_time - 1;
-        if let Evaluator::Protocol(fleet) = &mut self.evaluator {
-            let hub = fleet.hub();
-            self.held.extend(hub.events.drain(..).map(|event| (event::time_of(&event), event)));
-            let next_ticks = hub.settled.iter().zip(&self.monitors).map(|(settled, monitor)| settled + monitor.every);
-            complete = next_ticks.min().unwrap_or(NEVER) - 1;
-        }
-        self.held
-            .sort_by(|(a_time, a), (b_time, b)| (a_time, &a.monitor, &a.group).cmp(&(b_time, &b.monitor, &b.group)));
+        self.collect_events();
+        let complete = self.quiet_through().min().unwrap_or(NEVER).min(self.patterns_settled());
+        // The sort is stable, so a pattern's occurrences keep their order.
+        let key = |event: &Event| (event.pattern.clone(), event.monitor.clone(), event.group.clone());
+        self.held.sort_by(|(a_time, a), (b_time, b)| a_time.cmp(b_time).then_with(|| key(a).cmp(&key(b))));
         let count = self.held.partition_point(|&(time, _)| time <= complete || self.is_finished);
         self.held.drain(..count).map(|(_, event)| event).collect()
     }
@@ -191,6 +207,7 @@ impl Backtest {
             Evaluator::Protocol(fleet) => fleet.hub().stats.clone(),
         };
         stats.readings = self.own_stats.readings;
+        stats.count_patterns(self.pattern_status());
         for monitor in &self.monitors {
             let tick = |time| tick_at_or_after(time, monitor.every);
             let of_monitor = stats.monitors.entry(monitor.name.clone()).or_default();
@@ -202,18 +219,48 @@ impl Backtest {
 
     fn advance_to(&mut self, time: Nanos) {
         if time > self.next_tick_time {
+            self.begin_patterns(Some(time));
             self.close(Closing::Before(time));
             let next_ticks = self.monitors.iter().map(|monitor| tick_at_or_after(time, monitor.every) * monitor.every);
             self.next_tick_time = next_ticks.min().unwrap_or(NEVER);
+            self.run_patterns_to(time - 1);
         }
+    }
+
+    /// For each monitor, the time up to which all its events have been found.
+    fn quiet_through(&mut self) -> impl Iterator<Item = Nanos> + use<> {
+        let settled = match &mut self.evaluator {
+            Evaluator::Central(_) => vec![self.next_tick_time - 1; self.monitors.len()],
+            Evaluator::Protocol(fleet) => {
+                let settled = self.monitors.iter().zip(&fleet.hub().settled);
+                settled.map(|(monitor, &settled)| quiet_through(monitor, settled)).collect()
+            }
+        };
+        settled.into_iter()
+    }
+
+    fn collect_events(&mut self) {
+        if let Evaluator::Protocol(fleet) = &mut self.evaluator {
+            let events: Vec<_> = fleet.hub().events.drain(..).map(|event| (event::time_of(&event), event)).collect();
+            self.hold(events);
+        }
+    }
+
+    fn hold(&mut self, events: Vec<(Nanos, Event)>) {
+        if let Composites::Beside(_, patterns) = &mut self.composites {
+            events.iter().for_each(|(_, event)| patterns.hear_event(event));
+        }
+        self.held.extend(events);
     }
 
     fn close(&mut self, closing: Closing) {
         match (&mut self.evaluator, closing) {
             (Evaluator::Central(monitors), _) => {
+                let mut events = Vec::new();
                 for central in monitors {
-                    central.close_through(closing.last_tick(central.monitor.every), &mut self.held);
+                    central.close_through(closing.last_tick(central.monitor.every), &mut events);
                 }
+                self.hold(events);
             }
             (Evaluator::Protocol(fleet), Closing::Before(_)) => fleet.close(closing),
             (Evaluator::Protocol(fleet), Closing::Through(_)) => fleet.finish(closing),

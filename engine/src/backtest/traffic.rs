@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isoline_schemas::{Counts, Directive, SiteUpdate, Status, encoded_len};
+use isoline_schemas::{Counts, Directive, PatternStatus, SiteUpdate, Status, encoded_len};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -16,6 +16,18 @@ pub struct Stats {
     /// Updates that only said how far a site had checked.
     pub heartbeats: u64,
     pub monitors: BTreeMap<String, MonitorStats>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub patterns: BTreeMap<String, PatternStats>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct PatternStats {
+    pub occurrences: u64,
+    /// How often a cap cost an event or a match.
+    pub over_cap: u64,
+    /// Events whose `then not` had not run out by the end.
+    pub undecided: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -52,6 +64,13 @@ impl Stats {
     pub(crate) fn count_omissions(&mut self, counts: &Counts) {
         self.over_cap += counts.over_cap as u64;
         self.undefined += counts.undefined as u64;
+    }
+
+    pub(crate) fn count_patterns(&mut self, patterns: Vec<PatternStatus>) {
+        for PatternStatus { name, occurrences, over_cap, timers, .. } in patterns {
+            let [occurrences, over_cap, undecided] = [occurrences, over_cap, timers].map(|count| count as u64);
+            self.patterns.insert(name, PatternStats { occurrences, over_cap, undecided });
+        }
     }
 
     /// Adds what one coordinator did in its term.

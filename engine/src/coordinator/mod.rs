@@ -11,23 +11,25 @@ mod supervisor;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use isoline_language::{Monitor, Nanos, SECOND};
+use isoline_language::{Monitor, Nanos, Pattern, SECOND, origin_of};
 use isoline_schemas::{
-    Definition, Directive, Event, MonitorState, Progress, Round, SiteStatus, StateKey, Status, Stored, Uplink,
+    Definition, Directive, Event, MonitorState, OutsideEvent, Progress, Round, SiteStatus, StateKey, Status, Stored,
+    Uplink,
 };
 
 pub use self::roster::MAIN_LOCATION;
 use self::round::States;
 use self::supervisor::Supervisor;
+use crate::pattern::Patterns;
 use crate::time::MILLISECOND;
 
 /// A longer gap between steps means that this process was not running, which says nothing about the sites.
 const STEP_GAP_MAX: Nanos = 2 * SECOND;
 
-/// The monitors of one partition of the violations topic.
+/// The monitors and patterns of one partition of the violations topic.
 ///
-/// Call [`Coordinator::set_definitions`] first. Then call [`Coordinator::step`] after each batch of input, and
-/// several times a second without any.
+/// Call [`Coordinator::set_definitions`] and [`Coordinator::set_patterns`] first. Then call [`Coordinator::step`]
+/// after each batch of input, and several times a second without any.
 #[derive(Debug)]
 pub struct Coordinator {
     last_round: Round,
@@ -35,6 +37,7 @@ pub struct Coordinator {
     monitors: BTreeMap<String, Supervisor>,
     /// What was stored, until the definitions say what has become of it.
     restored: BTreeMap<String, (Option<MonitorState>, States)>,
+    pub(crate) patterns: Patterns,
     unsent: Step,
 }
 
@@ -51,9 +54,15 @@ pub struct Step {
     pub progress: Vec<Progress>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is the name of a monitor or a pattern, so no outside event can have it")]
+pub struct NameTaken(pub String);
+
 impl Coordinator {
     /// `term` must be higher than that of any earlier owner of the partition.
     pub fn new(term: i64, now: Nanos, stored: impl IntoIterator<Item = (StateKey, Stored)>) -> Self {
+        let mut stored = stored.into_iter().collect();
+        let patterns = Patterns::new(&mut stored);
         let mut restored: BTreeMap<String, (Option<MonitorState>, States)> = BTreeMap::new();
         for (key, stored) in stored {
             let (monitor, states) = restored.entry(key.name).or_default();
@@ -63,7 +72,7 @@ impl Coordinator {
             }
         }
         let last_round = Round { term, number: 0 };
-        Self { last_round, stepped_at: now, monitors: BTreeMap::new(), restored, unsent: Step::default() }
+        Self { last_round, stepped_at: now, monitors: BTreeMap::new(), restored, patterns, unsent: Step::default() }
     }
 
     /// Takes the whole current set. A monitor that is not in it is deleted.
@@ -101,6 +110,39 @@ impl Coordinator {
         before.into_values().for_each(|old| old.delete(now, &mut self.unsent));
     }
 
+    /// Takes the whole current set, after the monitors'. A pattern that is not in it is deleted.
+    pub fn set_patterns(&mut self, definitions: Vec<(Definition, Arc<Pattern>)>) {
+        let firing = |name: &str| self.monitors.get(name).map(Supervisor::firing_groups).unwrap_or_default();
+        self.patterns.define(definitions, firing);
+    }
+
+    /// Where to go on reading outside events, if any has been read.
+    pub fn next_outside_offset(&self) -> Option<i64> {
+        self.patterns.next_offset()
+    }
+
+    /// Refuses an event that has the name of a monitor or a pattern. Its offset is passed either way.
+    pub fn handle_outside(&mut self, now: Nanos, offset: i64, event: &OutsideEvent) -> Result<(), NameTaken> {
+        let name = origin_of(&event.event);
+        if self.monitors.contains_key(name) || self.patterns.has(name) {
+            self.skip_outside(offset);
+            return Err(NameTaken(name.to_owned()));
+        }
+        self.patterns.hear_outside(now, offset, event);
+        Ok(())
+    }
+
+    /// Passes a record that is not an event.
+    pub fn skip_outside(&mut self, offset: i64) {
+        self.patterns.pass_offset(offset);
+    }
+
+    /// Every outside event that had been written by this time on the wall clock has been handed over. Patterns that
+    /// name one advance only through this.
+    pub fn handle_outside_watermark(&mut self, as_of: Nanos) {
+        self.patterns.read_as_of = as_of;
+    }
+
     pub fn handle_uplink(&mut self, now: Nanos, uplink: Uplink) {
         for mut site in uplink.sites {
             for update in std::mem::take(&mut site.monitors) {
@@ -117,6 +159,9 @@ impl Coordinator {
         self.stepped_at = now;
         let mut step = std::mem::take(&mut self.unsent);
         self.monitors.values_mut().for_each(|monitor| monitor.step(now, elapsed, &mut self.last_round, &mut step));
+        step.events.iter().for_each(|event| self.patterns.hear_event(event));
+        self.patterns.advance(|name| self.monitors.get(name).map(Supervisor::quiet_through), &mut step.events);
+        self.patterns.take_changes(&mut step.state);
         step
     }
 
@@ -148,6 +193,7 @@ impl Coordinator {
         Status {
             time: now,
             monitors: self.monitors.values().map(Supervisor::status).collect(),
+            patterns: self.patterns.status(),
             sites: sites.into_values().collect(),
         }
     }

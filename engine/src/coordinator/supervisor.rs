@@ -11,9 +11,10 @@ use isoline_schemas::{
 use super::Step;
 use super::roster::{Arrival, Roster};
 use super::round::{Decision, Reading, Round, States, Terms};
-use crate::event;
+use crate::pattern::{GroupName, quiet_through};
 use crate::plan::Plan;
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_at_or_before};
+use crate::{event, group};
 
 /// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.
 const STALL_EVENT_AFTER: Nanos = 30 * SECOND;
@@ -116,7 +117,7 @@ impl Supervisor {
         let has_settled = (self.stored.settled, *next_round) != before;
         if std::mem::take(&mut self.must_store) || (has_settled && now - self.stored_at >= STORE_INTERVAL) {
             self.stored_at = now;
-            step.state.push((self.key(None), Some(Stored { monitor: Some(self.stored.clone()), group: None })));
+            step.state.push((self.key(None), Some(Stored { monitor: Some(self.stored.clone()), ..Stored::default() })));
         }
         if has_settled || self.progress_at + PROGRESS_INTERVAL <= now {
             self.progress_at = now;
@@ -163,6 +164,18 @@ impl Supervisor {
             pending_groups,
             ..self.tally.clone()
         }
+    }
+
+    pub fn quiet_through(&self) -> Nanos {
+        let settled = self.round.as_ref().map(|round| round.settled).or(self.settled_tick());
+        settled.map_or(BEGINNING, |tick| quiet_through(&self.plan.monitor, tick * self.plan.monitor.every))
+    }
+
+    /// As events name them.
+    pub fn firing_groups(&self) -> Vec<GroupName> {
+        let fields = self.plan.monitor.group_by.len();
+        let firing = self.states.iter().filter(|(_, state)| state.firing);
+        firing.map(|(key, _)| (fields > 0).then(|| group::values_of(key, fields).join("/").into())).collect()
     }
 
     #[cfg(test)]
@@ -327,7 +340,8 @@ impl Supervisor {
         };
         if before != kept {
             self.must_store = true;
-            step.state.push((self.key(Some(group)), kept.map(|state| Stored { monitor: None, group: Some(state) })));
+            step.state
+                .push((self.key(Some(group)), kept.map(|state| Stored { group: Some(state), ..Stored::default() })));
         }
         before != kept
     }

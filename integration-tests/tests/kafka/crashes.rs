@@ -70,7 +70,7 @@ fn run_schedule(seed: u64, workloads: &[Workload]) {
     let running = running.into_iter().map(|role| (role, Roles::start(&system, role))).collect();
     let mut roles = Roles { system: &system, running, past_logs: String::new() };
     for workload in workloads {
-        broker.create_topic(&workload.file.source.topic, 8);
+        broker.create_topic(workload.source_topic(), 8);
         system.apply_from_earliest(&workload.monitors);
     }
     system.wait_for_owners(3);
@@ -119,7 +119,7 @@ fn run_schedule(seed: u64, workloads: &[Workload]) {
     let logs = roles.running.iter().fold(roles.past_logs.clone(), |logs, (_, process)| logs + &process.stderr());
     assert!(!logs.contains("cannot use a checkpoint") && !logs.contains("does not fit"), "{logs}");
     let restores = workloads.iter().map(|workload| {
-        let text = format!("of `{}` from a checkpoint, at offset", workload.file.source.topic);
+        let text = format!("of `{}` from a checkpoint, at offset", workload.source_topic());
         logs.lines().filter(|line| line.contains(&text) && !line.ends_with(" 0")).count()
     });
     let restores: Vec<usize> = restores.collect();

@@ -1,20 +1,19 @@
-//! A monitor and its source as a file of their own, in one spelling.
+//! A monitor with its source, or a pattern, as a file of its own, in one spelling.
+
+use std::sync::Arc;
 
 use toml::Value;
 
 use super::format;
 use super::monitor::{EVERY, Written};
 use super::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
-use crate::{Diagnostic, Diagnostics, Monitor, MonitorFile, Nanos, Rule, Start, Strategy, format_duration};
+use crate::{Diagnostic, Diagnostics, Monitor, MonitorFile, Nanos, Pattern, Rule, Start, Strategy, format_duration};
 
 impl Monitor {
     /// Reads [`Monitor::definition`] back. A definition has no `start`, so that is the default.
     pub fn from_definition(definition: &str) -> Result<Self, Diagnostics> {
         let MonitorFile { monitors, text, .. } = MonitorFile::parse(definition)?;
-        <[Self; 1]>::try_from(monitors).map(|[monitor]| monitor).map_err(|monitors| {
-            let message = format!("a definition holds one monitor, but this has {}", monitors.len());
-            Diagnostics::new(&text, vec![Diagnostic::error(&(0..0), message)])
-        })
+        the_only(monitors, "monitor", &text)
     }
 
     /// Leaves the definition as it is, since `start` only matters when a monitor is applied.
@@ -26,6 +25,43 @@ impl Monitor {
         let definition = format!("{}{}", without_strategy(&self.definition), strategy_line(strategy));
         Self { strategy, definition, ..self }
     }
+}
+
+impl Pattern {
+    pub fn from_definition(definition: &str) -> Result<Self, Diagnostics> {
+        let MonitorFile { patterns, text, .. } = MonitorFile::parse(definition)?;
+        the_only(patterns, "pattern", &text)
+    }
+
+    /// Whether a stored definition is a pattern's, even one that this version cannot read.
+    pub fn is_definition(definition: &str) -> bool {
+        definition.starts_with(PATTERN_HEADER)
+    }
+}
+
+const PATTERN_HEADER: &str = "[[pattern]]\n";
+
+fn the_only<T>(found: Vec<T>, kind: &str, text: &Arc<str>) -> Result<T, Diagnostics> {
+    <[T; 1]>::try_from(found).map(|[only]| only).map_err(|found| {
+        let message = format!("a definition holds one {kind}, but this has {}", found.len());
+        Diagnostics::new(text, vec![Diagnostic::error(&(0..0), message)])
+    })
+}
+
+pub(super) fn write_pattern(pattern: &Pattern) -> String {
+    let duration = |length: Nanos| Value::from(format_duration(length));
+    let own = lines([
+        ("name", Some(pattern.name.clone().into())),
+        ("when", Some(pattern.when.to_string().into())),
+        ("context", (pattern.context != Default::default()).then(|| pattern.context.to_string().into())),
+        ("semantics", (pattern.semantics != Default::default()).then(|| pattern.semantics.to_string().into())),
+        ("within", pattern.within.map(duration)),
+        ("ttl", pattern.ttl.map(duration)),
+        ("per_group", pattern.per_group.then_some(true.into())),
+        ("lateness", (pattern.lateness != LATENESS).then(|| duration(pattern.lateness))),
+        ("labels", (!pattern.labels.is_empty()).then(|| pattern.labels.clone().into())),
+    ]);
+    format!("{PATTERN_HEADER}{own}")
 }
 
 pub(super) fn write(monitor: &Monitor, written: &Written) -> String {

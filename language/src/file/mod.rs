@@ -4,20 +4,21 @@ mod definition;
 mod fields;
 mod format;
 mod monitor;
+mod pattern;
 mod source;
 mod table;
 mod warnings;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::limits::{FILE_BYTES_MAX, FILE_OPERATIONS_MAX, MONITOR_OPERATIONS_MAX, MONITORS_MAX};
-use crate::lower::{Checked, Report};
-use crate::{Diagnostic, Diagnostics, Monitor, Source, Span};
+use crate::lower::{Checked, Failed, Report, all};
+use crate::{Diagnostic, Diagnostics, Monitor, Nanos, Pattern, Source, Span};
 use fields::{FieldUse, folded};
+pub use pattern::naming_problems;
 use table::Table;
 
 /// Gives the bytes of a file that a monitor file names, or why it cannot.
@@ -25,8 +26,10 @@ pub type ReadFile<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>, String>;
 
 #[derive(Clone, Debug)]
 pub struct MonitorFile {
-    pub source: Source,
+    /// Only a file of patterns alone has none.
+    pub source: Option<Source>,
     pub monitors: Vec<Monitor>,
+    pub patterns: Vec<Pattern>,
     pub warnings: Diagnostics,
     text: Arc<str>,
     uses: Vec<FieldUse>,
@@ -47,13 +50,15 @@ impl MonitorFile {
         }
         let text: Arc<str> = text.into();
         let root = DeTable::parse(&text).map_err(|error| Diagnostics::new(&text, vec![invalid_toml(&text, &error)]))?;
-        let mut reader = Reader { text: &text, read_file, report: Report::default(), uses: Vec::new() };
+        let mut reader =
+            Reader { text: &text, read_file, report: Report::default(), uses: Vec::new(), names: HashMap::new() };
         let contents = reader.file(root.get_ref());
         let Reader { report, uses, .. } = reader;
         match contents {
-            Ok((source, monitors)) if report.errors.is_empty() => Ok(Self {
+            Ok((source, monitors, patterns)) if report.errors.is_empty() => Ok(Self {
                 source,
                 monitors,
+                patterns,
                 warnings: Diagnostics::new(&text, report.warnings),
                 text: text.clone(),
                 uses,
@@ -76,11 +81,32 @@ struct Reader<'a> {
     read_file: ReadFile<'a>,
     report: Report,
     uses: Vec<FieldUse>,
+    /// What each name so far stands for.
+    names: HashMap<String, &'static str>,
 }
 
 impl Reader<'_> {
-    fn file(&mut self, root: &DeTable<'_>) -> Checked<(Source, Vec<Monitor>)> {
-        Table::new(self.text, root, 0..0, &mut self.report).reject_unknown(&["source", "monitor"], misplaced);
+    fn file(&mut self, root: &DeTable<'_>) -> Checked<(Option<Source>, Vec<Monitor>, Vec<Pattern>)> {
+        Table::new(self.text, root, 0..0, &mut self.report)
+            .reject_unknown(&["source", "monitor", "pattern"], misplaced);
+        let has = |key: &str| root.get(key).is_some();
+        if !has("monitor") && !has("pattern") {
+            self.report.warnings.push(Diagnostic::warning(&(0..0), "the file has no `[[monitor]]`"));
+        }
+        let needs_source = has("source") || has("monitor") || !has("pattern");
+        let (source, monitors) = if needs_source {
+            let (source, monitors) = self.source_and_monitors(root);
+            (source.map(Some), monitors)
+        } else {
+            (Ok(None), Ok(Vec::new()))
+        };
+        let lateness = source.iter().flatten().next().map(|source| source.lateness);
+        let patterns = self.patterns(root, lateness)?;
+        pattern::check_names(&patterns, monitors.as_deref().map_err(|failed| *failed)?, &mut self.report);
+        Ok((source?, monitors?, patterns.into_iter().map(|(pattern, _)| pattern).collect()))
+    }
+
+    fn source_and_monitors(&mut self, root: &DeTable<'_>) -> (Checked<Source>, Checked<Vec<Monitor>>) {
         let (source, columns) = match root.get("source").map(|value| (value.get_ref(), value.span())) {
             Some((DeValue::Table(entries), span)) => {
                 let mut table = Table::new(self.text, entries, span, &mut self.report);
@@ -92,7 +118,7 @@ impl Reader<'_> {
                 (self.report.fail(error.help("start with `[source]`, in single brackets, and its `topic`")), None)
             }
         };
-        let monitors = self.monitors(root.get("monitor"), source.as_ref().map_err(|failed| *failed));
+        let monitors = self.monitors(root, source.as_ref().map_err(|failed| *failed));
         if let Some(columns) = columns {
             let known: HashSet<_> = columns.iter().map(|name| folded(name)).collect();
             self.uses.sort_by_key(|used| used.span.start);
@@ -104,37 +130,51 @@ impl Reader<'_> {
                 &columns,
             ));
         }
-        Ok((source?, monitors?))
+        (source, monitors)
     }
 
-    fn monitors(&mut self, value: Option<&Spanned<DeValue<'_>>>, source: Checked<&Source>) -> Checked<Vec<Monitor>> {
-        let Some(value) = value else {
-            self.report.warnings.push(Diagnostic::warning(&(0..0), "the file has no `[[monitor]]`"));
-            return Ok(Vec::new());
-        };
+    /// Each table of a kind, with its header. Their names are taken.
+    fn tables<'t>(&mut self, root: &'t DeTable<'t>, kind: &'static str) -> Checked<Vec<(&'t DeTable<'t>, Span)>> {
+        let Some(value) = root.get(kind) else { return Ok(Vec::new()) };
         let not_a_list =
-            |span: Span| Diagnostic::error(&span, "each monitor starts with `[[monitor]]`, in double brackets");
+            |span: Span| Diagnostic::error(&span, format!("each {kind} starts with `[[{kind}]]`, in double brackets"));
         let Some(items) = value.get_ref().as_array() else { return self.report.fail(not_a_list(value.span())) };
         if let Some(extra) = items.get(MONITORS_MAX) {
-            let error = Diagnostic::error(&extra.span(), format!("a file is limited to {MONITORS_MAX} monitors"));
-            return self.report.fail(error.help("split the file, or let one monitor serve many with `group_by`"));
+            let error = Diagnostic::error(&extra.span(), format!("a file is limited to {MONITORS_MAX} {kind}s"));
+            let key = if kind == "monitor" { "group_by" } else { "per_group" };
+            return self.report.fail(error.help(format!("split the file, or let one {kind} serve many with `{key}`")));
         }
-        let mut names = HashSet::new();
+        let tables = items.iter().map(|item| {
+            let Some(entries) = item.get_ref().as_table() else { return self.report.fail(not_a_list(item.span())) };
+            if let Some((name, span)) = entries.get("name").and_then(|it| Some((it.get_ref().as_str()?, it.span())))
+                && let Some(other) = self.names.insert(name.to_owned(), kind)
+            {
+                let which = if other == kind { "another" } else { "a" };
+                self.report.reject(Diagnostic::error(&span, format!("{which} {other} is already named `{name}`")));
+            }
+            Ok::<_, Failed>((entries, item.span()))
+        });
+        tables.collect()
+    }
+
+    /// Each with the span of its `when`.
+    fn patterns(&mut self, root: &DeTable<'_>, lateness: Option<Nanos>) -> Checked<Vec<(Pattern, Span)>> {
+        all(self.tables(root, "pattern")?.into_iter().map(|(entries, span)| {
+            let mut table = Table::new(self.text, entries, span, &mut self.report);
+            Ok((pattern::read(&mut table, lateness)?, table.span_of("when")))
+        }))
+    }
+
+    fn monitors(&mut self, root: &DeTable<'_>, source: Checked<&Source>) -> Checked<Vec<Monitor>> {
         let mut operations = 0;
         let mut monitors = Vec::new();
-        for item in items {
-            let Some(entries) = item.get_ref().as_table() else { return self.report.fail(not_a_list(item.span())) };
-            let mut table = Table::new(self.text, entries, item.span(), &mut self.report);
-            if let Some(name) = entries.get("name").and_then(|name| name.get_ref().as_str())
-                && !names.insert(name)
-            {
-                table.report.reject(table.error("name", format!("another monitor is already named `{name}`")));
-            }
+        for (entries, span) in self.tables(root, "monitor")? {
+            let mut table = Table::new(self.text, entries, span.clone(), &mut self.report);
             monitors.push(monitor::read(&mut table, source, &mut self.uses));
             operations += std::mem::take(&mut self.report.operations).min(MONITOR_OPERATIONS_MAX);
             if operations > FILE_OPERATIONS_MAX {
                 let message = format!("the monitors of a file are limited to {FILE_OPERATIONS_MAX} operations in all");
-                return self.report.fail(Diagnostic::error(&item.span(), message).help("split the file"));
+                return self.report.fail(Diagnostic::error(&span, message).help("split the file"));
             }
         }
         monitors.into_iter().collect()
@@ -143,10 +183,11 @@ impl Reader<'_> {
 
 fn misplaced(key: &str, span: &Span) -> Option<Diagnostic> {
     let message = match key {
-        "pattern" | "function" => format!("`[[{key}]]` is not supported in this version"),
+        "function" => format!("`[[{key}]]` is not supported in this version"),
         _ if source::KEYS.contains(&key) => format!("`{key}` belongs under a `[source]` line"),
         "labels" => "a monitor's labels go under `[monitor.labels]`".into(),
         _ if monitor::KEYS.contains(&key) => format!("`{key}` belongs under a `[[monitor]]` line"),
+        _ if pattern::KEYS.contains(&key) => format!("`{key}` belongs under a `[[pattern]]` line"),
         _ => return None,
     };
     Some(Diagnostic::error(span, message))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::fields::{self, FieldUse};
 use super::table::{Optional, Table, Text};
 use super::{definition, warnings};
-use crate::limits::{DEFINITION_BYTES_MAX, NAME_BYTES_MAX};
+use crate::limits::DEFINITION_BYTES_MAX;
 use crate::lower::{Checked, Failed, FormulaScope, ReadingScope, Selection, all};
 use crate::row::{Row, Subject};
 use crate::syntax::{Expr, Kind};
@@ -66,7 +66,7 @@ pub(super) fn read(table: &mut Table<'_>, source: Checked<&Source>, uses: &mut V
 
 impl Reader<'_, '_> {
     fn monitor(mut self, source: Checked<&Source>) -> Checked<Monitor> {
-        let name = self.name();
+        let name = self.table.name("monitor");
         let every = self.table.positive_duration("every").map(|every| every.unwrap_or(EVERY));
         let filter = self.expression("where");
         let filter = filter.and_then(|expr| expr.map(|expr| ReadingScope(self.table.report).filter(&expr)).transpose());
@@ -79,7 +79,7 @@ impl Reader<'_, '_> {
             weight: weight.clone().unwrap_or(Weight::Nodes),
         };
         let compiled = self.rule(selection, every);
-        let (group_by, expire_after, labels) = (self.group_by(), self.expire_after(), self.labels());
+        let (group_by, expire_after, labels) = (self.group_by(), self.expire_after(), self.table.labels());
         let (start, strategy) = (self.table.parsed("start", str::parse), self.table.parsed("strategy", str::parse));
         let (formula, rule) = compiled?;
         (self.written.window, self.written.last) = (window?, last?);
@@ -104,22 +104,6 @@ impl Reader<'_, '_> {
         }
         warnings::check(&monitor, &weight?, self.table);
         Ok(monitor)
-    }
-
-    fn name(&mut self) -> Checked<String> {
-        let Some(Text { value: name, .. }) = self.table.text("name")? else {
-            return self.table.fail(
-                "name",
-                "this monitor needs a `name`",
-                "events carry it, as in `name = \"too-hot\"`",
-            );
-        };
-        let legal = name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
-        if legal && (1..=NAME_BYTES_MAX).contains(&name.len()) {
-            return Ok(name);
-        }
-        let help = format!("a name has letters, digits, `-` and `_`, and takes 1 to {NAME_BYTES_MAX} bytes");
-        self.table.fail("name", format!("`{name}` cannot name a monitor"), help)
     }
 
     fn expression(&mut self, key: &'static str) -> Optional<Expr> {
@@ -263,17 +247,5 @@ impl Reader<'_, '_> {
             return self.table.fail("expire_after", "`expire_after` needs `group_by`", help);
         }
         Ok(expire_after)
-    }
-
-    fn labels(&mut self) -> Checked<BTreeMap<String, String>> {
-        let Some(labels) = self.table.get("labels") else { return Ok(BTreeMap::new()) };
-        let Some(labels) = labels.get_ref().as_table() else {
-            return self.table.fail("labels", "`labels` must be a table", "for example `labels = { team = \"ops\" }`");
-        };
-        let pairs = labels.iter().map(|(key, value)| match &**key.get_ref() {
-            "" => self.table.report.fail(Diagnostic::error(&key.span(), "a label needs a name")),
-            name => Ok((name.to_owned(), self.table.as_text(name, value)?.value)),
-        });
-        all(pairs).map(BTreeMap::from_iter)
     }
 }

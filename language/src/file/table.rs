@@ -1,11 +1,14 @@
 //! Typed access to the keys of a TOML table, with errors that point at them.
 
+use std::collections::BTreeMap;
+
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::limits::NAME_BYTES_MAX;
 use crate::lower::{Checked, Report, all};
 use crate::syntax::{self, Expr};
-use crate::{Diagnostic, Nanos, Span, parse_duration};
+use crate::{Diagnostic, Nanos, Span, is_name, parse_duration};
 
 /// A key that is absent gives `Ok(None)`.
 pub(super) type Optional<T> = Checked<Option<T>>;
@@ -108,12 +111,51 @@ impl<'a> Table<'a> {
         }
     }
 
+    pub fn flag(&mut self, key: &str) -> Optional<bool> {
+        match self.get(key).map(|value| value.get_ref().as_bool()) {
+            Some(None) => self.report.fail(self.error(key, format!("`{key}` is `true` or `false`, without quotes"))),
+            flag => Ok(flag.flatten()),
+        }
+    }
+
+    /// `kind` says what the table defines.
+    pub fn name(&mut self, kind: &str) -> Checked<String> {
+        let Some(Text { value: name, .. }) = self.text("name")? else {
+            return self.fail(
+                "name",
+                format!("this {kind} needs a `name`"),
+                "events carry it, as in `name = \"too-hot\"`",
+            );
+        };
+        if is_name(&name) {
+            return Ok(name);
+        }
+        let help = format!("a name has letters, digits, `-` and `_`, and takes 1 to {NAME_BYTES_MAX} bytes");
+        self.fail("name", format!("`{name}` cannot name a {kind}"), help)
+    }
+
+    pub fn labels(&mut self) -> Checked<BTreeMap<String, String>> {
+        let Some(labels) = self.get("labels") else { return Ok(BTreeMap::new()) };
+        let Some(labels) = labels.get_ref().as_table() else {
+            return self.fail("labels", "`labels` must be a table", "for example `labels = { team = \"ops\" }`");
+        };
+        let pairs = labels.iter().map(|(key, value)| match &**key.get_ref() {
+            "" => self.report.fail(Diagnostic::error(&key.span(), "a label needs a name")),
+            name => Ok((name.to_owned(), self.as_text(name, value)?.value)),
+        });
+        all(pairs).map(BTreeMap::from_iter)
+    }
+
+    pub fn offsets(&self, text: &Text) -> Vec<usize> {
+        offsets(self.file, text)
+    }
+
     pub fn expression(&mut self, key: &str) -> Optional<Expr> {
         self.text(key)?.map(|text| self.parse(&text)).transpose()
     }
 
     pub fn parse(&mut self, text: &Text) -> Checked<Expr> {
-        syntax::parse(&text.value, &offsets(self.file, text)).or_else(|error| self.report.fail(error))
+        syntax::parse(&text.value, &self.offsets(text)).or_else(|error| self.report.fail(error))
     }
 
     pub fn as_text(&mut self, key: &str, value: &Spanned<DeValue<'_>>) -> Checked<Text> {

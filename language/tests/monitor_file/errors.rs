@@ -116,7 +116,7 @@ fn mistakes_in_the_keys_of_a_monitor() {
         ("[[monitor]]\nname = 'm'\nwhen = 'count(last = 1) > 0'", "'m'", "already named"),
         ("[[monitor]]\nname = 'a b'\nwhen = 'count(last = 1) > 0'", "'a b'", "cannot name"),
         ("[[monitor]]\nwhen = 'count(last = 1) > 0'", "[[monitor]]", "needs a `name`"),
-        ("[[pattern]]\nname = 'p'", "pattern", "not supported"),
+        ("[[pattern]]\nname = 'p'", "[[pattern]]", "needs a `when`"),
         ("[[function]]\nname = 'f'", "function", "not supported"),
     ] {
         refused(&(when("mean(a) > 1") + keys), marked, words);
@@ -183,7 +183,7 @@ fn mistakes_in_the_source() {
 fn usual_time_formats_are_accepted() {
     for format in ["unix_ms", "%s", "%Y %m %d %H", "%Y-%m-%dT%H:%M:%S%.f%:z", "%d %b %y %I:%M %p", "%Y%m%d", "%Y-%j"] {
         let text = format!("[source]\ntopic = 't'\ntime = 'at'\ntime_format = '{format}'");
-        assert_eq!(MonitorFile::parse(&text).unwrap().source.time_format.unwrap(), format);
+        assert_eq!(MonitorFile::parse(&text).unwrap().source.unwrap().time_format.unwrap(), format);
     }
 }
 
@@ -191,6 +191,6 @@ fn usual_time_formats_are_accepted() {
 fn a_time_zone_is_a_name_or_an_offset() {
     for (written, stored) in [("asia/tokyo", "Asia/Tokyo"), ("-03:30", "-03:30")] {
         let text = format!("[source]\ntopic = 't'\ntime_zone = '{written}'");
-        assert_eq!(MonitorFile::parse(&text).unwrap().source.time_zone.unwrap(), stored);
+        assert_eq!(MonitorFile::parse(&text).unwrap().source.unwrap().time_zone.unwrap(), stored);
     }
 }

@@ -182,7 +182,7 @@ fn each_source_in_the_manual_reads_the_record_below_it() {
     let blocks: Vec<_> =
         manual.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap().1).collect();
     let nodes = blocks.windows(2).filter(|pair| pair[0].starts_with("[source]")).map(|pair| {
-        let source = MonitorFile::parse(pair[0]).unwrap().source;
+        let source = MonitorFile::parse(pair[0]).unwrap().source.unwrap();
         decode(&source, "", record(pair[1])).remove(0)
     });
     let expected = ["p-7", "web-1", "m-3", "7", "web 1", "Main St, 2"].map(|node| format!("{TEN} {node}"));

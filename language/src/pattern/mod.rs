@@ -1,0 +1,179 @@
+//! A checked pattern: how events combine into a composite one.
+
+mod order;
+mod parser;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
+
+pub use order::dependency_order;
+pub(crate) use parser::parse;
+
+use crate::Nanos;
+use crate::monitor::choose;
+
+/// Added to a monitor's name, it stands for the monitor's resolving.
+pub const RESOLVED: &str = ".resolved";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pattern {
+    pub name: String,
+    pub when: Composite,
+    pub context: Context,
+    pub semantics: Semantics,
+    pub within: Option<Nanos>,
+    pub ttl: Option<Nanos>,
+    pub per_group: bool,
+    /// How long an outside event waits for earlier ones.
+    pub lateness: Nanos,
+    pub labels: BTreeMap<String, String>,
+    /// A monitor file that holds this pattern alone, in one spelling.
+    pub definition: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Composite {
+    /// A name, which may end in [`RESOLVED`].
+    Event(String),
+    Join(Box<Composite>, Operator, Box<Composite>),
+    /// What occurs while the named monitor is firing.
+    While(Box<Composite>, String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    And,
+    Or,
+    Then,
+    ThenNot,
+}
+
+/// Which of the waiting events a new one pairs with, and which of them it uses up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Context {
+    #[default]
+    Recent,
+    Chronicle,
+    Continuous,
+    Cumulative,
+    Unrestricted,
+}
+
+/// Whether a composite event is the moment at which it completes, or its whole span.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Semantics {
+    #[default]
+    Point,
+    Interval,
+}
+
+/// The monitor, pattern or outside event that an event's name comes from.
+pub fn origin_of(event: &str) -> &str {
+    event.strip_suffix(RESOLVED).unwrap_or(event)
+}
+
+impl Pattern {
+    /// The events that can be a part of an occurrence.
+    pub fn operands(&self) -> BTreeSet<&str> {
+        let mut names = BTreeSet::new();
+        self.when.visit(&mut |part| {
+            if let Composite::Event(name) = part {
+                names.insert(name.as_str());
+            }
+        });
+        names
+    }
+
+    /// The names that follow a `while`.
+    pub fn gates(&self) -> BTreeSet<&str> {
+        let mut names = BTreeSet::new();
+        self.when.visit(&mut |part| {
+            if let Composite::While(_, name) = part {
+                names.insert(name.as_str());
+            }
+        });
+        names
+    }
+
+    /// Every monitor, pattern and outside event that it depends on.
+    pub fn origins(&self) -> BTreeSet<&str> {
+        self.operands().into_iter().map(origin_of).chain(self.gates()).collect()
+    }
+}
+
+impl Composite {
+    pub(crate) fn visit<'a>(&'a self, see: &mut impl FnMut(&'a Composite)) {
+        see(self);
+        match self {
+            Self::Event(_) => {}
+            Self::Join(left, _, right) => [left, right].into_iter().for_each(|side| side.visit(see)),
+            Self::While(inner, _) => inner.visit(see),
+        }
+    }
+}
+
+/// Every operator inside another is in parentheses, which shows how the text was read.
+impl fmt::Display for Composite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let inner =
+            |part: &Composite| if matches!(part, Self::Event(_)) { part.to_string() } else { format!("({part})") };
+        match self {
+            Self::Event(name) => f.write_str(&parser::quoted(name)),
+            Self::Join(left, operator, right) => write!(f, "{} {operator} {}", inner(left), inner(right)),
+            Self::While(part, monitor) => write!(f, "{} while {}", inner(part), parser::quoted(monitor)),
+        }
+    }
+}
+
+impl fmt::Display for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::And => "and",
+            Self::Or => "or",
+            Self::Then => "then",
+            Self::ThenNot => "then not",
+        })
+    }
+}
+
+impl Context {
+    pub const ALL: [Self; 5] = [Self::Recent, Self::Chronicle, Self::Continuous, Self::Cumulative, Self::Unrestricted];
+}
+
+impl fmt::Display for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Recent => "recent",
+            Self::Chronicle => "chronicle",
+            Self::Continuous => "continuous",
+            Self::Cumulative => "cumulative",
+            Self::Unrestricted => "unrestricted",
+        })
+    }
+}
+
+impl FromStr for Context {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        choose("context", word, &Self::ALL)
+    }
+}
+
+impl fmt::Display for Semantics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Point => "point",
+            Self::Interval => "interval",
+        })
+    }
+}
+
+impl FromStr for Semantics {
+    type Err = String;
+
+    fn from_str(word: &str) -> Result<Self, String> {
+        choose("semantics", word, &[Self::Point, Self::Interval])
+    }
+}

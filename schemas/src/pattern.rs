@@ -1,0 +1,114 @@
+//! What a pattern has half matched.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Definition;
+
+/// An event that was sent from outside.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OutsideEvent {
+    pub event: String,
+    /// A whole number of milliseconds, in nanoseconds.
+    pub time: i64,
+    pub group: Option<String>,
+}
+
+/// A place in the one order in which all patterns take events. A composite event has that of the event that completed it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Position {
+    pub time: i64,
+    /// 0 for an event. Timers come after the events of their time, and count from 1.
+    pub rank: i64,
+    pub event: Arc<str>,
+    pub group: Option<Arc<str>>,
+    /// Tells apart outside events that are alike in all else.
+    pub serial: i64,
+}
+
+/// A monitor's event, an outside event or a pattern's occurrence, on its way to a pattern that names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Input {
+    pub event: Arc<str>,
+    pub group: Option<Arc<str>>,
+    pub start: Position,
+    pub end: Position,
+    pub partial: bool,
+    /// When an outside event was read, by the wall clock.
+    pub arrived: Option<i64>,
+}
+
+/// An occurrence of a part of a pattern.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Match {
+    pub start: Position,
+    pub end: Position,
+    /// The time from which `within` counts.
+    pub since: i64,
+    pub parts: Vec<Part>,
+    pub partial: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Part {
+    pub event: Arc<str>,
+    pub group: Option<Arc<str>>,
+    pub time: i64,
+}
+
+/// One of a pattern's stored records. Exactly one field is present.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct StoredPattern {
+    pub head: Option<PatternState>,
+    pub buffers: Option<Buffers>,
+    pub queued: Option<Queued>,
+    pub gate: Option<OpenGate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct PatternState {
+    pub definition: Definition,
+    /// That of the last event or timer that was taken. Anything before it is late.
+    pub taken: Option<Position>,
+    /// The time of the last occurrence, and how many there were at that time.
+    pub last: Option<i64>,
+    pub at_last: i64,
+    pub occurrences: i64,
+    pub late: i64,
+    pub over_cap: i64,
+}
+
+/// What waits at a pattern's operators for one group.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Buffers {
+    pub group: Option<Arc<str>>,
+    /// The time of the group's last event.
+    pub touched: i64,
+    /// In the order of the operators, inner ones first, and oldest first in each.
+    pub matches: Vec<Vec<Match>>,
+}
+
+/// An input that waits until all that could come before it is known.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Queued {
+    /// Rises in the order of arrival.
+    pub number: i64,
+    pub input: Input,
+}
+
+/// A group that is firing, of a monitor that follows a `while`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct OpenGate {
+    pub monitor: Arc<str>,
+    pub group: Option<Arc<str>>,
+}
