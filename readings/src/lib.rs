@@ -13,6 +13,7 @@ mod files;
 mod influx;
 mod json;
 mod names;
+mod outside;
 mod problem;
 mod row;
 mod schema_id;
@@ -20,6 +21,7 @@ mod time;
 
 pub use decoder::{Decoder, Record};
 pub use files::{Example, FileError, FileRecord, Files, SortedReadings, SortedRecords, Summary};
+pub use outside::{OUTSIDE_EVENT_BYTES_MAX, parse_outside_event};
 pub use problem::{NonNumbers, Reason, Rejection, SourceError};
 pub use schema_id::SchemaId;
 

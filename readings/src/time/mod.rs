@@ -27,6 +27,11 @@ pub(crate) fn epoch_by_size(text: &str) -> Option<Nanos> {
     epoch::parse(text, None).map(|nanos| nanos.try_into().unwrap_or(Nanos::MAX))
 }
 
+/// What is read without a `time_format`. It may be out of range.
+pub(crate) fn in_any_form(text: &str, zone: Option<&TimeZone>) -> Option<i128> {
+    epoch::parse(text, None).or_else(|| calendar::parse(text, zone))
+}
+
 enum Format {
     Any,
     /// The unit is ten to this power, in nanoseconds.
@@ -54,8 +59,7 @@ impl TimeParser {
 
     pub fn parse(&self, text: &str) -> Result<Nanos, Rejection> {
         let nanos = match &self.format {
-            Format::Any => epoch::parse(text, None)
-                .or_else(|| calendar::parse(text, self.zone.as_ref()))
+            Format::Any => in_any_form(text, self.zone.as_ref())
                 .ok_or_else(|| bad_time(text, "not a time in a known form; set `time_format`"))?,
             Format::Epoch(unit) => epoch::parse(text, Some(*unit))
                 .ok_or_else(|| bad_time(text, "not a number, which `time_format` says it is"))?,
