@@ -47,18 +47,18 @@ impl Backtest {
         }
     }
 
-    /// Time ends at the last tick or the last outside event, whichever is later.
-    pub(super) fn finish_patterns(&mut self) {
+    /// Time ends at the last tick or the last outside event, whichever is later. Says whether it has got there.
+    pub(super) fn finish_patterns(&mut self) -> bool {
         self.begin_patterns(None);
         let latest = self.span.map(|(_, latest)| latest);
         let last_ticks = self.monitors.iter().filter_map(|it| Some(tick_at_or_after(latest?, it.every) * it.every));
         let last_tick = last_ticks.max().or(latest);
-        let Some(script) = self.script() else { return };
+        let Some(script) = self.script() else { return true };
         script.monitors_have_ended = true;
-        if let Some(end) = last_tick.max(script.last_time()) {
-            self.run_patterns_to(end);
-            self.step_patterns(true);
-        }
+        let Some(end) = last_tick.max(script.last_time()) else { return true };
+        let is_last = !script.approach(end);
+        self.step_patterns(is_last);
+        is_last
     }
 
     pub(super) fn patterns_settled(&mut self) -> Nanos {

@@ -60,6 +60,7 @@ pub struct Backtest {
     own_stats: Stats,
     /// Events that may still be overtaken by another monitor's, with their times.
     held: Vec<(Nanos, Event)>,
+    has_read_all: bool,
     is_finished: bool,
 }
 
@@ -136,6 +137,7 @@ impl Backtest {
             next_tick_time: BEGINNING,
             own_stats: Stats::default(),
             held,
+            has_read_all: false,
             is_finished: false,
         }
     }
@@ -179,24 +181,36 @@ impl Backtest {
     }
 
     pub fn finish(&mut self) {
-        if let Some((_, latest)) = self.span {
+        while !self.finish_some() {}
+    }
+
+    /// Does a part of [`Backtest::finish`], so that occurrences can be taken as they come. Says whether that was all.
+    pub fn finish_some(&mut self) -> bool {
+        if !std::mem::replace(&mut self.has_read_all, true)
+            && let Some((_, latest)) = self.span
+        {
             self.close(Closing::Through(latest));
         }
-        self.finish_patterns();
+        if !self.finish_patterns() {
+            return false;
+        }
         if let Evaluator::Protocol(fleet) = &mut self.evaluator {
             let hub = fleet.hub();
             hub.stats.count_syncs(&hub.coordinator.status(0));
         }
         self.is_finished = true;
+        true
     }
 
     /// The events that have become final since the last call, in order of time, monitor and group.
     pub fn take_events(&mut self) -> Vec<Event> {
         self.collect_events();
-        let complete = self.quiet_through().min().unwrap_or(NEVER).min(self.patterns_settled());
+        let quiet = self.quiet_through().min().filter(|_| !self.has_read_all);
+        let complete = quiet.unwrap_or(NEVER).min(self.patterns_settled());
         // The sort is stable, so a pattern's occurrences keep their order.
-        let key = |event: &Event| (event.pattern.clone(), event.monitor.clone(), event.group.clone());
-        self.held.sort_by(|(a_time, a), (b_time, b)| a_time.cmp(b_time).then_with(|| key(a).cmp(&key(b))));
+        self.held.sort_by(|(a_time, a), (b_time, b)| {
+            (a_time, &a.pattern, &a.monitor, &a.group).cmp(&(b_time, &b.pattern, &b.monitor, &b.group))
+        });
         let count = self.held.partition_point(|&(time, _)| time <= complete || self.is_finished);
         self.held.drain(..count).map(|(_, event)| event).collect()
     }

@@ -48,7 +48,9 @@ impl Script {
     /// Moves the present towards `time`, and says whether it moved.
     pub fn approach(&mut self, time: Nanos) -> bool {
         let next = self.outside.get(self.arrived() + EVENTS_PER_STEP).map_or(time, |event| event.time.min(time));
-        std::mem::replace(&mut self.until, next) < next
+        let before = self.until;
+        self.until = before.max(next);
+        before < next
     }
 
     /// Hands over what the patterns have not heard, which after a crash includes some that they had.

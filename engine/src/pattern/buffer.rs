@@ -4,12 +4,16 @@ use std::collections::VecDeque;
 
 use isoline_schemas::Match;
 
+use super::GroupName;
+
 /// Long names count as several events, so that the caps also bound the bytes.
 const BYTES_PER_EVENT: usize = 100;
 
 pub fn weight_of(found: &Match) -> usize {
-    let bytes = found.parts.iter().map(|part| part.event.len() + part.group.as_deref().map_or(0, str::len));
-    bytes.map(|bytes| 1 + bytes / BYTES_PER_EVENT).sum()
+    let bytes = |event: &str, group: &GroupName| event.len() + group.as_deref().map_or(0, str::len);
+    let parts: usize = found.parts.iter().map(|part| 1 + bytes(&part.event, &part.group) / BYTES_PER_EVENT).sum();
+    let ends: usize = [&found.start, &found.end].iter().map(|end| bytes(&end.event, &end.group)).sum();
+    parts + ends / (2 * BYTES_PER_EVENT)
 }
 
 /// In the order of their ends.
@@ -33,20 +37,20 @@ impl Buffer {
         self.matches.push_back(arrived);
     }
 
-    pub fn remove(&mut self, index: usize) -> Option<Match> {
-        self.matches.remove(index).inspect(|removed| self.weight -= weight_of(removed))
+    pub fn pop_oldest(&mut self) -> Option<Match> {
+        self.matches.pop_front().inspect(|removed| self.weight -= weight_of(removed))
     }
 
     /// Takes the oldest, for as long as they are wanted.
     pub fn take_while(&mut self, is_wanted: impl Fn(&Match) -> bool) -> Vec<Match> {
         let count = self.matches.iter().take_while(|held| is_wanted(held)).count();
-        (0..count).filter_map(|_| self.remove(0)).collect()
+        (0..count).filter_map(|_| self.pop_oldest()).collect()
     }
 
-    pub fn take_all(&mut self, is_wanted: impl Fn(&Match) -> bool) -> Vec<Match> {
-        let (taken, kept): (Vec<_>, Vec<_>) = self.matches.drain(..).partition(is_wanted);
-        *self = kept.into_iter().collect();
-        taken
+    /// Puts back what was the oldest.
+    pub fn put_back(&mut self, taken: Vec<Match>) {
+        self.weight += taken.iter().map(weight_of).sum::<usize>();
+        taken.into_iter().rev().for_each(|held| self.matches.push_front(held));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use isoline_language::{Nanos, Pattern, origin_of};
+use isoline_language::{Nanos, Pattern, RESOLVED, origin_of};
 use isoline_schemas::{
     Definition, Event, Input, Match, OpenGate, PatternState, PatternStatus, Position, StateKey, Stored, StoredPattern,
 };
@@ -102,12 +102,12 @@ impl Detector {
     }
 
     pub fn hear(&mut self, input: &Input) {
-        let is_operand = self.operands.contains(&*input.event);
-        if input.end.time > self.expiry() || !(is_operand || self.gates.contains(origin_of(&input.event))) {
+        let is_named = self.operands.contains(&*input.event) || self.gates.contains(origin_of(&input.event));
+        if input.end.time > self.expiry() || !is_named {
             return;
         }
         if self.head.taken.as_ref().is_some_and(|taken| input.end < *taken) {
-            self.head.late += i64::from(is_operand);
+            self.head.late += 1;
             self.set_gate(input);
         } else if self.queue.len() >= QUEUED_MAX {
             self.head.over_cap += 1;
@@ -190,7 +190,12 @@ impl Detector {
 
     fn take_inputs(&mut self, time: Nanos, found: &mut Vec<Found>) {
         let mut steps: BTreeMap<(Position, GroupName), Vec<Input>> = BTreeMap::new();
-        for input in self.queue.take_through(time) {
+        let mut inputs = self.queue.take_through(time);
+        // A monitor's events come in their true order. That of outside events must not matter.
+        inputs.sort_by_key(|input| input.arrived.is_some() && input.event.ends_with(RESOLVED));
+        // A gate's past is not kept, so what comes before its change is late too.
+        let last = inputs.iter().map(|input| &input.end).max().cloned();
+        for input in inputs {
             // A monitor is firing at the very time at which it fires, whatever the order of the names.
             self.set_gate(&input);
             if self.operands.contains(&*input.event) {
@@ -203,6 +208,7 @@ impl Detector {
             inputs.sort_by(|a, b| (&a.event, &a.group).cmp(&(&b.event, &b.group)));
             self.step(position, &group, &inputs, found);
         }
+        self.head.taken = self.head.taken.take().max(last);
     }
 
     fn run_timers(&mut self, due: Nanos, group: &GroupName, found: &mut Vec<Found>) {

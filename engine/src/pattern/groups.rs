@@ -80,7 +80,9 @@ impl Groups {
         self.insert(name.clone(), Group { touched: now, buffers });
 
         while let Some((touched, idlest)) = self.by_touch.first().cloned() {
-            let has_expired = self.tree.within.is_some_and(|within| now.saturating_sub(touched) > within);
+            // A shortened `within` leaves timers overdue, and those still have to run.
+            let has_expired = self.tree.within.is_some_and(|within| now.saturating_sub(touched) > within)
+                && self.tree.next_timer(&self.by_name[&idlest].buffers).is_none();
             if !has_expired && self.weight <= PATTERN_EVENTS_MAX {
                 break;
             }

@@ -5,7 +5,7 @@ mod detector;
 mod groups;
 mod queue;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -22,8 +22,9 @@ pub use self::groups::GroupName;
 use crate::event;
 use crate::time::{BEGINNING, NEVER};
 
-/// How many events one group's buffers hold. Past it, the oldest of the fullest buffer goes.
-pub const GROUP_EVENTS_MAX: usize = 10_000;
+/// How many events one group's buffers hold. Past it, the oldest of the fullest buffer goes. They are stored as
+/// one Kafka record, which has to stay under 1 MB.
+pub const GROUP_EVENTS_MAX: usize = 2_000;
 /// How many events all of a pattern's groups hold. Past it, the group that has been idle longest goes.
 const PATTERN_EVENTS_MAX: usize = 1_000_000;
 /// How many events the matches that one event completes may hold between them.

@@ -60,7 +60,7 @@ impl Tree {
         found.retain(|it| weight_of(it) <= 2 * GROUP_EVENTS_MAX);
         *over_cap += step.over_cap + (count - found.len()) as i64;
         while buffers.iter().map(Buffer::weight).sum::<usize>() > GROUP_EVENTS_MAX {
-            buffers.iter_mut().max_by_key(|buffer| buffer.weight()).and_then(|fullest| fullest.remove(0));
+            buffers.iter_mut().max_by_key(|buffer| buffer.weight()).and_then(Buffer::pop_oldest);
             *over_cap += 1;
         }
         found
@@ -75,7 +75,7 @@ impl Tree {
     }
 
     fn deadline(&self, initiator: &Match) -> Nanos {
-        initiator.end.time + self.within.unwrap_or(0)
+        initiator.end.time.saturating_add(self.within.unwrap_or(0))
     }
 
     fn is_before(&self, earlier: &Match, later: &Match) -> bool {
@@ -176,6 +176,7 @@ impl Step<'_> {
     }
 
     /// Pairs a batch with what a buffer holds, and uses that up as the context says. Also tells which found a partner.
+    /// Those in order are always the oldest, so it looks at little but what it pairs or drops.
     fn pair(
         &mut self,
         batch: &[Match],
@@ -184,11 +185,17 @@ impl Step<'_> {
         is_in_order: impl Fn(&Match, &Match) -> bool,
     ) -> (Vec<Match>, Vec<bool>) {
         let (tree, now) = (self.tree, self.moment.position.time);
-        let is_eligible = |held: &Match, arrived: &Match| tree.is_fresh(held, now) && is_in_order(held, arrived);
+        let is_fresh = |held: &Match| tree.is_fresh(held, now);
         let buffer = &mut self.buffers[buffer];
-        buffer.take_while(|held| !tree.is_fresh(held, now));
+        buffer.take_while(|held| !is_fresh(held));
         let (mut found, mut has_paired) = (Vec::new(), Vec::new());
         for arrived in batch {
+            buffer.take_while(|held| !is_fresh(held));
+            let has_partner = buffer.iter().next().is_some_and(|oldest| is_in_order(oldest, arrived));
+            has_paired.push(has_partner);
+            if !has_partner {
+                continue;
+            }
             let mut emit = |held: &[&Match]| {
                 let weight: usize = held.iter().chain([&arrived]).map(|it| weight_of(it)).sum();
                 let fits = weight <= self.room;
@@ -197,22 +204,29 @@ impl Step<'_> {
                 found.extend(fits.then(|| join(held, arrived, held_is_left)));
                 fits
             };
-            let first = buffer.iter().position(|held| is_eligible(held, arrived));
-            has_paired.push(first.is_some());
-            let Some(first) = first else { continue };
             match tree.context {
-                Context::Chronicle => drop(buffer.remove(first).map(|held| emit(&[&held]))),
+                Context::Chronicle => drop(buffer.pop_oldest().map(|held| emit(&[&held]))),
                 Context::Cumulative => {
-                    emit(&buffer.take_all(|held| is_eligible(held, arrived)).iter().collect::<Vec<_>>());
+                    let taken = buffer.take_while(|held| is_in_order(held, arrived));
+                    emit(&taken.iter().filter(|held| is_fresh(held)).collect::<Vec<_>>());
                 }
-                // Past the cap it stops, so that a step's time is bounded too.
                 Context::Recent | Context::Continuous | Context::Unrestricted => {
-                    buffer.iter().filter(|held| is_eligible(held, arrived)).all(|held| emit(&[held]));
+                    // Past the cap it stops, so that a step's time is bounded too.
+                    let mut kept = Vec::new();
+                    while buffer.iter().next().is_some_and(|held| is_in_order(held, arrived)) {
+                        let Some(held) = buffer.pop_oldest().filter(is_fresh) else { continue };
+                        let fits = emit(&[&held]);
+                        kept.push(held);
+                        if !fits {
+                            break;
+                        }
+                    }
+                    buffer.put_back(kept);
                 }
             }
         }
-        if tree.context == Context::Continuous && has_paired.contains(&true) {
-            buffer.take_all(|held| batch.iter().any(|arrived| is_eligible(held, arrived)));
+        if tree.context == Context::Continuous {
+            batch.iter().for_each(|arrived| drop(buffer.take_while(|held| is_in_order(held, arrived))));
         }
         (found, has_paired)
     }

@@ -5,6 +5,7 @@ mod clocks;
 mod generate;
 mod golden;
 mod live;
+mod patterns;
 mod properties;
 mod recovery;
 mod traffic;
@@ -67,7 +68,7 @@ fn backtest(monitors: &[Monitor], rows: &[Row], mode: Mode, partitions: usize) -
 }
 
 /// `SEED=41` replays one run, and `SEEDS=100000` asks for more than the quick sample.
-fn seeds(sample: u64) -> std::ops::Range<u64> {
+pub fn seeds(sample: u64) -> std::ops::Range<u64> {
     let number = |name| std::env::var(name).ok().map(|text: String| text.parse::<u64>().expect("a whole number"));
     let first = number("SEED");
     first.unwrap_or(0)..first.unwrap_or(0) + number("SEEDS").unwrap_or(if first.is_some() { 1 } else { sample })

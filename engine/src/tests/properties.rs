@@ -37,7 +37,7 @@ fn comparison(generator: &mut Generator, frame: &str, rows: &[Row]) -> String {
     format!("{expression} {operator} {threshold:e}")
 }
 
-fn alert(generator: &mut Generator, rows: &[Row]) -> String {
+pub fn alert(generator: &mut Generator, rows: &[Row]) -> String {
     let frame = generator.frame();
     let mut when = comparison(generator, &frame, rows);
     if generator.chance(0.25) {

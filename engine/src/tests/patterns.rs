@@ -1,0 +1,153 @@
+//! Patterns over monitors and outside events together: under faults, and on a wall clock.
+
+use isoline_language::{Context, SECOND};
+use isoline_schemas::Event;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+
+use super::generate::Generator;
+use super::live::{Live, START};
+use super::properties::alert;
+use super::{HOT, monitors, seeds};
+use crate::pattern::tests::{definitions, outside};
+use crate::time::MILLISECOND;
+use crate::{Backtest, Mode, Placement, event};
+
+fn pattern_keys(generator: &mut Generator, names: &[&str]) -> String {
+    let mut when = generator.pick(names).to_owned();
+    for _ in 0..generator.pick(&[1, 1, 2]) {
+        let (operator, gate) =
+            (generator.pick(&["and", "or", "then", "then not"]), generator.pick(&["", "", "while m1"]));
+        when = format!("({when} {operator} {} {gate})", generator.pick(names));
+    }
+    let (context, semantics) = (generator.pick(&Context::ALL), generator.pick(&["point", "interval"]));
+    let (within, per_group) = (generator.pick(&[2, 7, 20]), generator.chance(0.3));
+    format!(
+        "when = '{when}'\ncontext = '{context}'\nsemantics = '{semantics}'\nwithin = '{within}s'\nper_group = {per_group}"
+    )
+}
+
+#[test]
+fn occurrences_are_those_of_a_central_evaluation() {
+    let mut total = 0;
+    for seed in seeds(60) {
+        let generator = &mut Generator(Pcg64Mcg::seed_from_u64(seed));
+        let mut rows = generator.fleet();
+        rows.retain(|row| !row.fields.is_empty());
+        let monitors = monitors(&[&alert(generator, &rows), &alert(generator, &rows)]);
+        let names = ["m0", "m0.resolved", "m1", "x", "y", "low"];
+        let (low, high) = (pattern_keys(generator, &names[..5]), pattern_keys(generator, &names));
+        let patterns = definitions(1, &[("high", &high), ("low", &low)]);
+        let patterns: Vec<_> = patterns.into_iter().map(|(_, pattern)| (*pattern).clone()).collect();
+        let near_a_reading = |_| {
+            let time = rows[generator.0.random_range(0..rows.len())].time / SECOND * SECOND;
+            outside(
+                generator.pick(&["x", "y", "x/a", "y/c"]),
+                time + generator.pick(&[-9_000, 0, 250, 30_000]) * MILLISECOND,
+            )
+        };
+        let sent: Vec<_> = (0..20).map(near_a_reading).collect();
+
+        let run = |mode| {
+            let backtest = Backtest::new(monitors.clone(), mode, Placement::Partitions(3));
+            let (mut backtest, mut events) = (backtest.with_patterns(patterns.clone(), sent.clone()), Vec::new());
+            for row in &rows {
+                backtest.push(&row.decode(backtest.fields()));
+                events.extend(backtest.take_events());
+            }
+            while !backtest.finish_some() {
+                events.extend(backtest.take_events());
+            }
+            events.extend(backtest.take_events());
+            assert!(events.is_sorted_by_key(event::time_of), "SEED={seed}, {mode:?}");
+            events.retain(|event| event.pattern.is_some());
+            (events, backtest.stats().patterns)
+        };
+        let central = run(Mode::Central);
+        for mode in [Mode::InStep, Mode::Chaos(seed), Mode::Chaos(!seed)] {
+            let (events, stats) = run(mode);
+            let difference = events.iter().zip(&central.0).find(|(found, expected)| found != expected);
+            assert_eq!((difference, &stats), (None, &central.1), "SEED={seed}, {mode:?}\n{low}\n{high}");
+            assert_eq!(events.len(), central.0.len(), "SEED={seed}, {mode:?}");
+        }
+        total += central.0.len();
+    }
+    assert!(total > 0 || seeds(60).count() == 1);
+}
+
+/// The monitor `m0`, and patterns that wait five seconds for outside events.
+fn live_with(when: &str) -> Live {
+    let mut live = Live::new(monitors(&[HOT]), 1);
+    apply(&mut live, when);
+    live
+}
+
+fn apply(live: &mut Live, when: &str) {
+    let keys = format!("when = '{when}'\nwithin = '10s'\nlateness = '5s'");
+    live.hub.coordinator.set_patterns(definitions(1, &[("p", &keys)]));
+}
+
+fn send(live: &mut Live, event: &str, second: i64) {
+    let offset = live.hub.coordinator.next_outside_offset().unwrap_or(0);
+    live.hub.coordinator.handle_outside(live.now, offset, &outside(event, START + second * SECOND)).unwrap();
+}
+
+fn pass(live: &mut Live, seconds: i64, v: f64) {
+    for _ in 0..seconds {
+        live.hub.coordinator.handle_outside_watermark(live.now);
+        live.feed(1, &[(0, "n", v)]);
+    }
+}
+
+fn occurrences(live: &Live) -> Vec<i64> {
+    let second = |event: &Event| (event::time_of(event) - START) / SECOND;
+    live.hub.events.iter().filter(|event| event.pattern.is_some()).map(second).collect()
+}
+
+#[test]
+fn outside_events_may_be_out_of_order_by_the_lateness_and_are_counted_past_it() {
+    let live = &mut live_with("a then b");
+    pass(live, 10, 0.0);
+    send(live, "b", 9);
+    pass(live, 4, 0.0);
+    send(live, "a", 8);
+    pass(live, 4, 0.0);
+    assert!(occurrences(live).is_empty());
+    pass(live, 4, 0.0);
+    assert_eq!(occurrences(live), [9]);
+
+    send(live, "b", 8);
+    pass(live, 10, 0.0);
+    assert_eq!((occurrences(live), live.hub.coordinator.status(live.now).patterns[0].late), (vec![9], 1));
+}
+
+#[test]
+fn a_timer_waits_for_a_slow_monitor_and_outlives_the_coordinator() {
+    for (v, expected) in [(0.0, vec![20]), (900.0, vec![])] {
+        let live = &mut live_with("a then not m0");
+        pass(live, 10, 0.0);
+        send(live, "a", 10);
+        pass(live, 8, 0.0);
+        live.partitions[0].is_stalled = true;
+        pass(live, 15, v);
+        assert!(occurrences(live).is_empty());
+        live.hub.restart(live.now);
+        apply(live, "a then not m0");
+        live.partitions[0].is_stalled = false;
+        pass(live, 15, v);
+        assert_eq!(occurrences(live), expected);
+    }
+}
+
+#[test]
+fn a_new_pattern_learns_what_is_firing() {
+    let live = &mut Live::new(monitors(&[HOT]), 1);
+    pass(live, 20, 50.0);
+    apply(live, "a while m0");
+    send(live, "a", 20);
+    pass(live, 60, 0.0);
+    send(live, "a", 80);
+    pass(live, 20, 0.0);
+    assert_eq!(occurrences(live), [20]);
+    assert!(live.hub.coordinator.handle_outside(live.now, 9, &outside("m0.resolved", live.now)).is_err());
+}
