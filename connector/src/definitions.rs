@@ -1,21 +1,28 @@
-//! The current monitors and retired nodes, kept up to date from their topic.
+//! The current monitors, patterns and retired nodes, kept up to date from their topic.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use isoline_language::Monitor;
+use isoline_language::{Monitor, Pattern};
 use isoline_schemas::{Definition, Retirement, decode};
 use rdkafka::message::{BorrowedMessage, Message};
 
 use crate::{Cluster, Follower, Origin, Result, Stop, Topic};
 
 pub type Defined = (Definition, Arc<Monitor>);
+pub type DefinedPattern = (Definition, Arc<Pattern>);
+
+/// Monitors and patterns share their names, and so their keys.
+enum Entry {
+    Monitor(Defined),
+    Pattern(DefinedPattern),
+}
 
 /// It unparks the thread that loaded it when a definition or a retirement changes.
 pub struct Definitions {
     follower: Follower,
     /// An error says why a definition cannot be read, which is not the same as its being deleted.
-    by_name: BTreeMap<String, Result<Defined, String>>,
+    by_name: BTreeMap<String, Result<Entry, String>>,
     retirements: BTreeMap<String, Result<Retirement, String>>,
 }
 
@@ -40,9 +47,30 @@ impl Definitions {
         Ok(changed)
     }
 
-    /// In the order of their names.
+    /// Whether everything before this offset of their topic has been taken in.
+    pub fn has_reached(&self, offset: i64) -> bool {
+        self.follower.has_reached(0, offset)
+    }
+
+    /// The monitors, in the order of their names.
     pub fn current(&self) -> impl Iterator<Item = &Defined> {
-        self.by_name.values().flatten()
+        self.by_name.values().flatten().filter_map(|entry| match entry {
+            Entry::Monitor(defined) => Some(defined),
+            Entry::Pattern(_) => None,
+        })
+    }
+
+    /// In the order of their names.
+    pub fn patterns(&self) -> impl Iterator<Item = &DefinedPattern> {
+        self.by_name.values().flatten().filter_map(|entry| match entry {
+            Entry::Pattern(defined) => Some(defined),
+            Entry::Monitor(_) => None,
+        })
+    }
+
+    /// Those of all monitors and patterns, whether or not they can be read.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
     }
 
     /// Those of every source topic.
@@ -50,7 +78,7 @@ impl Definitions {
         self.retirements.values().flatten()
     }
 
-    /// The names of the monitors whose definitions cannot be read.
+    /// The names of the monitors and patterns whose definitions cannot be read.
     pub fn unreadable(&self) -> impl Iterator<Item = &str> {
         self.unreadable_definitions().map(|(name, _)| name)
     }
@@ -71,7 +99,7 @@ impl Definitions {
                 let read = |value: Vec<u8>| decode(&value).map_err(|error| error.to_string());
                 store(&mut self.retirements, key, value.map(read));
             } else {
-                let read = |value: Vec<u8>| decode(&value).map_err(|error| error.to_string()).and_then(compile);
+                let read = |value: Vec<u8>| decode(&value).map_err(|error| error.to_string()).and_then(entry_of);
                 store(&mut self.by_name, key, value.map(read));
             }
         }
@@ -95,6 +123,19 @@ fn store<T>(entries: &mut BTreeMap<String, Result<T, String>>, key: String, valu
 
 fn failures<T>(entries: &BTreeMap<String, Result<T, String>>) -> impl Iterator<Item = (&str, &str)> {
     entries.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_ref().err()?.as_str())))
+}
+
+fn entry_of(definition: Definition) -> Result<Entry, String> {
+    if Pattern::is_definition(&definition.text) {
+        compile_pattern(definition).map(Entry::Pattern)
+    } else {
+        compile(definition).map(Entry::Monitor)
+    }
+}
+
+pub fn compile_pattern(definition: Definition) -> Result<DefinedPattern, String> {
+    let pattern = Pattern::from_definition(&definition.text).map_err(|error| error.to_string())?;
+    Ok((definition, Arc::new(pattern)))
 }
 
 pub fn compile(definition: Definition) -> Result<Defined, String> {

@@ -24,6 +24,8 @@ pub enum Origin {
     End,
     /// This many offsets before the end of each partition.
     Last(i64),
+    /// This offset, which must be within the partition.
+    At(i64),
 }
 
 /// Reads committed records. It unparks the thread that opened it when some arrive.
@@ -69,6 +71,7 @@ impl Follower {
                 Origin::Start => start,
                 Origin::End => end,
                 Origin::Last(count) => start.max(end - count),
+                Origin::At(offset) => offset,
             };
             Cursor { next, first_end: end }
         });

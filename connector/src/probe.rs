@@ -24,6 +24,11 @@ impl Probe {
         Probe::with_isolation(cluster, "read_committed")
     }
 
+    /// For this one, a partition ends after its last record, even if that is not yet committed.
+    pub fn uncommitted(cluster: &Cluster) -> Result<Probe> {
+        Probe::with_isolation(cluster, "read_uncommitted")
+    }
+
     pub(crate) fn with_isolation(cluster: &Cluster, level: &str) -> Result<Probe> {
         let client = cluster.client(&[("isolation.level", level)], Diagnostics::default(), |_| {})?;
         Ok(Probe { client, brokers: cluster.brokers().into() })

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use isoline_schemas::{StateKey, Stored, decode, encode};
+use isoline_schemas::{MonitorState, PatternState, StateKey, Stored, decode, encode};
 use rdkafka::message::Message;
 
-use crate::{Cluster, Error, Follower, Origin, Result, Stop, Topic, compile};
+use crate::{Cluster, Error, Follower, Origin, Result, Stop, Topic, compile, compile_pattern};
 
 /// A coordinator claims its term by deleting this key, which no monitor has.
 pub fn claim_key() -> Vec<u8> {
@@ -35,16 +35,19 @@ fn read_entry(key: &[u8], value: &[u8]) -> Result<(StateKey, Stored), String> {
     let entry = decode(key).and_then(|key| Ok((key, decode(value)?)));
     let (key, stored): (StateKey, Stored) = entry.map_err(|error| error.to_string())?;
     // The language can grow while the schema stays the same.
-    if let Some(monitor) = &stored.monitor {
-        compile(monitor.definition.clone())
-            .map_err(|why| format!("`{}` was defined for a newer isoline; upgrade this one: {why}", key.name))?;
+    let too_new = |name: &str, why| format!("`{name}` was defined for a newer isoline; upgrade this one: {why}");
+    if let Some(MonitorState { definition, .. }) = &stored.monitor {
+        compile(definition.clone()).map_err(|why| too_new(&definition.name, why))?;
+    }
+    if let Some(PatternState { definition, .. }) = stored.pattern.as_ref().and_then(|pattern| pattern.head.as_ref()) {
+        compile_pattern(definition.clone()).map_err(|why| too_new(&definition.name, why))?;
     }
     Ok((key, stored))
 }
 
 #[cfg(test)]
 mod tests {
-    use isoline_schemas::{Definition, MonitorState};
+    use isoline_schemas::Definition;
 
     use super::*;
 

@@ -26,6 +26,8 @@ pub enum Topic {
     /// What the coordinator says about itself.
     Status,
     Events,
+    /// Outside events, which anyone may write.
+    Inputs,
     /// Records that could not be read, by position.
     Rejected,
 }
@@ -37,7 +39,7 @@ const SIXTY_FOUR_MIB: &str = "67108864";
 const ADMIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 impl Topic {
-    pub const ALL: [Topic; 8] = [
+    pub const ALL: [Topic; 9] = [
         Topic::Monitors,
         Topic::Violations,
         Topic::Estimates,
@@ -45,6 +47,7 @@ impl Topic {
         Topic::State,
         Topic::Status,
         Topic::Events,
+        Topic::Inputs,
         Topic::Rejected,
     ];
 
@@ -57,6 +60,7 @@ impl Topic {
             Topic::State => "state",
             Topic::Status => "status",
             Topic::Events => "events",
+            Topic::Inputs => "inputs",
             Topic::Rejected => "rejected",
         }
     }
@@ -82,7 +86,7 @@ impl Topic {
             Topic::Violations | Topic::Estimates | Topic::Status => {
                 &[("cleanup.policy", "delete"), ("segment.ms", TEN_MINUTES), ("retention.ms", HOUR)]
             }
-            Topic::Events => &[("cleanup.policy", "delete")],
+            Topic::Events | Topic::Inputs => &[("cleanup.policy", "delete")],
             // A record that is reread is rejected again, and compaction removes the copy.
             Topic::Rejected => &[("cleanup.policy", "compact,delete"), ("segment.ms", HOUR), ("retention.ms", WEEK)],
         }
@@ -198,7 +202,7 @@ impl Cluster {
         if partitions != 1 && !matches!(topic, Topic::Events | Topic::Rejected) {
             let loss = match topic {
                 Topic::Monitors => ", and apply the monitors again afterwards",
-                Topic::State | Topic::Checkpoints => "; what it holds is lost",
+                Topic::State | Topic::Checkpoints | Topic::Inputs => "; what it holds is lost",
                 _ => "",
             };
             faults.push(TopicFault {
@@ -234,7 +238,9 @@ fn harm_of(topic: Topic, key: &str, found: &str, wanted: &str) -> Option<&'stati
     match key {
         "cleanup.policy" if policies(found) == policies(wanted) => None,
         "cleanup.policy" => Some(match topic {
-            Topic::Violations | Topic::Estimates | Topic::Status => "Kafka will refuse its records, which have no keys",
+            Topic::Violations | Topic::Estimates | Topic::Status | Topic::Inputs => {
+                "Kafka will refuse its records, which have no keys"
+            }
             Topic::Rejected => "it keeps copies or old records",
             _ => "Kafka will remove records that are still needed",
         }),

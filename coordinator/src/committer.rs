@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_connector::{Cluster, EventWriter, Mailbox, Result, Sender, Stop, Task, Topic};
+use isoline_connector::{Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic};
 use isoline_engine::Step;
 use isoline_schemas::{Downlink, Event, Progress, StateKey, Status, Stored, encode};
 
 /// The least time between transactions that hold no event. A replay settles far more often than that.
 const QUIET_COMMIT_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Roughly in records, or in KiB for large ones. A transaction must stay well within its time-out.
+const BACKLOG_MAX: usize = 20_000;
 
 /// One or more whole steps.
 #[derive(Debug, Default, PartialEq)]
@@ -20,13 +24,17 @@ pub struct Batch {
     state: BTreeMap<StateKey, Option<Stored>>,
     progress: BTreeMap<String, Progress>,
     status: Option<Status>,
+    /// Records of the inputs topic. The offset past them is in `state`.
+    pub rejected: Vec<RejectedRecord>,
+    /// The patterns whose definitions are to be deleted.
+    pub expired: Vec<String>,
 }
 
 impl Batch {
     /// The step's directives are left out.
     pub fn new(Step { events, state, progress, .. }: Step, status: Option<Status>) -> Batch {
         let progress = progress.into_iter().map(|progress| (progress.monitor.clone(), progress)).collect();
-        Batch { events, state: state.into_iter().collect(), progress, status }
+        Batch { events, state: state.into_iter().collect(), progress, status, ..Batch::default() }
     }
 
     fn append(&mut self, later: Batch) {
@@ -34,10 +42,16 @@ impl Batch {
         self.state.extend(later.state);
         self.progress.extend(later.progress);
         self.status = later.status.or(self.status.take());
+        self.rejected.extend(later.rejected);
+        self.expired.extend(later.expired);
+    }
+
+    fn weight(&self) -> usize {
+        self.events.len() + self.state.len() + self.rejected.iter().map(|it| 1 + (it.bytes() >> 10)).sum::<usize>()
     }
 
     fn needs_transaction(&self) -> bool {
-        !self.events.is_empty() || !self.state.is_empty()
+        self.weight() > 0 || !self.expired.is_empty()
     }
 
     fn is_empty(&self) -> bool {
@@ -49,6 +63,8 @@ impl Batch {
 pub struct Committer {
     task: Task,
     batches: Mailbox<Batch>,
+    /// The weight of the batches that wait for their turn.
+    backlog: Arc<AtomicUsize>,
 }
 
 impl Committer {
@@ -60,14 +76,21 @@ impl Committer {
         writer: Sender,
         sender: Arc<Sender>,
     ) -> Committer {
-        let output = Output { cluster: cluster.clone(), partition, events, writer, sender };
+        let backlog = Arc::<AtomicUsize>::default();
+        let output = Output { cluster: cluster.clone(), partition, events, writer, sender, backlog: backlog.clone() };
         let (task, batches) = Task::with_mailbox("committer", move |stop, batches| output.serve(stop, &batches));
-        Committer { task, batches }
+        Committer { task, batches, backlog }
+    }
+
+    /// Input that can wait should then do so.
+    pub fn is_behind(&self) -> bool {
+        self.backlog.load(Ordering::Relaxed) > BACKLOG_MAX
     }
 
     /// Fails if an earlier batch did, and then no later one has been written.
     pub fn push(&mut self, batch: Batch) -> Result<()> {
         if !batch.is_empty() {
+            self.backlog.fetch_add(batch.weight(), Ordering::Relaxed);
             self.batches.post(batch);
         }
         self.task.check()
@@ -80,14 +103,18 @@ struct Output {
     events: EventWriter,
     writer: Sender,
     sender: Arc<Sender>,
+    backlog: Arc<AtomicUsize>,
 }
 
 impl Output {
     fn serve(&self, stop: &Stop, batches: &mpsc::Receiver<Batch>) -> Result<()> {
-        let mut pending = Batch::default();
+        let (mut pending, mut weight) = (Batch::default(), 0);
         let mut next_quiet_commit = Instant::now();
         while !stop.is_set() {
-            batches.try_iter().for_each(|batch| pending.append(batch));
+            for batch in batches.try_iter() {
+                weight += batch.weight();
+                pending.append(batch);
+            }
             let wait = next_quiet_commit.saturating_duration_since(Instant::now());
             if pending.is_empty() {
                 thread::park();
@@ -95,6 +122,7 @@ impl Output {
                 thread::park_timeout(wait);
             } else {
                 let batch = mem::take(&mut pending);
+                self.backlog.fetch_sub(mem::take(&mut weight), Ordering::Relaxed);
                 if batch.needs_transaction() {
                     self.writer.transact(|| self.write(&batch))?;
                     next_quiet_commit = Instant::now() + QUIET_COMMIT_INTERVAL;
@@ -113,6 +141,12 @@ impl Output {
         for (key, stored) in &batch.state {
             let value = stored.as_ref().map(encode);
             self.writer.send(&state, Some(self.partition), Some(&encode(key)), value.as_deref())?;
+        }
+        for record in &batch.rejected {
+            record.send(&self.writer, &self.cluster.topic(Topic::Rejected))?;
+        }
+        for name in &batch.expired {
+            self.writer.send(&self.cluster.topic(Topic::Monitors), None, Some(name.as_bytes()), None)?;
         }
         Ok(())
     }

@@ -3,21 +3,26 @@
 //! Coordinators share the partitions of the violations topic as a consumer group. The holder of a partition runs a
 //! shard for it, and the others stand by.
 //!
+//! [`admin`] has what users do to a running system, for any front end.
+//!
 //! This crate is internal to isoline, and its interface may change in any version.
 
+pub mod admin;
 mod committer;
+mod expiry;
+mod inputs;
 mod shard;
-mod status;
 
 use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use admin::latest_status;
+use inputs::Horizon;
 use isoline_connector::{
-    Cluster, Error, EventFormat, EventWriter, Membership, Probe, Result, Sparing, Stop, Topic, keep_trying,
+    Cluster, Error, EventFormat, EventWriter, Membership, Probe, Result, Sparing, Stop, Topic, keep_trying, wall_clock,
 };
 use shard::{Shard, Watermark};
-pub use status::latest_status;
 
 const WATERMARK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -31,9 +36,9 @@ fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
     cluster.create_topics()?;
     let violations = cluster.topic(Topic::Violations);
     let probe = Probe::new(cluster)?;
-    let partition_count = probe.partitions(&violations)?.len();
-    if partition_count != 1 {
-        return Err(Error::Setting(format!("`{violations}` has {partition_count} partitions, and must have 1")));
+    let uncommitted = Probe::uncommitted(cluster)?;
+    for topic in [&violations, &cluster.topic(Topic::Inputs)] {
+        require_one_partition(&probe, topic)?;
     }
     let membership = Membership::join(cluster, &cluster.name("coordinators"), &violations)?;
     tracing::info!("the coordinator is standing by");
@@ -59,7 +64,7 @@ fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
                 failures.warn(format_args!("{error}; starting again from the stored state"));
                 shards.remove(&partition);
             }
-            if let Err(error) = ask_watermarks(&probe, &violations, &shards) {
+            if let Err(error) = ask_watermarks(cluster, &probe, &uncommitted, &shards) {
                 trouble.warn(format_args!("{error}; trying again"));
             }
         }
@@ -72,11 +77,30 @@ fn take_failures(shards: &mut BTreeMap<i32, Shard>) -> Vec<(i32, Error)> {
     shards.iter_mut().filter_map(|(&partition, shard)| Some((partition, shard.task.check().err()?))).collect()
 }
 
-fn ask_watermarks(probe: &Probe, violations: &str, shards: &BTreeMap<i32, Shard>) -> Result<()> {
-    let asked_at = Instant::now();
-    let ends = probe.ends(violations, &shards.keys().copied().collect::<Vec<_>>())?;
-    for (shard, end) in shards.values().zip(ends) {
-        shard.watermarks.post(Watermark { end, asked_at });
+fn require_one_partition(probe: &Probe, topic: &str) -> Result<()> {
+    match probe.partitions(topic)?.len() {
+        1 => Ok(()),
+        count => Err(Error::Setting(format!("`{topic}` has {count} partitions, and must have 1"))),
     }
-    Ok(())
+}
+
+fn ask_watermarks(cluster: &Cluster, probe: &Probe, uncommitted: &Probe, shards: &BTreeMap<i32, Shard>) -> Result<()> {
+    if shards.is_empty() {
+        return Ok(());
+    }
+    let asked_at = Instant::now();
+    let ends = probe.ends(&cluster.topic(Topic::Violations), &shards.keys().copied().collect::<Vec<_>>())?;
+    let horizon = ask_horizon(cluster, uncommitted);
+    for (shard, end) in shards.values().zip(ends) {
+        shard.watermarks.post(Watermark { end, asked_at, horizon: horizon.as_ref().ok().copied() });
+    }
+    horizon.map(drop)
+}
+
+/// A commit returns before its records can be read, so only the uncommitted ends are sure to lie past them.
+fn ask_horizon(cluster: &Cluster, uncommitted: &Probe) -> Result<Horizon> {
+    let (time, inputs) = (wall_clock(), cluster.topic(Topic::Inputs));
+    require_one_partition(uncommitted, &inputs)?;
+    let inputs_end = uncommitted.ends(&inputs, &[0])?[0];
+    Ok(Horizon { time, inputs_end, definitions_end: uncommitted.ends(&cluster.topic(Topic::Monitors), &[0])?[0] })
 }

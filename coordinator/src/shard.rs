@@ -12,13 +12,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use isoline_connector::{
-    Cluster, Defined, Definitions, Error, EventWriter, Follower, Mailbox, Message, Origin, Probe, Purpose, Result,
-    Sender, Sparing, Stop, Task, Topic, claim_key, compile, load_state, wall_clock,
+    Cluster, Defined, DefinedPattern, Definitions, Error, EventWriter, Follower, Mailbox, Message, Origin, Probe,
+    Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern, load_state, wall_clock,
 };
 use isoline_engine::Coordinator;
-use isoline_schemas::{Definition, Directive, Downlink, Uplink, decode};
+use isoline_schemas::{Definition, Directive, Downlink, Status, Uplink, decode};
 
 use crate::committer::{Batch, Committer};
+use crate::expiry::Expiry;
+use crate::inputs::{Horizon, Inputs};
 
 const STEP_INTERVAL: Duration = Duration::from_millis(100);
 const STATUS_INTERVAL: Duration = Duration::from_secs(1);
@@ -31,6 +33,8 @@ const CAUGHT_UP_WITHIN: Duration = Duration::from_secs(3);
 pub struct Watermark {
     pub end: i64,
     pub asked_at: Instant,
+    /// Trouble with the inputs must not hold up the monitors.
+    pub horizon: Option<Horizon>,
 }
 
 pub struct Shard {
@@ -56,7 +60,9 @@ struct Term {
     committer: Committer,
     sender: Arc<Sender>,
     uplinks: Follower,
+    inputs: Inputs,
     definitions: Definitions,
+    expiry: Expiry,
     /// What the coordinator was last given.
     running: BTreeMap<String, Definition>,
     cluster: Cluster,
@@ -69,20 +75,27 @@ impl Term {
         let writer = Sender::new(cluster, Purpose::Transactions(&cluster.name(&format!("coordinator.{partition}"))))?;
         let claim = || writer.send(&cluster.topic(Topic::State), Some(partition), Some(&claim_key()), None);
         let term = writer.transact(claim)?;
-        let stored = load_state(cluster, stop)?;
-        let running = stored.iter().filter_map(|(key, stored)| {
-            stored.monitor.as_ref().map(|monitor| (key.name.clone(), monitor.definition.clone()))
+        let mut stored = load_state(cluster, stop)?;
+        let counts = Inputs::take_counts(&mut stored);
+        let running = stored.iter().filter_map(|(_, stored)| {
+            let of_pattern = || Some(&stored.pattern.as_ref()?.head.as_ref()?.definition);
+            stored.monitor.as_ref().map(|monitor| &monitor.definition).or_else(of_pattern)
         });
+        let running = running.map(|definition| (definition.name.clone(), definition.clone())).collect();
+        let mut coordinator = Coordinator::new(term, wall_clock(), stored);
 
+        let probe = Probe::new(cluster)?;
         let sender = Arc::new(Sender::new(cluster, Purpose::Prompt)?);
         let violations = cluster.topic(Topic::Violations);
         let mut begun = Term {
             number: term,
-            running: running.collect(),
+            running,
             definitions: Definitions::load(cluster, stop)?,
-            uplinks: Follower::open_partitions(cluster, &Probe::new(cluster)?, &violations, &[partition], Origin::End)?,
+            uplinks: Follower::open_partitions(cluster, &probe, &violations, &[partition], Origin::End)?,
+            inputs: Inputs::open(cluster, &probe, &mut coordinator, counts)?,
+            expiry: Expiry::new(wall_clock()),
             committer: Committer::spawn(cluster, partition, events, writer, sender.clone()),
-            coordinator: Coordinator::new(term, wall_clock(), stored),
+            coordinator,
             sender,
             cluster: cluster.clone(),
             partition,
@@ -103,7 +116,7 @@ impl Term {
             }
             let now = wall_clock();
             let mut newest_term = self.number;
-            let count = self.uplinks.drain(|record| match decode(record.payload().unwrap_or_default()) {
+            let mut count = self.uplinks.drain(|record| match decode(record.payload().unwrap_or_default()) {
                 Ok(uplink) => {
                     newest_term = terms_in(&uplink).fold(newest_term, i64::max);
                     self.coordinator.handle_uplink(now, uplink);
@@ -117,10 +130,17 @@ impl Term {
                 let reason = format!("another coordinator has begun term {newest_term}");
                 return Err(Error::failed(format!("go on in term {}", self.number), reason));
             }
-            pending = pending.or(watermarks.try_iter().last());
+            let newest = watermarks.try_iter().last();
+            pending = pending.or(newest);
             if let Some(reached) = pending.take_if(|watermark| self.uplinks.has_reached(self.partition, watermark.end))
             {
                 read_as_of = Some(reached.asked_at);
+            }
+
+            newest.and_then(|watermark| watermark.horizon).into_iter().for_each(|horizon| self.inputs.offer(horizon));
+            let mut rejected = Vec::new();
+            if !self.committer.is_behind() {
+                count += self.inputs.feed(now, &self.definitions, &mut self.coordinator, &mut rejected)?;
             }
 
             let mut step =
@@ -133,9 +153,14 @@ impl Term {
             }
             let status = (Instant::now() >= next_status).then(|| {
                 next_status = Instant::now() + STATUS_INTERVAL;
-                self.coordinator.status(now)
+                Status { inputs: self.inputs.counts, ..self.coordinator.status(now) }
             });
-            self.committer.push(Batch::new(step, status))?;
+            let expired =
+                status.as_ref().map(|it| self.expiry.take_due(now, self.definitions.patterns(), &it.patterns));
+            step.state.extend(self.inputs.take_change());
+            let mut batch = Batch::new(step, status);
+            (batch.rejected, batch.expired) = (rejected, expired.unwrap_or_default());
+            self.committer.push(batch)?;
             if count == 0 {
                 thread::park_timeout(STEP_INTERVAL);
             }
@@ -154,10 +179,15 @@ impl Term {
 
     fn pass_on_definitions(&mut self) {
         // A definition that cannot be read must not look deleted, which would resolve its monitor.
-        let kept = self.definitions.unreadable().filter_map(|name| compile(self.running.get(name)?.clone()).ok());
-        let all: Vec<Defined> = self.definitions.current().cloned().chain(kept).collect();
-        self.running = all.iter().map(|(definition, _)| (definition.name.clone(), definition.clone())).collect();
-        self.coordinator.set_definitions(wall_clock(), all);
+        let kept = || self.definitions.unreadable().filter_map(|name| self.running.get(name).cloned());
+        let monitors: Vec<Defined> = self.definitions.current().cloned().chain(kept().flat_map(compile)).collect();
+        let patterns: Vec<DefinedPattern> =
+            self.definitions.patterns().cloned().chain(kept().flat_map(compile_pattern)).collect();
+        let all =
+            monitors.iter().map(|(definition, _)| definition).chain(patterns.iter().map(|(definition, _)| definition));
+        self.running = all.map(|definition| (definition.name.clone(), definition.clone())).collect();
+        self.coordinator.set_definitions(wall_clock(), monitors);
+        self.coordinator.set_patterns(patterns);
     }
 }
 

@@ -78,6 +78,17 @@ impl Workload {
         self
     }
 
+    /// Adds `[[pattern]]` tables to the file. The expected events do not cover them.
+    pub fn with_patterns(self, patterns: &str) -> Workload {
+        fs::write(&self.monitors, fs::read_to_string(&self.monitors).unwrap() + patterns).unwrap();
+        self
+    }
+
+    /// After the last reading the clock runs on, and the windows drain.
+    pub fn is_within_data(&self, event: &Event) -> bool {
+        time_of(event) <= self.last_reading
+    }
+
     pub fn source_topic(&self) -> &str {
         &self.file.source.as_ref().unwrap().topic
     }
@@ -133,8 +144,7 @@ impl Workload {
     #[track_caller]
     pub fn assert_expected_events_on(&self, system: &System) {
         self.wait_until_settled(system, self.last_reading);
-        // After the last reading the clock runs on, and the windows drain.
-        let is_due = |event: &&Event| time_of(event) <= self.last_reading;
+        let is_due = |event: &&Event| self.is_within_data(event);
         let mut events = system.verdicts();
         events.retain(|event| self.file.monitors.iter().any(|monitor| monitor.name == event.monitor));
         assert_same(events.iter().filter(is_due).collect(), self.expected.iter().filter(is_due).collect());
@@ -142,7 +152,7 @@ impl Workload {
 
     #[track_caller]
     pub fn assert_expected_events(&self, events: &[Event]) {
-        assert_same(events.iter().collect(), self.expected.iter().collect());
+        assert_same(events.iter().filter(|event| event.pattern.is_none()).collect(), self.expected.iter().collect());
     }
 
     #[track_caller]

@@ -18,6 +18,7 @@ pub struct Stored {
     pub pattern: Option<crate::StoredPattern>,
     /// That of the next outside event to read.
     pub offset: Option<i64>,
+    pub inputs: Option<crate::InputCounts>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

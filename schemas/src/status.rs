@@ -12,6 +12,17 @@ pub struct Status {
     pub monitors: Vec<MonitorStatus>,
     pub patterns: Vec<PatternStatus>,
     pub sites: Vec<SiteStatus>,
+    pub inputs: InputCounts,
+}
+
+/// What has become of the records of the inputs topic.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct InputCounts {
+    pub events: i64,
+    pub rejected: i64,
+    /// Offsets that retention removed before they were read.
+    pub missed: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,22 +2,27 @@
 
 use anyhow::bail;
 use isoline_connector::{Cluster, Probe};
+use isoline_coordinator::admin::{FIELDS_SHOWN_MAX, Sample, fields_of, timestamp, whole_seconds};
+use isoline_language::{Format, Source};
+use isoline_readings::Decoder;
 
-use super::sample::Sample;
+use super::refusal;
+use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
 use crate::terminal::{counted, note, printable, warn};
 
 pub fn check_cluster(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()> {
-    let topic = &file.source()?.topic;
+    let Some(source) = &file.source else { return check_own_topics(cluster) };
+    let topic = &source.topic;
     let partitions = counted(Probe::new(cluster)?.partitions(topic)?.len() as u64, "partition");
-    let sample = Sample::take(cluster, file)?;
-    sample.warn(file.source()?);
-    match sample.describe(file.source()?) {
+    let sample = Sample::read(cluster, topic, decoder_for(file)?).map_err(refusal)?;
+    sample.warnings(source).iter().for_each(warn);
+    match describe(&sample, source) {
         Some(description) => note(format_args!("`{topic}` has {partitions}. {description}")),
         None if sample.records == 0 => note(format_args!("`{topic}` has {partitions}, and is empty.")),
         None => note(format_args!("`{topic}` has {partitions}.")),
     }
-    if let Some(fields) = sample.describe_fields() {
+    if let Some(fields) = describe_fields(&sample) {
         note(fields);
     }
     let own_topics = check_own_topics(cluster);
@@ -25,6 +30,35 @@ pub fn check_cluster(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()>
         bail!("none of the newest records of `{topic}` can be read; check the file's [source]");
     }
     own_topics
+}
+
+/// It fails if the file's `[source]` cannot be used, as a worker's would.
+pub fn decoder_for(file: &LoadedFile) -> Result<Decoder, Misuse> {
+    Decoder::new(file.source()?, &fields_of(file)).map_err(|error| Misuse::Call(format!("{}: {error}", file.name())))
+}
+
+fn describe_fields(sample: &Sample) -> Option<String> {
+    let shown: Vec<_> = sample.fields.iter().take(FIELDS_SHOWN_MAX).map(|name| format!("`{name}`")).collect();
+    let more = if sample.fields.len() > shown.len() { " and more" } else { "" };
+    (!shown.is_empty()).then(|| format!("Its records have the fields {}{more}.", shown.join(", ")))
+}
+
+/// A few sentences on the readings, if there are any.
+fn describe(sample: &Sample, source: &Source) -> Option<String> {
+    let (readings, nodes) = (counted(sample.readings, "reading"), counted(sample.nodes.len() as u64, "node"));
+    let (oldest, newest) = (timestamp(sample.oldest?), timestamp(sample.newest?));
+    let clock = match &source.time[..] {
+        [] if source.format == Format::Influx => "the lines' timestamps, or else the records'".into(),
+        [] => "the records' timestamps".into(),
+        fields => format!("`{}`", printable(&fields.join("` and `"))),
+    };
+    let placement = if sample.split_nodes.is_empty() { "No node spans" } else { "Nodes span" };
+    let order = match sample.lateness_needed_ms {
+        0 => "any `lateness` will do".into(),
+        millis => format!("these readings need lateness = \"{}\"", whole_seconds(millis)),
+    };
+    let times = format!("Their times, read from {clock}, run from {oldest} to {newest}.");
+    Some(format!("It ends with {readings} from {nodes}.\n{times}\n{placement} partitions, and {order}."))
 }
 
 fn check_own_topics(cluster: &Cluster) -> anyhow::Result<()> {

@@ -9,24 +9,24 @@ mod produce;
 mod registry;
 mod retire;
 mod roles;
-mod sample;
+mod send;
 mod status;
-mod store;
 
-pub use apply::first_definition;
-pub use check::check_cluster;
+pub use check::{check_cluster, decoder_for};
 pub use connection::{Connection, start_logging};
 pub use events::parse_event;
+use isoline_coordinator::admin::AdminError;
 pub use produce::read_records;
 use roles::{CoordinatorCommand, Role, RoleCommand};
-pub use sample::decoder_for;
-pub use store::write_definitions;
+
+use crate::failure::Misuse;
 
 #[derive(clap::Subcommand)]
 pub enum ClusterCommand {
     Apply(apply::Apply),
     Delete(delete::Delete),
     Retire(retire::Retire),
+    Send(send::SendCommand),
     Status(status::StatusCommand),
     Events(events::Events),
     Produce(produce::Produce),
@@ -41,12 +41,21 @@ pub enum ClusterCommand {
     Run(CoordinatorCommand),
 }
 
+/// Gives the error its exit status.
+fn refusal(error: AdminError) -> anyhow::Error {
+    match error {
+        AdminError::Invalid(message) | AdminError::NotFound(message) => Misuse::Call(message).into(),
+        other => other.into(),
+    }
+}
+
 impl ClusterCommand {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Apply(apply) => apply.run(),
             Self::Delete(delete) => delete.run(),
             Self::Retire(retire) => retire.run(),
+            Self::Send(send) => send.run(),
             Self::Status(status) => status.run(),
             Self::Events(events) => events.run(),
             Self::Produce(produce) => produce.run(),

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use isoline_connector::{Probe, Purpose, Sender, Stop};
+use isoline_coordinator::admin::fields_of;
 use isoline_readings::{Files, SortedRecords};
 
 use super::Connection;
-use super::sample::fields_of;
 use crate::data_files::{print_warnings, read_with_bar};
 use crate::monitor_file::LoadedFile;
 use crate::progress;

@@ -5,15 +5,13 @@ use std::io::{self, Write};
 
 use anyhow::bail;
 use isoline_connector::{Cluster, Definitions, Stop, wall_clock};
+use isoline_coordinator::admin::{Changes, Sample, monitors_in, require_monitor, timestamp};
 use isoline_language::{Fields, Monitor, Nanos, Source};
 use isoline_readings::Decoder;
 use isoline_schemas::Retirement;
 
-use super::Connection;
 use super::connection::not_yet_installed;
-use super::sample::Sample;
-use super::status::timestamp;
-use super::store::{Changes, monitors_in, require_monitor};
+use super::{Connection, refusal};
 use crate::failure::Misuse;
 use crate::terminal::printable;
 
@@ -45,7 +43,7 @@ impl Retire {
         }
         let cluster = self.connection.cluster()?;
         let stored = Definitions::load(&cluster, &Stop::default()).map_err(not_yet_installed)?;
-        self.monitor.iter().try_for_each(|name| require_monitor(&stored, name))?;
+        self.monitor.iter().try_for_each(|name| require_monitor(&stored, name)).map_err(refusal)?;
         let is_meant = |name: &str| self.monitor.as_deref().is_none_or(|meant| meant == name);
         if let Some((name, why)) = stored.unreadable_definitions().find(|(name, _)| is_meant(name)) {
             bail!("nothing was retired, because the definition of `{name}` cannot be read: {why}");
@@ -87,7 +85,8 @@ fn newest_times<'a>(
         let source: &Source = &monitor.source;
         if !sampled.contains(&source) {
             sampled.push(source);
-            let sample = Sample::read(cluster, &source.topic, Decoder::new(source, &Fields::default())?)?;
+            let decoder = Decoder::new(source, &Fields::default())?;
+            let sample = Sample::read(cluster, &source.topic, decoder).map_err(refusal)?;
             let time = newest.entry(&source.topic).or_default();
             *time = sample.newest.max(*time);
         }

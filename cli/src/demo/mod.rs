@@ -11,12 +11,13 @@ use std::{iter, thread};
 use anyhow::{Context, bail, ensure};
 use indicatif::HumanCount;
 use isoline_connector::{Cluster, Task, Topic, Worker, wall_clock};
+use isoline_coordinator::admin::{Changes, first_definition, first_pattern_definition};
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::Status;
 use rdkafka::mocking::MockCluster;
 use tracing::level_filters::LevelFilter;
 
-use crate::cluster::{first_definition, read_records, start_logging, write_definitions};
+use crate::cluster::{read_records, start_logging};
 use crate::monitor_file::LoadedFile;
 use crate::progress;
 use crate::terminal::{counted, note};
@@ -102,8 +103,11 @@ fn replay(
         broker.create_topic(&name, partitions, 1).with_context(|| format!("cannot create the topic `{name}`"))?;
     }
     let now = wall_clock();
-    let definitions: Vec<_> = file.monitors.iter().map(|monitor| first_definition(monitor, now, None)).collect();
-    write_definitions(&cluster, &definitions)?;
+    let mut changes = Changes::default();
+    file.monitors.iter().for_each(|monitor| changes.define(&first_definition(monitor, now, None)));
+    // A `ttl` runs by the wall clock, which says nothing about a replay.
+    file.patterns.iter().for_each(|pattern| changes.define(&first_pattern_definition(pattern, None, now, None)));
+    changes.commit(&cluster)?;
 
     let mut observer = Observer::new(&cluster, &file.monitors)?;
     let worker = Worker::new(cluster.clone());
@@ -164,5 +168,7 @@ fn summarise(readings: u64, partitions: usize, events: u64, status: &Status) -> 
     let lost: i64 =
         status.sites.iter().map(|site| site.counts.late + site.counts.rejected + site.counts.over_cap).sum();
     ensure!(lost == 0, "{} late, rejected or past a cap, so the events may be wrong", counted(lost as u64, "reading"));
-    Ok(())
+    let capped = status.patterns.iter().find(|pattern| pattern.over_cap > 0);
+    capped
+        .map_or(Ok(()), |pattern| bail!("the pattern `{}` reached a cap, so occurrences may be missing", pattern.name))
 }

@@ -57,12 +57,14 @@ impl Observer {
         }
     }
 
-    /// Whether every monitor's last tick has settled, and so has its events committed.
+    /// Whether every monitor's last tick has settled, and so has its events committed, and the patterns have followed.
     pub fn has_seen_the_end(&self) -> bool {
-        self.monitors.iter().all(|(name, course)| {
-            let reported = self.status.monitors.iter().find(|monitor| monitor.name == *name);
-            reported.and_then(|monitor| monitor.settled) >= course.last_tick
-        })
+        let first_end = self.last_ticks().min();
+        self.status.patterns.iter().all(|pattern| pattern.settled >= first_end)
+            && self.monitors.iter().all(|(name, course)| {
+                let reported = self.status.monitors.iter().find(|monitor| monitor.name == *name);
+                reported.and_then(|monitor| monitor.settled) >= course.last_tick
+            })
     }
 
     /// Prints the rest, and returns how many events there were and the coordinator's last word.
@@ -73,10 +75,15 @@ impl Observer {
         Ok((self.printed, self.status))
     }
 
+    fn last_ticks(&self) -> impl Iterator<Item = Nanos> {
+        self.monitors.values().filter_map(|course| course.last_tick)
+    }
+
     /// After its last tick a monitor's windows drain, which says nothing about the data.
     fn print(&mut self, mut events: Vec<Event>) -> anyhow::Result<()> {
         events.retain(|event| {
-            let last_tick = self.monitors.get(&event.monitor).and_then(|course| course.last_tick);
+            let last_tick =
+                self.monitors.get(&event.monitor).map_or_else(|| self.last_ticks().max(), |course| course.last_tick);
             let time = event.time.parse::<jiff::Timestamp>().ok();
             time.zip(last_tick).is_none_or(|(time, last_tick)| time.as_nanosecond() <= last_tick.into())
         });

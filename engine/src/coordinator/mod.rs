@@ -195,6 +195,7 @@ impl Coordinator {
             monitors: self.monitors.values().map(Supervisor::status).collect(),
             patterns: self.patterns.status(),
             sites: sites.into_values().collect(),
+            ..Status::default()
         }
     }
 }

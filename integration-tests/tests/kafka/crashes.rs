@@ -14,6 +14,8 @@ use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 
+use crate::patterns::{INTEL_PATTERNS, assert_intel_occurrences};
+
 /// The least that a broker allows by default, to keep the schedule short.
 const GROUP_TIMEOUT: Duration = Duration::from_secs(6);
 /// Each fault has a slice of the readings, which takes at least this long to send.
@@ -111,6 +113,7 @@ fn run_schedule(seed: u64, workloads: &[Workload]) {
 
     let sent: u64 = workloads.iter().map(|workload| workload.readings + workload.feed_epilogue(&broker)).sum();
     workloads.iter().for_each(|workload| workload.assert_expected_events_on(&system));
+    assert_intel_occurrences(&workloads[0], &system.events());
     let sites = system.wait_for_sites("every reading to be counted once", |sites| {
         sites.iter().filter_map(|site| site["readings"].as_u64()).sum::<u64>() == sent
     });
@@ -133,7 +136,7 @@ fn run_schedule(seed: u64, workloads: &[Workload]) {
 fn every_expected_event_comes_once_through_a_schedule_of_faults() {
     let intel = Workload::load_together(&["intel-lab", "intel-lab-alerts", "intel-lab-everyday"], "intel-lab");
     let Some((intel, retail)) = intel.zip(Workload::load("online-retail", "online-retail")) else { return };
-    let workloads = [intel, retail].map(Workload::without_idling);
+    let workloads = [intel.with_patterns(INTEL_PATTERNS), retail].map(Workload::without_idling);
 
     let seeds = env::var("ISOLINE_CRASH_SEEDS").unwrap_or("1".into());
     let (first, last) = seeds.split_once('-').unwrap_or((&seeds, &seeds));

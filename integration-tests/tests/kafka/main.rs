@@ -4,6 +4,7 @@ mod avro;
 mod crashes;
 mod failures;
 mod live;
+mod patterns;
 mod records;
 mod recovery;
 mod registry;

@@ -3,6 +3,8 @@
 use isoline_integration_tests::{Broker, Process, System, Workload, isoline};
 use isoline_schemas::Event;
 
+use crate::patterns::{INTEL_PATTERNS, assert_intel_occurrences};
+
 /// Two installations read one topic: one has its monitors before the readings arrive, and one gets them afterwards.
 fn applied_before_and_after(workload: &Workload, feed: impl Fn(&Broker, &System)) {
     let broker = Broker::start(&[&workload.topic_with(8)]);
@@ -40,7 +42,9 @@ fn intel_lab_fed_by_kcat() {
 #[test]
 fn intel_lab_in_the_demo() {
     let Some(workload) = Workload::load("intel-lab", "intel-lab") else { return };
+    let workload = workload.with_patterns(INTEL_PATTERNS);
     let output = Process::spawn(isoline().arg("demo").arg(&workload.monitors).args(&workload.data)).succeed();
     let events: Vec<Event> = output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     workload.assert_expected_events(&events);
+    assert_intel_occurrences(&workload, &events);
 }

@@ -1,11 +1,10 @@
 //! Changes to the monitors topic.
 
-use anyhow::Context;
 use isoline_connector::{Cluster, Definitions, Purpose, Sender, Topic, wall_clock};
 use isoline_language::Monitor;
 use isoline_schemas::{Definition, Retirement, encode};
 
-use crate::failure::Misuse;
+use super::{AdminError, Result};
 
 /// Records that take effect together or not at all.
 #[derive(Default)]
@@ -42,26 +41,21 @@ impl Changes {
     }
 
     /// Workers see them at one moment, and so fill the windows of new monitors in one pass.
-    pub fn commit(self, cluster: &Cluster) -> anyhow::Result<()> {
+    pub fn commit(self, cluster: &Cluster) -> Result<()> {
         if self.records.is_empty() {
             return Ok(());
         }
         // With a shared ID, commands that run at the same time would fence each other.
         let id = cluster.name(&format!("change.{}", wall_clock()));
-        let sender = Sender::new(cluster, Purpose::Transactions(&id)).context("nothing was changed")?;
+        let failed = |outcome| move |cause| AdminError::Write { outcome, cause };
+        let sender = Sender::new(cluster, Purpose::Transactions(&id)).map_err(failed("nothing was changed"))?;
         let topic = cluster.topic(Topic::Monitors);
         let send = |(key, value): &(String, Option<Vec<u8>>)| {
             sender.send(&topic, None, Some(key.as_bytes()), value.as_deref())
         };
         let committed = sender.transact(|| self.records.iter().try_for_each(send));
-        committed.map(drop).context("all of the change was stored or none of it; run the command again")
+        committed.map(drop).map_err(failed("all of the change was stored or none of it; run the command again"))
     }
-}
-
-pub fn write_definitions(cluster: &Cluster, definitions: &[Definition]) -> anyhow::Result<()> {
-    let mut changes = Changes::default();
-    definitions.iter().for_each(|definition| changes.define(definition));
-    changes.commit(cluster)
 }
 
 pub fn monitors_in(stored: &Definitions) -> impl Iterator<Item = &Monitor> {
@@ -69,17 +63,21 @@ pub fn monitors_in(stored: &Definitions) -> impl Iterator<Item = &Monitor> {
 }
 
 /// Fails unless a monitor has this name, whether or not its definition can be read.
-pub fn require_monitor(stored: &Definitions, name: &str) -> Result<(), Misuse> {
-    let names: Vec<&str> = monitors_in(stored).map(|it| it.name.as_str()).chain(stored.unreadable()).collect();
-    if names.contains(&name) { Ok(()) } else { Err(Misuse::Call(no_such_monitor(name, &names))) }
+pub fn require_monitor(stored: &Definitions, name: &str) -> Result<()> {
+    require("monitor", name, monitors_in(stored).map(|it| it.name.as_str()).chain(stored.unreadable()))
 }
 
-fn no_such_monitor(name: &str, known: &[&str]) -> String {
+pub(super) fn require<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'a str>) -> Result<()> {
+    let known: Vec<&str> = known.collect();
+    if known.contains(&name) { Ok(()) } else { Err(AdminError::NotFound(no_such(kind, name, &known))) }
+}
+
+fn no_such(kind: &str, name: &str, known: &[&str]) -> String {
     let distance = |other: &str| strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase());
     let closest = known.iter().min_by_key(|other| distance(other));
     match closest.filter(|other| distance(other) <= other.len().div_ceil(3)) {
-        Some(other) => format!("there is no monitor `{name}`; did you mean `{other}`?"),
-        None => format!("there is no monitor `{name}`; `isoline status` lists them"),
+        Some(other) => format!("there is no {kind} `{name}`; did you mean `{other}`?"),
+        None => format!("there is no {kind} `{name}`; `isoline status` lists them"),
     }
 }
 
@@ -89,8 +87,8 @@ mod tests {
 
     #[test]
     fn only_a_close_name_is_suggested() {
-        assert!(no_such_monitor("Spraed", &["hot", "spread"]).ends_with("did you mean `spread`?"));
-        assert!(no_such_monitor("cold", &["hot", "spread"]).ends_with("lists them"));
-        assert!(no_such_monitor("cold", &[]).ends_with("lists them"));
+        assert!(no_such("monitor", "Spraed", &["hot", "spread"]).ends_with("did you mean `spread`?"));
+        assert!(no_such("monitor", "cold", &["hot", "spread"]).ends_with("lists them"));
+        assert!(no_such("monitor", "cold", &[]).ends_with("lists them"));
     }
 }

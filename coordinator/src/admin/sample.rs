@@ -7,20 +7,16 @@ use isoline_connector::{
     Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
 };
 use isoline_engine::{Backtest, MAIN_LOCATION, Mode, Placement, Site};
-use isoline_language::{Fields, Format, Monitor, Nanos, Reading, Source, format_duration};
+use isoline_language::{Fields, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
 use isoline_schemas::SiteId;
 
-use super::first_definition;
-use super::status::{timestamp, whole_seconds};
-use crate::failure::Misuse;
-use crate::monitor_file::LoadedFile;
-use crate::terminal::{counted, printable, warn};
+use super::{AdminError, Result, first_definition, whole_seconds};
 
 const RECORDS_PER_PARTITION: i64 = 2_000;
 /// Listing a record's fields is much slower than decoding it.
 const LISTED_PER_PARTITION: u32 = 200;
-const FIELDS_SHOWN_MAX: usize = 100;
+pub const FIELDS_SHOWN_MAX: usize = 100;
 
 /// Every reading that is behind its site's clock is late for this monitor, so the site measures the longest delay.
 const STRICTEST_MONITOR: &str = "
@@ -38,29 +34,25 @@ every = '1ms'";
 pub struct Sample {
     pub records: u64,
     pub newest: Option<Nanos>,
-    oldest: Option<Nanos>,
-    readings: u64,
+    pub oldest: Option<Nanos>,
+    pub readings: u64,
     /// Records with anything that cannot be read.
     rejected: u64,
     /// The number of the last of them.
     last_rejected: Option<u64>,
     first_rejection: Option<String>,
     /// The first partition on which each node was seen.
-    nodes: HashMap<String, i32>,
-    split_nodes: HashSet<String>,
+    pub nodes: HashMap<String, i32>,
+    pub split_nodes: HashSet<String>,
     /// One more than is shown, if there are more.
-    fields: Vec<String>,
+    pub fields: Vec<String>,
     unseen_fields: Vec<String>,
     sites: HashMap<i32, Site>,
-    lateness_needed_ms: i64,
+    pub lateness_needed_ms: i64,
 }
 
 impl Sample {
-    pub fn take(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<Sample> {
-        Sample::read(cluster, &file.source()?.topic, decoder_for(file)?)
-    }
-
-    pub fn read(cluster: &Cluster, topic: &str, mut decoder: Decoder) -> anyhow::Result<Sample> {
+    pub fn read(cluster: &Cluster, topic: &str, mut decoder: Decoder) -> Result<Sample> {
         let mut sample = Sample::default();
         let mut follower = Follower::open(cluster, topic, Origin::Last(RECORDS_PER_PARTITION))?;
         let mut listed = HashMap::<i32, u32>::new();
@@ -83,7 +75,7 @@ impl Sample {
             }
         })?;
         if let Err(Error::Setting(message)) = fetched {
-            return Err(Misuse::Call(message).into());
+            return Err(AdminError::Invalid(message));
         }
         fetched?;
         if sample.readings > 0 {
@@ -119,48 +111,32 @@ impl Sample {
         self.first_rejection.get_or_insert_with(|| why.to_string());
     }
 
-    /// Prints whatever would keep the monitors from giving the right events.
-    pub fn warn(&self, source: &Source) {
+    /// Whatever would keep the monitors from giving the right events.
+    pub fn warnings(&self, source: &Source) -> Vec<String> {
+        let mut warnings = Vec::new();
         if let Some(rejection) = &self.first_rejection {
-            let newest = counted(self.records, "record");
-            warn(format!("{} of the topic's newest {newest} cannot be read; the first is {rejection}", self.rejected));
+            let (rejected, records) = (self.rejected, self.records);
+            warnings.push(format!(
+                "{rejected} of the topic's newest {records} records cannot be read; the first is {rejection}"
+            ));
         }
         for field in &self.unseen_fields {
-            warn(format!("none of the topic's newest records has the field `{field}`"));
+            warnings.push(format!("none of the topic's newest records has the field `{field}`"));
         }
         if let Some(example) = self.split_nodes.iter().min() {
-            let nodes = counted(self.split_nodes.len() as u64, "node");
-            warn(format!("found {nodes} on more than one partition, such as `{example}`; key the records by node"));
+            let nodes =
+                if self.split_nodes.len() == 1 { "1 node".into() } else { format!("{} nodes", self.split_nodes.len()) };
+            warnings.push(format!(
+                "found {nodes} on more than one partition, such as `{example}`; key the records by node"
+            ));
         }
         // A site rounds a delay up by a millisecond.
         if self.lateness_needed_ms - 1 > source.lateness / MILLISECOND {
             let (given, needed) = (format_duration(source.lateness), whole_seconds(self.lateness_needed_ms));
-            warn(format!("readings come more than {given} out of order; set lateness = \"{needed}\" in [source]"));
+            warnings
+                .push(format!("readings come more than {given} out of order; set lateness = \"{needed}\" in [source]"));
         }
-    }
-
-    pub fn describe_fields(&self) -> Option<String> {
-        let shown: Vec<_> = self.fields.iter().take(FIELDS_SHOWN_MAX).map(|name| format!("`{name}`")).collect();
-        let more = if self.fields.len() > shown.len() { " and more" } else { "" };
-        (!shown.is_empty()).then(|| format!("Its records have the fields {}{more}.", shown.join(", ")))
-    }
-
-    /// A few sentences on the readings, if there are any.
-    pub fn describe(&self, source: &Source) -> Option<String> {
-        let (readings, nodes) = (counted(self.readings, "reading"), counted(self.nodes.len() as u64, "node"));
-        let (oldest, newest) = (timestamp(self.oldest?), timestamp(self.newest?));
-        let clock = match &source.time[..] {
-            [] if source.format == Format::Influx => "the lines' timestamps, or else the records'".into(),
-            [] => "the records' timestamps".into(),
-            fields => format!("`{}`", printable(&fields.join("` and `"))),
-        };
-        let placement = if self.split_nodes.is_empty() { "No node spans" } else { "Nodes span" };
-        let order = match self.lateness_needed_ms {
-            0 => "any `lateness` will do".into(),
-            millis => format!("these readings need lateness = \"{}\"", whole_seconds(millis)),
-        };
-        let times = format!("Their times, read from {clock}, run from {oldest} to {newest}.");
-        Some(format!("It ends with {readings} from {nodes}.\n{times}\n{placement} partitions, and {order}."))
+        warnings
     }
 }
 
@@ -171,13 +147,8 @@ fn strictest_site(partition: i32) -> Site {
 }
 
 /// The fields that the file's monitors use.
-pub fn fields_of(file: &LoadedFile) -> Fields {
+pub fn fields_of(file: &MonitorFile) -> Fields {
     Backtest::new(file.monitors.clone(), Mode::Central, Placement::Partitions(1)).fields().clone()
-}
-
-/// It fails if the file's `[source]` cannot be used, as a worker's would.
-pub fn decoder_for(file: &LoadedFile) -> Result<Decoder, Misuse> {
-    Decoder::new(file.source()?, &fields_of(file)).map_err(|error| Misuse::Call(format!("{}: {error}", file.name())))
 }
 
 #[cfg(test)]
@@ -199,16 +170,12 @@ mod tests {
         sample
     }
 
-    fn describe(sample: &Sample) -> String {
-        sample.describe(&Monitor::from_definition(STRICTEST_MONITOR).unwrap().source).unwrap()
-    }
-
     #[test]
     fn lateness_is_measured_against_each_partitions_own_clock() {
         let in_order = sample_of(&[(0, "a", 10), (0, "b", 10), (1, "c", 900), (1, "d", 900), (0, "a", 10)]);
-        assert!(describe(&in_order).ends_with("No node spans partitions, and any `lateness` will do."));
+        assert_eq!((in_order.split_nodes.len(), in_order.lateness_needed_ms), (0, 0));
         let delayed = sample_of(&[(0, "a", 10), (0, "b", 10), (0, "c", 50), (1, "c", 5)]);
-        assert!(describe(&delayed).ends_with("Nodes span partitions, and these readings need lateness = \"41s\"."));
+        assert_eq!((delayed.split_nodes.len(), whole_seconds(delayed.lateness_needed_ms)), (1, "41s".into()));
     }
 
     #[test]

@@ -1,0 +1,71 @@
+//! A record of the rejected topic.
+
+use rdkafka::message::{Header, Message, OwnedHeaders};
+use rdkafka::producer::BaseRecord;
+
+use crate::{Result, Sender};
+
+/// The copy of a record that could not be read.
+#[derive(Debug, PartialEq)]
+pub struct RejectedRecord {
+    topic: String,
+    partition: i32,
+    offset: i64,
+    key: Option<Vec<u8>>,
+    value: Vec<u8>,
+    reason: String,
+    detail: String,
+}
+
+impl RejectedRecord {
+    pub fn new(record: &impl Message, reason: &str, detail: &str) -> RejectedRecord {
+        RejectedRecord {
+            topic: record.topic().into(),
+            partition: record.partition(),
+            offset: record.offset(),
+            key: record.key().map(Vec::from),
+            // Compaction would take a missing value for a deletion.
+            value: record.payload().unwrap_or_default().into(),
+            reason: reason.into(),
+            detail: detail.into(),
+        }
+    }
+
+    /// Keeps at most this much of the key, and of the value.
+    pub fn cut_to(mut self, bytes: usize) -> RejectedRecord {
+        for part in self.key.iter_mut().chain([&mut self.value]) {
+            part.truncate(bytes);
+            part.shrink_to_fit();
+        }
+        self
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.key.as_ref().map_or(0, Vec::len) + self.value.len()
+    }
+
+    /// For the log. `topic` is where the copy goes.
+    pub fn warning(&self, topic: &str) -> String {
+        format!("rejected the record at {} ({}: {}); see `{topic}`", self.position(), self.reason, self.detail)
+    }
+
+    /// The value is the record's own, the key is its position, and headers hold the rest.
+    pub fn send(&self, sender: &Sender, topic: &str) -> Result<()> {
+        let (partition, offset, position) = (self.partition.to_string(), self.offset.to_string(), self.position());
+        let headers = [
+            ("topic", Some(self.topic.as_bytes())),
+            ("partition", Some(partition.as_bytes())),
+            ("offset", Some(offset.as_bytes())),
+            ("key", self.key.as_deref()),
+            ("reason", Some(self.reason.as_bytes())),
+            ("detail", Some(self.detail.as_bytes())),
+        ];
+        let headers =
+            headers.into_iter().fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
+        sender.send_record(BaseRecord::to(topic).key(position.as_bytes()).payload(&self.value[..]).headers(headers))
+    }
+
+    fn position(&self) -> String {
+        format!("{}/{}/{}", self.topic, self.partition, self.offset)
+    }
+}

@@ -1,0 +1,75 @@
+//! Adding, changing and pruning monitors and patterns.
+
+use std::collections::HashMap;
+
+use isoline_connector::{Cluster, Definitions, Error, Stop, load_state, wall_clock};
+use isoline_language::{Monitor, MonitorFile, Start};
+use isoline_readings::Decoder;
+use isoline_schemas::MonitorState;
+use serde::Serialize;
+
+use super::plan::{Change, Current, Outcome, Plan};
+use super::store::monitors_in;
+use super::{AdminError, Result, Sample, fields_of};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ApplyOptions {
+    /// Where new monitors begin, whatever the file says.
+    pub start: Option<Start>,
+    /// Also delete what came with the file's topic, and is not in the file.
+    pub prune: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Applied {
+    /// One for each monitor and pattern of the file, and then for each that is pruned.
+    pub changes: Vec<Change>,
+    pub warnings: Vec<String>,
+}
+
+/// Stores all of the file or nothing.
+pub fn apply(cluster: &Cluster, file: &MonitorFile, options: ApplyOptions) -> Result<Applied> {
+    let (mut sample, mut warnings) = (Sample::default(), Vec::new());
+    if let Some(source) = &file.source {
+        let decoder = Decoder::new(source, &fields_of(file));
+        let decoder = decoder.map_err(|error| AdminError::Invalid(format!("in [source], {error}")))?;
+        sample = Sample::read(cluster, &source.topic, decoder)?;
+        warnings = sample.warnings(source);
+    }
+    if !options.dry_run {
+        cluster.create_topics()?;
+    }
+    let stored = match Definitions::load(cluster, &Stop::default()) {
+        Err(Error::MissingTopic(_)) if options.dry_run => None,
+        loaded => Some(loaded?),
+    };
+    let current = stored.as_ref().map(Current::of).unwrap_or_default();
+    let needs_states = file.monitors.iter().any(|monitor| current.is_changed_by(monitor));
+    let states = if needs_states { monitor_states(cluster)? } else { HashMap::new() };
+
+    let now = wall_clock();
+    // Records that cannot be read say nothing about time, but they do show that there is a history to skip.
+    let latest = (sample.records > 0).then(|| sample.newest.map_or(now, |newest| newest.min(now)));
+    let Plan { changes, mut writes } = current.plan(file, options, now, latest, &states)?;
+    if let Some(stored) = &stored {
+        let is_touched = |monitor: &&Monitor| changes.iter().any(|change| change.name == monitor.name);
+        let remaining: Vec<_> = monitors_in(stored).filter(|it| !is_touched(it)).chain(&file.monitors).collect();
+        writes.drop_idle_retirements(stored, &remaining);
+    }
+    for deleted in changes.iter().filter(|change| change.outcome == Outcome::Deleted) {
+        let is_untouched = |name: &str| changes.iter().all(|change| change.name != name);
+        let others = current.patterns.values().map(|(_, pattern)| &**pattern).filter(|it| is_untouched(&it.name));
+        let users = others.chain(&file.patterns).filter(|pattern| pattern.origins().contains(deleted.name.as_str()));
+        warnings.extend(users.map(|pattern| super::delete::orphan_warning(&pattern.name, &deleted.name)));
+    }
+    if !options.dry_run {
+        writes.commit(cluster)?;
+    }
+    Ok(Applied { changes, warnings })
+}
+
+fn monitor_states(cluster: &Cluster) -> Result<HashMap<String, MonitorState>> {
+    let state = load_state(cluster, &Stop::default())?;
+    Ok(state.into_iter().filter_map(|(key, stored)| Some((key.name, stored.monitor?))).collect())
+}

@@ -1,0 +1,284 @@
+//! What applying a file changes, given what is applied already.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use isoline_connector::{Defined, DefinedPattern, Definitions};
+use isoline_language::{Monitor, MonitorFile, Nanos, Pattern, Start, naming_problems};
+use isoline_schemas::{Definition, MonitorState};
+use serde::Serialize;
+
+use super::{AdminError, ApplyOptions, Changes, Result};
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub name: String,
+    pub outcome: Outcome,
+    /// Those that a change affects.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Added,
+    Changed,
+    Unchanged,
+    Deleted,
+}
+
+/// What is applied, by name.
+#[derive(Default)]
+pub(super) struct Current<'a> {
+    monitors: BTreeMap<&'a str, &'a Defined>,
+    pub patterns: BTreeMap<&'a str, &'a DefinedPattern>,
+    /// With the reason.
+    unreadable: BTreeMap<&'a str, &'a str>,
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    pub changes: Vec<Change>,
+    pub writes: Changes,
+}
+
+impl<'a> Current<'a> {
+    pub fn of(stored: &'a Definitions) -> Self {
+        Current {
+            monitors: stored.current().map(|defined| (defined.0.name.as_str(), defined)).collect(),
+            patterns: stored.patterns().map(|defined| (defined.0.name.as_str(), defined)).collect(),
+            unreadable: stored.unreadable_definitions().collect(),
+        }
+    }
+
+    /// Both are in today's spelling, whichever version stored the old one.
+    pub fn is_changed_by(&self, new: &Monitor) -> bool {
+        self.monitors.get(new.name.as_str()).is_some_and(|(_, old)| old.definition != new.definition)
+    }
+
+    /// `latest` is where a new monitor begins unless it is to read all history.
+    pub fn plan(
+        &self,
+        file: &MonitorFile,
+        options: ApplyOptions,
+        now: Nanos,
+        latest: Option<Nanos>,
+        states: &HashMap<String, MonitorState>,
+    ) -> Result<Plan> {
+        let monitor_names = file.monitors.iter().map(|it| it.name.as_str());
+        let named: BTreeSet<&str> = monitor_names.chain(file.patterns.iter().map(|it| it.name.as_str())).collect();
+        if let Some((name, why)) = self.unreadable.iter().find(|(name, _)| options.prune || named.contains(*name)) {
+            let problem =
+                format!("nothing was applied, because the stored definition of `{name}` cannot be read: {why}");
+            return Err(AdminError::Unreadable(problem));
+        }
+        // A file has one source, so it cannot speak for what came with other topics.
+        let topic = file.source.as_ref().map(|source| source.topic.as_str());
+        let (pruned_monitors, monitors): (Vec<_>, Vec<_>) = (self.monitors.values().map(|(_, monitor)| &**monitor))
+            .filter(|it| !named.contains(it.name.as_str()))
+            .partition(|it| options.prune && Some(it.source.topic.as_str()) == topic);
+        let (pruned_patterns, patterns): (Vec<&DefinedPattern>, Vec<_>) = (self.patterns.values().copied())
+            .filter(|(it, _)| !named.contains(it.name.as_str()))
+            .partition(|(it, _)| options.prune && topic_of(it).as_deref() == topic);
+
+        let patterns: Vec<&Pattern> = patterns.into_iter().map(|(_, it)| &**it).chain(&file.patterns).collect();
+        let mut problems = self.clashes(file);
+        problems.extend(naming_problems(monitors.into_iter().chain(&file.monitors), &patterns));
+        if !problems.is_empty() {
+            return Err(AdminError::Invalid(format!("nothing was applied: {}", problems.join("; "))));
+        }
+
+        // Monitors go first, so that no reader takes one of their names for an outside event's.
+        let mut plan = Plan::default();
+        for monitor in &file.monitors {
+            match self.monitors.get(monitor.name.as_str()) {
+                None => {
+                    let start = latest.filter(|_| options.start.unwrap_or(monitor.start) == Start::Latest);
+                    plan.put(&first_definition(monitor, now, start), None);
+                }
+                Some((old, compiled)) => {
+                    let next = next_definition(monitor, now, old, states.get(&monitor.name));
+                    plan.put(&next, Some(&compiled.definition));
+                }
+            }
+        }
+        for pattern in &file.patterns {
+            let first = first_pattern_definition(pattern, topic, now, Some(now));
+            match self.patterns.get(pattern.name.as_str()) {
+                None => plan.put(&first, None),
+                Some((old, compiled)) => {
+                    plan.put(&succeeding(old, first), Some(&pattern_text(compiled, topic_of(old).as_deref())));
+                }
+            }
+        }
+        let pruned_patterns = pruned_patterns.into_iter().map(|(it, _)| &it.name);
+        for name in pruned_patterns.chain(pruned_monitors.into_iter().map(|it| &it.name)) {
+            plan.writes.delete(name);
+            plan.changes.push(Change { name: name.clone(), outcome: Outcome::Deleted, keys: Vec::new() });
+        }
+        Ok(plan)
+    }
+
+    fn clashes(&self, file: &MonitorFile) -> Vec<String> {
+        let clash =
+            |name: &str, kind: &str| format!("a {kind} is already named `{name}`, so delete that or rename this");
+        let monitors = file.monitors.iter().filter(|it| self.patterns.contains_key(it.name.as_str()));
+        let patterns = file.patterns.iter().filter(|it| self.monitors.contains_key(it.name.as_str()));
+        monitors.map(|it| clash(&it.name, "pattern")).chain(patterns.map(|it| clash(&it.name, "monitor"))).collect()
+    }
+}
+
+impl Plan {
+    /// `old_text` is in today's spelling.
+    fn put(&mut self, new: &Definition, old_text: Option<&str>) {
+        let (outcome, keys) = match old_text {
+            None => (Outcome::Added, Vec::new()),
+            Some(old) if old == new.text => (Outcome::Unchanged, Vec::new()),
+            Some(old) => (Outcome::Changed, differing_keys(old, &new.text)),
+        };
+        if outcome != Outcome::Unchanged {
+            self.writes.define(new);
+        }
+        self.changes.push(Change { name: new.name.clone(), outcome, keys });
+    }
+}
+
+pub fn first_definition(monitor: &Monitor, now: Nanos, start: Option<Nanos>) -> Definition {
+    Definition { name: monitor.name.clone(), incarnation: now, version: now, text: monitor.definition.clone(), start }
+}
+
+/// `topic` is that of the file which holds the pattern, and its `ttl` runs from `start`.
+pub fn first_pattern_definition(
+    pattern: &Pattern,
+    topic: Option<&str>,
+    now: Nanos,
+    start: Option<Nanos>,
+) -> Definition {
+    Definition { name: pattern.name.clone(), incarnation: now, version: now, text: pattern_text(pattern, topic), start }
+}
+
+/// The topic says which file may prune the pattern.
+fn pattern_text(pattern: &Pattern, topic: Option<&str>) -> String {
+    let source = topic.map(|topic| format!("\n[source]\ntopic = {}\n", toml::Value::from(topic)));
+    pattern.definition.clone() + &source.unwrap_or_default()
+}
+
+fn topic_of(pattern: &Definition) -> Option<String> {
+    Some(MonitorFile::parse(&pattern.text).ok()?.source?.topic)
+}
+
+fn next_definition(monitor: &Monitor, now: Nanos, old: &Definition, state: Option<&MonitorState>) -> Definition {
+    let state = state.filter(|state| state.definition.incarnation == old.incarnation);
+    succeeding(old, first_definition(monitor, now, state.and_then(|state| state.settled).or(old.start)))
+}
+
+fn succeeding(old: &Definition, new: Definition) -> Definition {
+    // The old one may come from a machine whose clock is ahead.
+    Definition { incarnation: old.incarnation, version: new.version.max(old.version + 1), ..new }
+}
+
+/// The keys that only one of the definitions has, or that they give different values.
+fn differing_keys(old: &str, new: &str) -> Vec<String> {
+    #[derive(serde::Deserialize)]
+    struct Tables {
+        #[serde(default)]
+        source: BTreeMap<String, toml::Value>,
+        #[serde(alias = "pattern")]
+        monitor: [BTreeMap<String, toml::Value>; 1],
+    }
+    let [old, new] = [old, new].map(|text| {
+        let Tables { source, monitor: [mut keys] } =
+            toml::from_str(text).expect("a definition is a monitor file with one monitor or pattern");
+        keys.extend(source.into_iter().map(|(key, value)| (format!("source.{key}"), value)));
+        keys
+    });
+    let keys: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    keys.into_iter().filter(|&key| old.get(key) != new.get(key)).cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_differ_by_meaning_and_not_by_spelling() {
+        let monitor = |source: &str, keys: &str| {
+            Monitor::from_definition(&format!("[source]\ntopic = 't'\n{source}\n[[monitor]]\nname = 'a'\n{keys}"))
+                .unwrap()
+        };
+        let old = monitor("", "when = 'sum(v) > 1'\nwindow = '1m'\nfor = '5s'");
+        let new = monitor("lateness = '1m'", "when = 'sum(v) > 2'\nwindow = '60s'\nevery = '1s'");
+        assert_eq!(differing_keys(&old.definition, &new.definition), ["for", "source.lateness", "when"]);
+    }
+
+    #[test]
+    fn a_change_carries_on_from_where_its_own_incarnation_settled() {
+        let text = "[source]\ntopic = 't'\n[[monitor]]\nname = 'a'\nwhen = 'sum(v) > 1'\nwindow = '1m'";
+        let monitor = Monitor::from_definition(text).unwrap();
+        let old = first_definition(&monitor, 100, Some(7));
+        let state_of = |definition: &Definition| MonitorState {
+            definition: definition.clone(),
+            settled: Some(50),
+            history: None,
+            partial_until: None,
+            partitions: 1,
+            stalled: false,
+            stalls: 0,
+        };
+
+        let next = next_definition(&monitor, 90, &old, Some(&state_of(&old)));
+        assert_eq!((next.incarnation, next.version, next.start), (100, 101, Some(50)));
+        let deleted = first_definition(&monitor, 3, None);
+        assert_eq!(next_definition(&monitor, 200, &old, Some(&state_of(&deleted))).start, Some(7));
+        assert_eq!(next_definition(&monitor, 200, &old, None).start, Some(7));
+    }
+
+    const HALL: &str = "[source]\ntopic = 'hall'\nlateness = '1m'\n";
+    const HOT: &str = "[[monitor]]\nname = 'hot'\nwhen = 'sum(v) > 1'\nlast = 1\n";
+
+    fn pattern(name: &str, when: &str) -> String {
+        format!("[[pattern]]\nname = '{name}'\nwhen = '{when}'\n")
+    }
+
+    /// What `text` would do to a system that has `hot` and `p` from one file, and `q` from a file of patterns.
+    fn outcome(text: &str, prune: bool) -> String {
+        let hall = MonitorFile::parse(&format!("{HALL}{HOT}{}", pattern("p", "hot then a"))).unwrap();
+        let hot = isoline_connector::compile(first_definition(&hall.monitors[0], 1, None)).unwrap();
+        let q = Pattern::from_definition(&pattern("q", "p then b")).unwrap();
+        let [p, q] = [(&hall.patterns[0], Some("hall")), (&q, None)].map(|(it, topic)| {
+            isoline_connector::compile_pattern(first_pattern_definition(it, topic, 1, None)).unwrap()
+        });
+        let current = Current {
+            monitors: [("hot", &hot)].into(),
+            patterns: [("p", &p), ("q", &q)].into(),
+            unreadable: BTreeMap::new(),
+        };
+        let options = ApplyOptions { prune, ..ApplyOptions::default() };
+        let describe = |it: &Change| format!("{} {:?}{}", it.name, it.outcome, it.keys.concat());
+        match current.plan(&MonitorFile::parse(text).unwrap(), options, 2, None, &HashMap::new()) {
+            Ok(plan) => plan.changes.iter().map(describe).collect::<Vec<_>>().join(", "),
+            Err(error) => error.to_string(),
+        }
+    }
+
+    #[test]
+    fn a_file_prunes_only_the_patterns_that_came_with_its_topic() {
+        let whole = format!("{HALL}{HOT}{}", pattern("p", "(hot) then a"));
+        assert_eq!(outcome(&whole, true), "hot Unchanged, p Unchanged");
+        assert_eq!(outcome(&format!("{HALL}{HOT}"), true), "hot Unchanged, p Deleted");
+        assert_eq!(outcome(&pattern("r", "a or b"), true), "r Added, q Deleted");
+        assert_eq!(outcome(&pattern("q", "a or b"), false), "q Changedwhen");
+    }
+
+    #[test]
+    fn what_does_not_fit_the_applied_names_is_refused() {
+        assert!(outcome(&pattern("hot", "a or b"), false).contains("a monitor is already named `hot`"));
+        assert!(
+            outcome(&format!("{HALL}{}", HOT.replace("hot", "q")), false).contains("a pattern is already named `q`")
+        );
+        assert!(outcome(&pattern("a", "q or c"), false).contains("cannot depend on itself"));
+        assert!(outcome(&pattern("r", "c while q"), false).contains("`while` takes a monitor"));
+        let tracking = HOT.replace("when = 'sum(v) > 1'", "track = 'sum(v)'\ntolerance = 1");
+        assert!(outcome(&format!("{HALL}{tracking}"), false).contains("in the pattern `p`, `hot` has `track`"));
+    }
+}

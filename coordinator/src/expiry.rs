@@ -1,0 +1,79 @@
+//! Finds the patterns whose `ttl` has run out.
+
+use std::collections::BTreeSet;
+
+use isoline_connector::DefinedPattern;
+use isoline_language::{Nanos, SECOND};
+use isoline_schemas::PatternStatus;
+
+/// How long, on top of its `lateness`, a pattern may outlive its `ttl` to hear of what happened before then.
+const GRACE: Nanos = 60 * SECOND;
+
+pub struct Expiry {
+    term_began: Nanos,
+    /// Names and versions. Deleting one twice could hit its successor.
+    deleted: BTreeSet<(String, i64)>,
+}
+
+/// The time on the wall clock at which the pattern ends.
+pub fn expiry_of((definition, pattern): &DefinedPattern) -> Option<Nanos> {
+    Some(definition.start?.saturating_add(pattern.ttl?))
+}
+
+impl Expiry {
+    pub fn new(now: Nanos) -> Expiry {
+        Expiry { term_began: now, deleted: BTreeSet::new() }
+    }
+
+    /// The names to delete now. `statuses` are in the order of their names.
+    pub fn take_due<'a>(
+        &mut self,
+        now: Nanos,
+        patterns: impl Iterator<Item = &'a DefinedPattern>,
+        statuses: &[PatternStatus],
+    ) -> Vec<String> {
+        let is_due = |defined: &&DefinedPattern| {
+            let (definition, pattern) = defined;
+            let found = statuses.binary_search_by(|status| status.name.cmp(&definition.name));
+            let settled = found.ok().and_then(|index| statuses[index].settled);
+            expiry_of(defined).filter(|&expiry| expiry <= now).is_some_and(|expiry| {
+                settled >= Some(expiry) || now - expiry.max(self.term_began) >= pattern.lateness + GRACE
+            })
+        };
+        let due: BTreeSet<_> = patterns.filter(is_due).map(|(it, _)| (it.name.clone(), it.version)).collect();
+        let names = due.difference(&self.deleted).map(|(name, _)| name.clone()).collect();
+        self.deleted = due;
+        names
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use isoline_connector::compile_pattern;
+    use isoline_schemas::Definition;
+
+    use super::*;
+
+    /// All in seconds, for a pattern that ends at 110.
+    fn due(expiry: &mut Expiry, now: i64, settled: i64) -> Vec<String> {
+        let text = "[[pattern]]\nname = 'p'\nwhen = 'a then b'\nttl = '10s'\nlateness = '5s'".into();
+        let definition = Definition { name: "p".into(), incarnation: 1, version: 1, text, start: Some(100 * SECOND) };
+        let status = PatternStatus { name: "p".into(), settled: Some(settled * SECOND), ..PatternStatus::default() };
+        expiry.take_due(now * SECOND, [compile_pattern(definition).unwrap()].iter(), &[status])
+    }
+
+    #[test]
+    fn a_pattern_goes_once_when_it_has_heard_all_of_its_life() {
+        let mut expiry = Expiry::new(0);
+        assert!(due(&mut expiry, 109, 200).is_empty() && due(&mut expiry, 115, 109).is_empty());
+        assert_eq!(due(&mut expiry, 116, 110), ["p"]);
+        assert!(due(&mut expiry, 117, 111).is_empty());
+    }
+
+    #[test]
+    fn a_slow_input_delays_it_only_for_a_while_in_which_a_coordinator_runs() {
+        assert!(due(&mut Expiry::new(0), 174, 0).is_empty());
+        assert_eq!(due(&mut Expiry::new(0), 175, 0), ["p"]);
+        assert!(due(&mut Expiry::new(500 * SECOND), 501, 0).is_empty());
+    }
+}

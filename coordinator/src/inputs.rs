@@ -1,0 +1,134 @@
+//! Reads outside events from the inputs topic.
+
+use std::collections::VecDeque;
+
+use isoline_connector::{
+    Cluster, Definitions, Follower, MILLISECOND, Message, Origin, OwnedMessage, Probe, RejectedRecord, Result, Sparing,
+    Topic,
+};
+use isoline_engine::Coordinator;
+use isoline_language::Nanos;
+use isoline_readings::parse_outside_event;
+use isoline_schemas::{InputCounts, StateKey, Stored};
+
+/// No monitor's name has a slash.
+const COUNTS_KEY: &str = "inputs/";
+/// A copy that Kafka refused would fail its transaction for ever.
+const COPY_BYTES_MAX: usize = 256 << 10;
+
+/// Where the inputs topic ended at a time on the wall clock, and where the monitors topic did just afterwards.
+///
+/// Inputs are taken only up to a horizon whose definitions have been read. So an event that is sent after a pattern was
+/// applied always reaches it.
+#[derive(Clone, Copy)]
+pub struct Horizon {
+    pub time: Nanos,
+    pub inputs_end: i64,
+    pub definitions_end: i64,
+}
+
+pub struct Inputs {
+    follower: Follower,
+    /// Read, and not yet handed over.
+    held: VecDeque<OwnedMessage>,
+    horizon: Option<Horizon>,
+    pub counts: InputCounts,
+    stored_counts: InputCounts,
+    rejected_topic: String,
+    rejections: Sparing,
+}
+
+impl Inputs {
+    /// Takes its own record out of the stored state.
+    pub fn take_counts(stored: &mut Vec<(StateKey, Stored)>) -> InputCounts {
+        stored.extract_if(.., |(key, _)| key.name == COUNTS_KEY).find_map(|(_, it)| it.inputs).unwrap_or_default()
+    }
+
+    /// Goes on from the coordinator's stored offset.
+    pub fn open(
+        cluster: &Cluster,
+        probe: &Probe,
+        coordinator: &mut Coordinator,
+        stored: InputCounts,
+    ) -> Result<Inputs> {
+        let topic = cluster.topic(Topic::Inputs);
+        let (start, end) = (probe.starts(&topic, &[0])?[0], probe.ends(&topic, &[0])?[0]);
+        let mut next = coordinator.next_outside_offset().unwrap_or(0);
+        let mut counts = stored;
+        if !(start..=end).contains(&next) {
+            if next < start {
+                counts.missed += start - next;
+                tracing::warn!("offsets {next} to {} of `{topic}` were removed before they were read", start - 1);
+            } else {
+                tracing::warn!("`{topic}` ends before offset {next}, so it was made anew; reading it from its start");
+            }
+            next = start;
+            coordinator.skip_outside(start - 1);
+        }
+        Ok(Inputs {
+            follower: Follower::open_partitions(cluster, probe, &topic, &[0], Origin::At(next))?,
+            held: VecDeque::new(),
+            horizon: None,
+            counts,
+            stored_counts: stored,
+            rejected_topic: cluster.topic(Topic::Rejected),
+            rejections: Sparing::default(),
+        })
+    }
+
+    /// It is ignored while an earlier one is still being worked towards.
+    pub fn offer(&mut self, horizon: Horizon) {
+        self.horizon.get_or_insert(horizon);
+    }
+
+    /// Hands over a batch, and says how many records that was. The coordinator must have been given `definitions`.
+    pub fn feed(
+        &mut self,
+        now: Nanos,
+        definitions: &Definitions,
+        coordinator: &mut Coordinator,
+        rejected: &mut Vec<RejectedRecord>,
+    ) -> Result<usize> {
+        if self.held.is_empty() {
+            self.follower.drain(|record| self.held.push_back(record.detach()))?;
+        }
+        let Some(horizon) = self.horizon.filter(|it| definitions.has_reached(it.definitions_end)) else { return Ok(0) };
+        let mut count = 0;
+        while let Some(record) = self.held.pop_front_if(|record| record.offset() < horizon.inputs_end) {
+            count += 1;
+            match hand_over(now, &record, coordinator) {
+                Ok(()) => self.counts.events += 1,
+                Err((reason, detail)) => {
+                    let copy = RejectedRecord::new(&record, reason, &detail).cut_to(COPY_BYTES_MAX);
+                    self.rejections.warn(copy.warning(&self.rejected_topic));
+                    self.counts.rejected += 1;
+                    rejected.push(copy);
+                }
+            }
+        }
+        if self.follower.has_reached(0, horizon.inputs_end) {
+            coordinator.handle_outside_watermark(horizon.time);
+            self.horizon = None;
+        }
+        Ok(count)
+    }
+
+    /// What must be stored together with the offset.
+    pub fn take_change(&mut self) -> Option<(StateKey, Option<Stored>)> {
+        (self.counts != self.stored_counts).then(|| {
+            self.stored_counts = self.counts;
+            let key = StateKey { name: COUNTS_KEY.into(), group: None };
+            (key, Some(Stored { inputs: Some(self.counts), ..Stored::default() }))
+        })
+    }
+}
+
+/// An error has the reason's code and the detail.
+fn hand_over(now: Nanos, record: &OwnedMessage, coordinator: &mut Coordinator) -> Result<(), (&'static str, String)> {
+    let written = record.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND));
+    let event = parse_outside_event(record.payload().unwrap_or_default(), written).map_err(|rejection| {
+        coordinator.skip_outside(record.offset());
+        (rejection.reason.code(), rejection.detail)
+    })?;
+    coordinator.handle_outside(now, record.offset(), &event).map_err(|taken| ("name_taken", taken.to_string()))
+}
