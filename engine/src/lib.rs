@@ -24,6 +24,7 @@ mod window;
 
 pub use backtest::{Backtest, Mode, MonitorStats, PatternStats, Placement, Stats};
 pub use coordinator::{Coordinator, MAIN_LOCATION, NameTaken, Step};
+pub use event::new as bare_event;
 pub use pattern::GROUP_EVENTS_MAX;
 pub use plan::fill_from;
 pub use site::{Site, TooFarAhead, can_restore, inherits_windows};

@@ -79,6 +79,11 @@ impl Supervisor {
 
     pub fn delete(mut self, now: Nanos, step: &mut Step) {
         self.resolve_all(now, "deleted", step);
+        // Whoever was told of the stall would otherwise wait for its end for ever.
+        if self.stored.stalled {
+            let (time, occasion) = (self.stored.settled.unwrap_or(now), self.stored.stalls.to_string());
+            step.events.push(event::new(&self.plan.monitor, None, "recovered", time, Some("deleted"), &occasion));
+        }
         step.state.push((self.key(None), None));
     }
 

@@ -163,6 +163,17 @@ fn a_silent_site_stalls_the_monitor_and_loses_nothing() {
 }
 
 #[test]
+fn deleting_a_stalled_monitor_ends_its_stall() {
+    let mut live = Live::new(monitors(&[HOT]), 2);
+    live.feed(20, &WARM);
+    live.partitions[1].site = None;
+    live.feed(110, &WARM);
+    live.hub.coordinator.set_definitions(live.now, Vec::new());
+    live.wait(1);
+    assert_eq!(live.events(), ["firing at 0", "stalled at 13", "resolved at 13 deleted", "recovered at 13"]);
+}
+
+#[test]
 fn while_a_site_is_lost_a_monitor_may_fire_but_not_resolve() {
     let mut live = Live::new(monitors(&[HOT, "when = 'highest(v) > 50'\nwindow = '30s'"]), 2);
     live.feed(20, &WARM);
