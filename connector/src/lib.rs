@@ -18,6 +18,7 @@ mod registry;
 mod rejection;
 mod security;
 mod sender;
+pub mod sink;
 mod state;
 mod task;
 mod topics;

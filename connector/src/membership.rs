@@ -59,6 +59,11 @@ impl Membership {
         self.consumer.context().shares.lock().unwrap().held.clone()
     }
 
+    /// The group takes offsets only from a member.
+    pub(crate) fn client(&self) -> &BaseConsumer<impl ConsumerContext + use<>> {
+        &self.consumer
+    }
+
     fn let_go(&self) {
         if mem::take(&mut self.consumer.context().shares.lock().unwrap().owes_answer) {
             answer(&self.consumer, false);

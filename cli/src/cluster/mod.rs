@@ -10,6 +10,7 @@ mod registry;
 mod retire;
 mod roles;
 mod send;
+mod sink;
 mod status;
 
 pub use check::{check_cluster, decoder_for};
@@ -30,6 +31,7 @@ pub enum ClusterCommand {
     Status(status::StatusCommand),
     Events(events::Events),
     Produce(produce::Produce),
+    Sink(sink::SinkCommand),
     /// Read a share of each source topic, and report when the local test fails
     #[command(after_help = roles::WORKER_EXAMPLES)]
     Worker(RoleCommand),
@@ -59,6 +61,7 @@ impl ClusterCommand {
             Self::Status(status) => status.run(),
             Self::Events(events) => events.run(),
             Self::Produce(produce) => produce.run(),
+            Self::Sink(sink) => sink.run(),
             Self::Worker(command) => command.run(&[Role::Worker]),
             Self::Coordinator(command) => command.common.run(&[command.role()]),
             Self::Run(command) => command.common.run(&[Role::Worker, command.role()]),

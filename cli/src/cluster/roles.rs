@@ -93,7 +93,7 @@ impl CoordinatorCommand {
     }
 }
 
-fn stop_on_signal() -> anyhow::Result<Stop> {
+pub fn stop_on_signal() -> anyhow::Result<Stop> {
     let stop = Stop::default();
     let flag = stop.clone();
     let handler = move || {

@@ -9,4 +9,5 @@ mod records;
 mod recovery;
 mod registry;
 mod security;
+mod sinks;
 mod workloads;

@@ -1,0 +1,182 @@
+//! One stay in a sink's consumer group.
+
+use std::collections::BTreeSet;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rdkafka::message::{Header, Message, OwnedHeaders, OwnedMessage};
+use rdkafka::producer::BaseRecord;
+
+use super::backoff::{Backoff, REFUSALS_MAX};
+use super::history::replay;
+use super::reader::Reader;
+use super::{Failure, Parcel, Receiver, Sink};
+use crate::{Error, Membership, Probe, Purpose, Result, Sender, Sparing, Stop, Topic};
+
+const NAP: Duration = Duration::from_millis(200);
+const LAG_INTERVAL: Duration = Duration::from_secs(5);
+/// Skipped events are cheap to read again, so a run of them is committed only this often.
+const SKIPS_PER_COMMIT: u32 = 1000;
+
+struct Session<'a> {
+    sink: &'a Sink,
+    receiver: &'a mut dyn Receiver,
+    stop: &'a Stop,
+    membership: Membership,
+    probe: Probe,
+    /// It is made for the first event that is parked.
+    sender: Option<Sender>,
+    receiver_trouble: Sparing,
+    kafka_trouble: Sparing,
+}
+
+/// An event that is being delivered.
+struct InHand {
+    record: OwnedMessage,
+    parcel: Parcel,
+    backoff: Backoff,
+    due: Instant,
+}
+
+pub(super) fn run(sink: &Sink, receiver: &mut dyn Receiver, stop: &Stop) -> Result<()> {
+    let probe = Probe::new(&sink.cluster)?;
+    let membership = Membership::join(&sink.cluster, &sink.group(), &sink.cluster.topic(Topic::Events))?;
+    let (receiver_trouble, kafka_trouble) = Default::default();
+    let mut session =
+        Session { sink, receiver, stop, membership, probe, sender: None, receiver_trouble, kafka_trouble };
+    while !stop.is_set() {
+        session.serve_share()?;
+    }
+    Ok(())
+}
+
+impl Session<'_> {
+    /// Delivers from the partitions that are held, until they change. It never waits for long, since a member that
+    /// does not serve its group is put out of it.
+    fn serve_share(&mut self) -> Result<()> {
+        self.membership.poll_revoked()?;
+        let held = self.membership.held();
+        let mut reader = Reader::open(self.sink, &self.membership, &self.probe, &held)?;
+        self.receiver.resume(&|handle| replay(self.sink, &self.probe, reader.places(), self.stop, handle))?;
+        if !held.is_empty() {
+            tracing::info!("following `{}`, partitions {held:?}", self.sink.cluster.topic(Topic::Events));
+        }
+        let (mut in_hand, mut lag_due) = (None, Instant::now());
+        while !self.stop.is_set() && self.still_holds(&held)? {
+            // Nothing more is delivered until the last delivery is committed, so a crash repeats one event at most.
+            if !self.survive(|session| reader.commit(&session.membership))? {
+                self.stop.sleep(NAP);
+                continue;
+            }
+            if Instant::now() >= lag_due {
+                self.survive(|session| reader.find_ends(&session.probe))?;
+                lag_due = Instant::now() + LAG_INTERVAL;
+            }
+            in_hand = match in_hand {
+                None => self.take_next(&mut reader)?,
+                Some(event) => self.attempt(event, &mut reader)?,
+            };
+            let is_retrying = in_hand.as_ref().is_some_and(|event| event.backoff.has_failed());
+            let lag = reader.lag().map(|lag| lag.max(is_retrying.into()));
+            self.sink.progress.update(|counts| (counts.lag, counts.is_retrying) = (lag, is_retrying));
+        }
+        self.survive(|session| reader.commit(&session.membership)).map(drop)
+    }
+
+    fn still_holds(&self, held: &BTreeSet<i32>) -> Result<bool> {
+        Ok(self.membership.poll_revoked()?.is_empty() && self.membership.held() == *held)
+    }
+
+    /// Returns whether the call worked. Starting over after a rebalance or a broker's restart would repeat an event.
+    fn survive(&mut self, call: impl FnOnce(&Self) -> Result<()>) -> Result<bool> {
+        match call(self) {
+            Ok(()) => Ok(true),
+            Err(error @ Error::Setting(_)) => Err(error),
+            Err(error) => {
+                self.kafka_trouble.warn(format_args!("{error}; trying again"));
+                Ok(false)
+            }
+        }
+    }
+
+    fn take_next(&mut self, reader: &mut Reader) -> Result<Option<InHand>> {
+        for _ in 0..SKIPS_PER_COMMIT {
+            let Some(record) = reader.next()? else {
+                thread::park_timeout(NAP);
+                break;
+            };
+            match Parcel::read(&record) {
+                Ok(parcel) if self.sink.wants(&parcel.event) && self.receiver.understands(&parcel.event) => {
+                    return Ok(Some(InHand { record, parcel, backoff: Backoff::default(), due: Instant::now() }));
+                }
+                Ok(_) => self.sink.progress.update(|counts| counts.skipped += 1),
+                Err(why) => {
+                    self.park(&record, "malformed", &why)?;
+                    reader.pass(&record);
+                    break;
+                }
+            }
+            reader.pass(&record);
+        }
+        Ok(None)
+    }
+
+    /// Gives the event back unless it is done with.
+    fn attempt(&mut self, mut event: InHand, reader: &mut Reader) -> Result<Option<InHand>> {
+        let wait = event.due.saturating_duration_since(Instant::now());
+        if !wait.is_zero() {
+            thread::park_timeout(wait.min(NAP));
+            return Ok(Some(event));
+        }
+        match self.receiver.deliver(&event.parcel) {
+            Ok(()) => {
+                self.sink.progress.update(|counts| counts.delivered += 1);
+                if event.backoff.has_failed() {
+                    tracing::info!("the receiver takes events again");
+                    self.receiver_trouble = Sparing::default();
+                }
+            }
+            Err(failure) => {
+                let (Failure::Outage(why) | Failure::Refusal(why)) = &failure;
+                if let Some(delay) = event.backoff.after(&failure) {
+                    self.receiver_trouble.warn(format_args!("{why}; trying again"));
+                    self.sink.progress.update(|counts| counts.retried += 1);
+                    return Ok(Some(InHand { due: Instant::now() + delay, ..event }));
+                }
+                self.park(&event.record, "refused", &format!("{why}, {REFUSALS_MAX} times in a row"))?;
+                self.receiver.note_parked(&event.parcel);
+            }
+        }
+        reader.pass(&event.record);
+        Ok(None)
+    }
+
+    /// Returns once Kafka has the copy. The key names the sink, or compaction would keep only one sink's reason.
+    fn park(&mut self, record: &OwnedMessage, reason: &str, detail: &str) -> Result<()> {
+        let (partition, offset) = (record.partition().to_string(), record.offset().to_string());
+        let position = format!("{}/{partition}/{offset}", record.topic());
+        let headers = [
+            ("topic", Some(record.topic().as_bytes())),
+            ("partition", Some(partition.as_bytes())),
+            ("offset", Some(offset.as_bytes())),
+            ("key", record.key()),
+            ("reason", Some(reason.as_bytes())),
+            ("detail", Some(detail.as_bytes())),
+            ("sink", Some(self.sink.name.as_bytes())),
+        ];
+        let headers =
+            headers.into_iter().fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
+        let (topic, key) = (self.sink.cluster.topic(Topic::Rejected), format!("{position}/{}", self.sink.name));
+        let copy = BaseRecord::to(&topic).key(key.as_bytes()).payload(record.payload().unwrap_or_default());
+
+        let sender = match &self.sender {
+            Some(sender) => sender,
+            None => self.sender.insert(Sender::new(&self.sink.cluster, Purpose::Prompt)?),
+        };
+        sender.send_record(copy.headers(headers))?;
+        sender.flush(self.stop)?;
+        tracing::warn!("parked the event at {position} in `{topic}` ({reason}: {detail})");
+        self.sink.progress.update(|counts| counts.parked += 1);
+        Ok(())
+    }
+}
