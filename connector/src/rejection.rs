@@ -15,6 +15,7 @@ pub struct RejectedRecord {
     value: Vec<u8>,
     reason: String,
     detail: String,
+    sink: Option<String>,
 }
 
 impl RejectedRecord {
@@ -28,7 +29,13 @@ impl RejectedRecord {
             value: record.payload().unwrap_or_default().into(),
             reason: reason.into(),
             detail: detail.into(),
+            sink: None,
         }
+    }
+
+    /// The sink's name also ends the key, or compaction would keep only one sink's copy.
+    pub(crate) fn parked_by(self, sink: &str) -> RejectedRecord {
+        RejectedRecord { sink: Some(sink.into()), ..self }
     }
 
     /// Keeps at most this much of the key, and of the value.
@@ -60,9 +67,10 @@ impl RejectedRecord {
             ("reason", Some(self.reason.as_bytes())),
             ("detail", Some(self.detail.as_bytes())),
         ];
-        let headers =
-            headers.into_iter().fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
-        sender.send_record(BaseRecord::to(topic).key(position.as_bytes()).payload(&self.value[..]).headers(headers))
+        let headers = headers.into_iter().chain(self.sink.as_ref().map(|sink| ("sink", Some(sink.as_bytes()))));
+        let key = self.sink.iter().fold(position, |position, sink| format!("{position}/{sink}"));
+        let headers = headers.fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
+        sender.send_record(BaseRecord::to(topic).key(key.as_bytes()).payload(&self.value[..]).headers(headers))
     }
 
     fn position(&self) -> String {

@@ -4,14 +4,13 @@ use std::collections::BTreeSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rdkafka::message::{Header, Message, OwnedHeaders, OwnedMessage};
-use rdkafka::producer::BaseRecord;
+use rdkafka::message::OwnedMessage;
 
 use super::backoff::{Backoff, REFUSALS_MAX};
 use super::history::replay;
 use super::reader::Reader;
 use super::{Failure, Parcel, Receiver, Sink};
-use crate::{Error, Membership, Probe, Purpose, Result, Sender, Sparing, Stop, Topic};
+use crate::{Error, Membership, Probe, Purpose, RejectedRecord, Result, Sender, Sparing, Stop, Topic};
 
 const NAP: Duration = Duration::from_millis(200);
 const LAG_INTERVAL: Duration = Duration::from_secs(5);
@@ -151,31 +150,17 @@ impl Session<'_> {
         Ok(None)
     }
 
-    /// Returns once Kafka has the copy. The key names the sink, or compaction would keep only one sink's reason.
+    /// Returns once Kafka has the copy.
     fn park(&mut self, record: &OwnedMessage, reason: &str, detail: &str) -> Result<()> {
-        let (partition, offset) = (record.partition().to_string(), record.offset().to_string());
-        let position = format!("{}/{partition}/{offset}", record.topic());
-        let headers = [
-            ("topic", Some(record.topic().as_bytes())),
-            ("partition", Some(partition.as_bytes())),
-            ("offset", Some(offset.as_bytes())),
-            ("key", record.key()),
-            ("reason", Some(reason.as_bytes())),
-            ("detail", Some(detail.as_bytes())),
-            ("sink", Some(self.sink.name.as_bytes())),
-        ];
-        let headers =
-            headers.into_iter().fold(OwnedHeaders::new(), |all, (key, value)| all.insert(Header { key, value }));
-        let (topic, key) = (self.sink.cluster.topic(Topic::Rejected), format!("{position}/{}", self.sink.name));
-        let copy = BaseRecord::to(&topic).key(key.as_bytes()).payload(record.payload().unwrap_or_default());
-
+        let topic = self.sink.cluster.topic(Topic::Rejected);
+        let copy = RejectedRecord::new(record, reason, detail).parked_by(&self.sink.name);
         let sender = match &self.sender {
             Some(sender) => sender,
             None => self.sender.insert(Sender::new(&self.sink.cluster, Purpose::Prompt)?),
         };
-        sender.send_record(copy.headers(headers))?;
+        copy.send(sender, &topic)?;
         sender.flush(self.stop)?;
-        tracing::warn!("parked the event at {position} in `{topic}` ({reason}: {detail})");
+        tracing::warn!("{}", copy.warning(&topic));
         self.sink.progress.update(|counts| counts.parked += 1);
         Ok(())
     }
