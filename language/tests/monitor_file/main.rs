@@ -6,6 +6,7 @@ mod diagnostics;
 mod documents;
 mod errors;
 mod limits;
+mod patterns;
 mod properties;
 mod readings;
 
