@@ -1,7 +1,10 @@
 //! `isoline check`
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
+
+use isoline_language::{Context, Pattern, Semantics, format_duration};
 
 use crate::cluster::{Connection, check_cluster, decoder_for};
 use crate::monitor_file::LoadedFile;
@@ -12,7 +15,7 @@ Examples:
   isoline check monitors.toml
   isoline check monitors.toml --brokers kafka:9092";
 
-/// Validate a monitor file, and explain how each monitor will be watched; with --brokers, also check the cluster
+/// Validate a monitor file, and explain its monitors and patterns; with --brokers, also check the cluster
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Check {
@@ -26,19 +29,61 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> anyhow::Result<()> {
         let file = LoadedFile::load(&self.monitors)?;
-        decoder_for(&file)?;
+        if file.source.is_some() {
+            decoder_for(&file)?;
+        }
         let mut out = io::stdout().lock();
-        for monitor in &file.monitors {
-            writeln!(out, "{}", monitor.name)?;
-            for line in monitor.explain().lines() {
+        let defined = file.names();
+        let monitors = file.monitors.iter().map(|monitor| (&monitor.name, monitor.explain()));
+        let patterns = file.patterns.iter().map(|pattern| (&pattern.name, explain(pattern, &defined)));
+        for (name, explanation) in monitors.chain(patterns) {
+            writeln!(out, "{name}")?;
+            for line in explanation.lines() {
                 writeln!(out, "  {}", printable(line))?;
             }
             writeln!(out)?;
         }
-        note(format_args!("{} is valid, with {}.", file.name(), counted(file.monitors.len() as u64, "monitor")));
+        note(format_args!("{} is valid, with {}.", file.name(), contents(&file)));
         if self.connection.is_given() {
             check_cluster(&self.connection.cluster()?, &file)?;
         }
         Ok(())
     }
+}
+
+fn contents(file: &LoadedFile) -> String {
+    let monitors = counted(file.monitors.len() as u64, "monitor");
+    let patterns = counted(file.patterns.len() as u64, "pattern");
+    match (file.monitors.len(), file.patterns.len()) {
+        (_, 0) => monitors,
+        (0, _) => patterns,
+        _ => format!("{monitors} and {patterns}"),
+    }
+}
+
+fn explain(pattern: &Pattern, defined: &HashSet<&str>) -> String {
+    let within = pattern.within.map_or("with no time limit".into(), |it| format!("within {}", format_duration(it)));
+    let scope = if pattern.per_group { "for each group" } else { "across all groups" };
+    let pairing = match pattern.context {
+        Context::Recent => "the latest one before it, which can pair again",
+        Context::Chronicle => "the oldest one that waits, and uses it up",
+        Context::Continuous => "each one that waits, and uses them up",
+        Context::Cumulative => "all that wait, in one occurrence, and uses them up",
+        Context::Unrestricted => "each one before it, and uses none up",
+    };
+    let mut lines = vec![
+        format!("Occurs on: {}", pattern.when),
+        format!("Matched {within}, {scope}."),
+        format!("In the {} context, an event pairs with {pairing}.", pattern.context),
+    ];
+    if pattern.semantics == Semantics::Interval {
+        lines.push("What follows a `then` must begin after what precedes it has ended.".into());
+    }
+    lines.extend(pattern.ttl.map(|ttl| format!("Deleted {} after it is applied.", format_duration(ttl))));
+    let outside: Vec<_> =
+        pattern.origins().into_iter().filter(|name| !defined.contains(name)).map(|name| format!("`{name}`")).collect();
+    if !outside.is_empty() {
+        lines.push(format!("Taken as outside events, unless another file defines them: {}.", outside.join(", ")));
+    }
+    lines.join("\n")
 }

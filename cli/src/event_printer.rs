@@ -2,10 +2,13 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 
-use isoline_schemas::Event;
+use isoline_schemas::{Constituent, Event};
 
 use crate::progress;
 use crate::terminal::{printable, short_number};
+
+/// How many of an occurrence's events a row shows.
+const PARTS_SHOWN_MAX: usize = 6;
 
 pub struct EventPrinter {
     as_table: bool,
@@ -36,7 +39,8 @@ impl EventPrinter {
                 write_row(&mut out, ["TIME", "STATE", "VALUE", "THRESHOLD", "MONITOR"])?;
             }
             let [value, threshold] = [event.value, event.threshold].map(|side| side.map_or("-".into(), short_number));
-            write_row(&mut out, [&event.time, &event.state, &value, &threshold, &subject(event)])?;
+            let state = if event.pattern.is_some() { "occurred" } else { &event.state };
+            write_row(&mut out, [&event.time, state, &value, &threshold, &subject(event)])?;
         }
         out.flush()
     }
@@ -51,7 +55,22 @@ fn write_row(out: &mut impl Write, cells: [&str; 5]) -> io::Result<()> {
 fn subject(event: &Event) -> String {
     let group = event.group.iter().map(|group| format!(" [{group}]"));
     let remarks = event.reason.as_deref().into_iter().chain(event.partial.then_some("partial"));
-    std::iter::once(event.monitor.clone()).chain(group).chain(remarks.map(|remark| format!(" ({remark})"))).collect()
+    let remarks = remarks.map(|remark| format!(" ({remark})"));
+    std::iter::once(event.name().to_owned()).chain(group).chain(remarks).chain(parts(event)).collect()
+}
+
+/// What made an occurrence. Its own group and date are not repeated.
+fn parts(whole: &Event) -> Option<String> {
+    let date = whole.time.split_inclusive('T').next().unwrap_or_default();
+    let describe = |part: &Constituent| {
+        let group = part.group.as_ref().filter(|_| part.group != whole.group);
+        let group = group.map_or(String::new(), |group| format!(" [{group}]"));
+        format!("{}{group} at {}", part.event, part.time.strip_prefix(date).unwrap_or(&part.time))
+    };
+    let mut shown: Vec<_> = whole.events.iter().take(PARTS_SHOWN_MAX).map(describe).collect();
+    let more = whole.events.len() - shown.len();
+    shown.extend((more > 0).then(|| format!("and {more} more")));
+    (!shown.is_empty()).then(|| format!(": {}", shown.join(", ")))
 }
 
 #[cfg(test)]
@@ -89,6 +108,22 @@ mod tests {
                 r"2026-01-05T07:39:30Z      firing               -            5  spread [\u{1b}[2J\n] (partial)",
             ]
         );
+    }
+
+    #[test]
+    fn an_occurrence_shows_its_first_events() {
+        let part =
+            |group: &str, time: &str| Constituent { event: "a".into(), group: Some(group.into()), time: time.into() };
+        let events = vec![part("x\n", "2026-01-04T23:00:00Z"), part("eu", "2026-01-05T07:39:30Z")];
+        let (pattern, group) = (Some("storm".into()), Some("eu".into()));
+        let short = Event { pattern, group, time: event().time, events, ..Event::default() };
+        let long = Event { events: vec![short.events[1].clone(); PARTS_SHOWN_MAX + 3], ..short.clone() };
+        let text = printed(true, &[&[short, long]]);
+        assert_eq!(
+            text.lines().nth(1).unwrap(),
+            r"2026-01-05T07:39:30Z      occurred             -            -  storm [eu]: a [x\n] at 2026-01-04T23:00:00Z, a at 07:39:30Z"
+        );
+        assert!(text.ends_with("a at 07:39:30Z, and 3 more\n"), "{text}");
     }
 
     #[test]

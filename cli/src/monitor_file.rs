@@ -1,5 +1,6 @@
 //! Loads a monitor file, and blames it where it is at fault.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Deref;
@@ -58,6 +59,11 @@ impl LoadedFile {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Those of its monitors and patterns.
+    pub fn names(&self) -> HashSet<&str> {
+        self.monitors.iter().map(|it| &*it.name).chain(self.patterns.iter().map(|it| &*it.name)).collect()
     }
 
     /// For commands that are about readings.

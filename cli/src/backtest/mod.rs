@@ -1,5 +1,6 @@
 //! `isoline backtest`
 
+mod outside;
 mod summary;
 
 use std::fs::{self, File};
@@ -11,6 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use isoline_engine::{Backtest, Mode, Placement};
 use isoline_language::{Fields, Strategy};
 use isoline_readings::{Files, NODES_COUNTED_MAX, SortedReadings};
+use isoline_schemas::OutsideEvent;
 
 use crate::data_files::read_with_bar;
 use crate::event_printer::EventPrinter;
@@ -36,9 +38,10 @@ const EXAMPLES: &str = "\
 Examples:
   isoline backtest monitors.toml readings.csv
   isoline backtest monitors.toml january/*.csv.gz --partitions 24 --stats stats.json
+  isoline backtest monitors.toml readings.csv --events deploys.jsonl
   kcat -C -e -b kafka:9092 -t readings | isoline backtest monitors.toml | jq .time";
 
-/// Run monitors over files, with no broker, and print the events that they would have given
+/// Run monitors and patterns over files, with no broker, and print the events that they would have given
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct BacktestCommand {
@@ -47,6 +50,10 @@ pub struct BacktestCommand {
 
     /// Delimited text or JSON Lines, plain or gzipped, in any order [default: standard input]
     data: Vec<PathBuf>,
+
+    /// Outside events for the patterns, in any order: one {"event": NAME, "time": TIME} a line
+    #[arg(long, value_name = "FILE")]
+    events: Option<PathBuf>,
 
     /// Spread the nodes over this many sites, as Kafka's Java producer would
     #[arg(long, value_name = "N", default_value_t = 8)]
@@ -81,8 +88,11 @@ impl BacktestCommand {
 
         // Placing the nodes takes the data, and reading the data takes the fields.
         let fields = self.engine(&file, Placement::Partitions(1)).fields().clone();
-        let mut readings = self.read(&file, &fields)?;
-        let mut engine = self.engine(&file, self.placement(&readings)?);
+        let outside = self.read_outside(&file)?;
+        let outside_count = outside.len() as u64;
+        let mut readings = self.has_readings(&file).then(|| self.read(&file, &fields)).transpose()?;
+        let placement = readings.as_ref().map_or(Ok(Placement::Partitions(1)), |it| self.placement(it))?;
+        let mut engine = self.engine(&file, placement).with_patterns(file.patterns.clone(), outside);
         assert_eq!(engine.fields(), &fields, "the fields do not depend on the placement");
 
         let cannot_write = |path: &Path| format!("cannot write {}", path.display());
@@ -90,12 +100,12 @@ impl BacktestCommand {
             Some(path) => Some((File::create(path).with_context(|| cannot_write(path))?, path)),
             None => None,
         };
-        let events = replay(&mut readings, &mut engine, stats_file.is_some())?;
-        let stats = engine.stats();
+        let events = replay(readings.as_mut(), &mut engine, stats_file.is_some())?;
+        let (stats, input) = (engine.stats(), readings.as_ref().map(SortedReadings::summary));
         if let Some((stats_file, path)) = stats_file {
-            summary::write_json(stats_file, readings.summary(), &stats).with_context(|| cannot_write(path))?;
+            summary::write_json(stats_file, input, outside_count, &stats).with_context(|| cannot_write(path))?;
         }
-        summary::print(readings.summary(), &stats, events, !self.central);
+        summary::print(input, outside_count, &stats, events, !self.central);
         Ok(())
     }
 
@@ -105,8 +115,8 @@ impl BacktestCommand {
             return Err(Misuse::Call("--stats needs a file, since the events go to standard output".into()));
         }
         let Ok(existing) = fs::canonicalize(stats) else { return Ok(()) };
-        if self.data.iter().chain([&self.monitors]).any(|input| fs::canonicalize(input).is_ok_and(|it| it == existing))
-        {
+        let mut inputs = self.data.iter().chain([&self.monitors]).chain(&self.events);
+        if inputs.any(|input| fs::canonicalize(input).is_ok_and(|it| it == existing)) {
             return Err(Misuse::Call(format!("--stats would overwrite the input {}", stats.display())));
         }
         Ok(())
@@ -119,6 +129,31 @@ impl BacktestCommand {
         });
         let mode = if self.central { Mode::Central } else { self.chaos.map_or(Mode::InStep, Mode::Chaos) };
         Backtest::new(monitors.collect(), mode, placement)
+    }
+
+    fn has_readings(&self, file: &LoadedFile) -> bool {
+        !self.data.is_empty() || !file.monitors.is_empty() || file.patterns.is_empty()
+    }
+
+    fn read_outside(&self, file: &LoadedFile) -> anyhow::Result<Vec<OutsideEvent>> {
+        let is_stdin = |path: &PathBuf| path == Path::new("-");
+        let data_is_stdin = self.has_readings(file) && (self.data.is_empty() || self.data.iter().any(is_stdin));
+        let misuse = |problem: String| Err(Misuse::Call(problem).into());
+        let events = match &self.events {
+            None if file.monitors.is_empty() && !file.patterns.is_empty() => {
+                return misuse(format!("{} has only patterns, so name their input with --events FILE", file.name()));
+            }
+            None => Vec::new(),
+            Some(_) if file.patterns.is_empty() => {
+                return misuse(format!("--events is for patterns, and {} has no `[[pattern]]`", file.name()));
+            }
+            Some(path) if is_stdin(path) && data_is_stdin => {
+                return misuse("the readings and --events cannot both come from standard input".into());
+            }
+            Some(path) => outside::read(path, file)?,
+        };
+        outside::warn_of_unmatched_names(&events, file);
+        Ok(events)
     }
 
     fn read(&self, file: &LoadedFile, fields: &Fields) -> anyhow::Result<SortedReadings> {
@@ -143,8 +178,8 @@ impl BacktestCommand {
 }
 
 /// Prints the events and returns how many there were. With `must_finish`, it carries on past a closed pipe.
-fn replay(readings: &mut SortedReadings, engine: &mut Backtest, must_finish: bool) -> anyhow::Result<u64> {
-    let bar = progress::count("evaluating", Some(readings.total()));
+fn replay(readings: Option<&mut SortedReadings>, engine: &mut Backtest, must_finish: bool) -> anyhow::Result<u64> {
+    let bar = progress::count("evaluating", readings.as_ref().map(|it| it.total()));
     let mut printer = EventPrinter::new();
     let mut events = 0;
     let mut print_events = |engine: &mut Backtest| {
@@ -156,16 +191,20 @@ fn replay(readings: &mut SortedReadings, engine: &mut Backtest, must_finish: boo
         }
     };
 
-    let mut pushed = 0;
-    while let Some(reading) = readings.next_reading()? {
-        engine.push(reading);
-        pushed += 1;
-        if pushed % READINGS_PER_BATCH == 0 {
-            print_events(engine)?;
-            bar.set_position(pushed);
+    if let Some(readings) = readings {
+        let mut pushed = 0;
+        while let Some(reading) = readings.next_reading()? {
+            engine.push(reading);
+            pushed += 1;
+            if pushed % READINGS_PER_BATCH == 0 {
+                print_events(engine)?;
+                bar.set_position(pushed);
+            }
         }
     }
-    engine.finish();
+    while !engine.finish_some() {
+        print_events(engine)?;
+    }
     print_events(engine)?;
     Ok(events)
 }

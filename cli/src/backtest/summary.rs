@@ -8,7 +8,7 @@ use isoline_readings::Summary;
 use serde::Serialize;
 
 use crate::data_files::print_warnings;
-use crate::terminal::{counted, note};
+use crate::terminal::{counted, note, warn};
 
 #[derive(Serialize)]
 struct StatsFile<'a> {
@@ -16,18 +16,20 @@ struct StatsFile<'a> {
     non_numeric: u64,
     /// Always 0, since a backtest sorts its input.
     late: u64,
+    outside_events: u64,
     #[serde(flatten)]
     engine: &'a Stats,
 }
 
-pub fn write_json(mut out: impl Write, input: &Summary, engine: &Stats) -> io::Result<()> {
-    let non_numeric = input.non_numbers.iter().map(|field| field.count).sum();
-    let stats = StatsFile { rejected: input.rejected(), non_numeric, late: 0, engine };
+pub fn write_json(mut out: impl Write, input: Option<&Summary>, outside_events: u64, engine: &Stats) -> io::Result<()> {
+    let non_numeric = input.iter().flat_map(|it| &it.non_numbers).map(|field| field.count).sum();
+    let stats =
+        StatsFile { rejected: input.map_or(0, Summary::rejected), non_numeric, late: 0, outside_events, engine };
     writeln!(out, "{}", serde_json::to_string(&stats)?)
 }
 
-pub fn print(input: &Summary, stats: &Stats, events: u64, has_traffic: bool) {
-    print_warnings(input);
+pub fn print(input: Option<&Summary>, outside_events: u64, stats: &Stats, events: u64, has_traffic: bool) {
+    input.into_iter().for_each(print_warnings);
     if stats.undefined > 0 {
         let readings = counted(stats.undefined, "reading");
         note(format_args!(
@@ -40,7 +42,23 @@ pub fn print(input: &Summary, stats: &Stats, events: u64, has_traffic: bool) {
             "warning: left out {readings} whose group was past the cap on groups; events may be missing"
         ));
     }
-    note(format_args!("{} gave {}.", counted(stats.readings, "reading"), counted(events, "event")));
+    for (name, pattern) in stats.patterns.iter().filter(|(_, pattern)| pattern.over_cap > 0) {
+        let times = counted(pattern.over_cap, "time");
+        warn(format_args!(
+            "the pattern `{name}` reached a cap {times}, so occurrences may be missing; a short `within` keeps less waiting"
+        ));
+    }
+    let readings = input.map(|_| counted(stats.readings, "reading"));
+    let outside = (outside_events > 0 || input.is_none()).then(|| counted(outside_events, "outside event"));
+    let inputs: Vec<_> = readings.into_iter().chain(outside).collect();
+    note(format_args!("{} gave {}.", inputs.join(" and "), counted(events, "event")));
+    for (name, pattern) in &stats.patterns {
+        let undecided = match pattern.undecided {
+            0 => String::new(),
+            count => format!("; the input ended during {} of `then not`", counted(count, "wait")),
+        };
+        note(format_args!("The pattern `{name}` occurred {}{undecided}.", counted(pattern.occurrences, "time")));
+    }
     if has_traffic && !stats.monitors.is_empty() {
         note("Messages, against a baseline of one summary per site per tick:");
         traffic(stats).iter().for_each(note);

@@ -59,6 +59,18 @@ fn fleet() {
 }
 
 #[test]
+fn incidents() {
+    let examples = checkout().join("examples");
+    let arguments = [examples.join("fleet.csv"), "--events".into(), examples.join("operations.jsonl")];
+    for flags in ["--central", "", "--chaos 1"] {
+        let events = backtest(&examples.join("incidents.toml"), &arguments, flags).events;
+        let found: Vec<_> = events.iter().filter_map(|it| Some((it.pattern.as_deref()?, &*it.time))).collect();
+        let expected = [("after-maintenance", "2026-01-05T08:32:00Z"), ("unattended", "2026-01-05T08:47:00Z")];
+        assert_eq!(found, expected, "{flags}");
+    }
+}
+
+#[test]
 fn squared_norm_and_variance() {
     // A gale builds and dies down. While it blows, the masts on the ridge get more of it than those below.
     let mut random = Pcg64::seed_from_u64(1);

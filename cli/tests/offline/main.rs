@@ -4,6 +4,7 @@ mod backtest;
 mod check;
 mod examples;
 mod formats;
+mod patterns;
 mod readme;
 mod recipes;
 mod support;

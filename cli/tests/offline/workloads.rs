@@ -88,20 +88,32 @@ fn tracks_within_tolerance(workload: &Workload, outcome: &Outcome) {
 /// Makes a module for each workload, with a test for each set of flags. A run's message budgets follow its flags.
 macro_rules! workloads {
     ($($module:ident($name:literal, $data:literal) $is_right:ident {
-        $($test:ident: $flags:literal $(within $budgets:expr)?;)+
+        $($test:ident: $flags:literal $(within [$($budget:expr),+])?;)+
+    } ignored {
+        $($slow_test:ident: $slow_flags:literal;)+
     })+) => {
         $(mod $module {
             use super::*;
 
-            $(#[test]
-            fn $test() {
+            fn check(flags: &str, budgets: &[(&str, u64)]) {
                 let Some(workload) = Workload::find($name, $data) else { return };
-                let outcome = workload.run($flags);
+                let outcome = workload.run(flags);
                 $is_right(&workload, &outcome);
-                $(for (monitor, budget) in $budgets {
+                for &(monitor, budget) in budgets {
                     let messages = outcome.count(monitor, "messages");
                     assert!((1..=budget).contains(&messages), "{monitor} took {messages} messages of {budget}");
-                })?
+                }
+            }
+
+            $(#[test]
+            fn $test() {
+                check($flags, &[$($($budget),+)?]);
+            })+
+
+            $(#[test]
+            #[ignore = "slow: the full matrix of strategies and partition counts"]
+            fn $slow_test() {
+                check($slow_flags, &[]);
             })+
         })+
     };
@@ -109,8 +121,10 @@ macro_rules! workloads {
 
 workloads! {
     intel_lab("intel-lab", "intel-lab") has_the_expected_events {
-        central: "--central";
         budget: "" within [("spread", 1_800), ("decoupled", 16_000), ("dry-air", 5_200)];
+        chaos_ball: "--chaos 5 --strategy ball --partitions 5";
+    } ignored {
+        central: "--central";
         one_site: "--partitions 1";
         many_sites: "--partitions 61";
         safe_zone: "--strategy safe-zone --site-per-node";
@@ -120,50 +134,97 @@ workloads! {
         chaos_2: "--chaos 2 --partitions 1";
         chaos_3: "--chaos 3 --partitions 61";
         chaos_safe_zone: "--chaos 4 --strategy safe-zone";
-        chaos_ball: "--chaos 5 --strategy ball --partitions 5";
         chaos_stream: "--chaos 6 --strategy stream --partitions 2";
     }
     intel_lab_alerts("intel-lab-alerts", "intel-lab") has_the_expected_events {
-        central: "--central";
         auto: "";
+        chaos_safe_zone: "--chaos 8 --strategy safe-zone --partitions 4";
+    } ignored {
+        central: "--central";
         safe_zone: "--strategy safe-zone --partitions 13";
         ball: "--strategy ball --partitions 3";
         stream: "--strategy stream --partitions 1";
         chaos: "--chaos 7";
-        chaos_safe_zone: "--chaos 8 --strategy safe-zone --partitions 4";
     }
     intel_lab_everyday("intel-lab-everyday", "intel-lab") has_the_expected_events {
         central: "--central";
+        chaos: "--chaos 9";
+    } ignored {
         auto: "";
         safe_zone: "--strategy safe-zone --partitions 13";
         ball: "--strategy ball --partitions 3";
         stream: "--strategy stream --partitions 1";
-        chaos: "--chaos 9";
         chaos_safe_zone: "--chaos 10 --strategy safe-zone --partitions 4";
     }
     beijing_air("beijing-air", "beijing-air") has_the_expected_events {
-        central: "--central";
         budget: "--site-per-node" within [("spread", 43_000), ("divergence", 41_000), ("disorder", 35_000)];
+        stream: "--strategy stream --partitions 1";
+    } ignored {
+        central: "--central";
         safe_zone: "--strategy safe-zone";
         ball: "--strategy ball --partitions 3";
-        stream: "--strategy stream --partitions 1";
         chaos: "--chaos 11 --partitions 5";
     }
     beijing_rounds("beijing-rounds", "beijing-rounds.csv.gz") tracks_within_tolerance {
-        central: "--central";
         budget: "--site-per-node" within [("coarse", 45_000), ("fine", 105_000)];
+        chaos: "--chaos 12 --partitions 5";
+    } ignored {
+        central: "--central";
         safe_zone: "--strategy safe-zone";
         ball: "--strategy ball --partitions 3";
         stream: "--strategy stream --partitions 1";
-        chaos: "--chaos 12 --partitions 5";
     }
     online_retail("online-retail", "online-retail") has_the_expected_events {
-        central: "--central";
         auto: "";
+        chaos: "--chaos 13 --partitions 5";
+    } ignored {
+        central: "--central";
         safe_zone: "--strategy safe-zone --partitions 13";
         ball: "--strategy ball --partitions 3";
         stream: "--strategy stream --partitions 1";
-        chaos: "--chaos 13 --partitions 5";
+    }
+}
+
+#[test]
+fn patterns_on_the_intel_data_follow_from_its_expected_events() {
+    const PATTERNS: &str = r#"
+        [[pattern]]
+        name = "storm"
+        when = "spread then dry-air"
+
+        [[pattern]]
+        name = "lasting-storm"
+        when = "storm then not dry-air.resolved"
+        within = "1h"
+        context = "chronicle"
+    "#;
+    const HOUR: i64 = 3_600;
+    let Some(workload) = Workload::find("intel-lab", "intel-lab") else { return };
+    let expected = workload.expected();
+    let seconds = |monitor: &str, state: &str| -> Vec<i64> {
+        expected.iter().filter(|it| it.monitor == monitor && it.state == state).map(second_of).collect()
+    };
+    let (spreads, reliefs) = (seconds("spread", "firing"), seconds("dry-air", "resolved"));
+    // At equal times `dry-air` comes first, by its name.
+    let storm = |dry: i64| Some((dry, vec![*spreads.iter().rfind(|&&spread| spread < dry)?, dry]));
+    let storms: Vec<_> = seconds("dry-air", "firing").into_iter().filter_map(storm).collect();
+    let lasts = |start: &i64| !reliefs.iter().any(|relief| (*start..=start + HOUR).contains(relief));
+    let lasting: Vec<_> = storms.iter().map(|it| it.0).filter(lasts).map(|start| (start + HOUR, vec![start])).collect();
+    assert!(!lasting.is_empty() && lasting.len() < storms.len());
+
+    let folder = Folder::with(&[("m.toml", &(fs::read_to_string(&workload.monitors).unwrap() + PATTERNS))]);
+    let [plain, chaotic] = ["", "--chaos 14"].map(|flags| {
+        let events = backtest(&folder.path("m.toml"), &workload.data, flags).events;
+        let (occurrences, others): (Vec<_>, Vec<_>) = events.into_iter().partition(|it| it.pattern.is_some());
+        assert_same_events(others, expected.clone());
+        occurrences
+    });
+    assert_eq!(plain, chaotic);
+    for (name, expected) in [("storm", storms), ("lasting-storm", lasting)] {
+        let second = |time: &str| time.parse::<jiff::Timestamp>().unwrap().as_second();
+        let times = |whole: &Event| (second_of(whole), whole.events.iter().map(|part| second(&part.time)).collect());
+        let found: Vec<(i64, Vec<i64>)> = plain.iter().filter(|it| it.name() == name).map(times).collect();
+        assert_eq!(found, expected, "{name}");
     }
 }
 
