@@ -19,6 +19,7 @@ mod rejection;
 mod security;
 mod sender;
 pub mod sink;
+pub mod server;
 mod state;
 mod task;
 mod topics;

@@ -1,0 +1,89 @@
+//! The HTTP server that every role has.
+
+mod guard;
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::thread;
+
+use axum::extract::DefaultBodyLimit;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router, middleware};
+use tokio::sync::oneshot;
+
+use crate::{Error, Result};
+
+/// Twice the largest monitor file.
+pub const BODY_BYTES_MAX: usize = 2 << 20;
+/// Handlers that wait for Kafka do so on these. More requests than that queue.
+const BLOCKING_THREADS_MAX: usize = 8;
+
+/// A bound address. It has no `Debug`, because the token is a secret.
+pub struct Listener {
+    socket: TcpListener,
+    address: SocketAddr,
+    token: Option<Arc<str>>,
+}
+
+/// It stops listening when it is dropped.
+pub struct Server {
+    _stop: oneshot::Sender<()>,
+}
+
+impl Listener {
+    /// Without an `address` it takes `usual_port` on loopback, or any free port if that is in use.
+    pub fn bind(address: Option<SocketAddr>, usual_port: u16, token: Option<&str>) -> Result<Listener> {
+        let token = token.map(str::trim).filter(|token| !token.is_empty());
+        if token.is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(Error::Setting("the token must be printable ASCII, with no spaces".into()));
+        }
+        if let Some(open) = address.filter(|address| !address.ip().is_loopback() && token.is_none()) {
+            return Err(Error::Setting(format!(
+                "{open} can be reached from other machines, so it needs a token: set ISOLINE_TOKEN, or give --token-file"
+            )));
+        }
+        let wanted = address.unwrap_or((Ipv4Addr::LOCALHOST, usual_port).into());
+        let socket = match TcpListener::bind(wanted) {
+            Err(error) if address.is_none() && error.kind() == ErrorKind::AddrInUse => TcpListener::bind((wanted.ip(), 0)),
+            bound => bound,
+        };
+        let ready = socket.and_then(|socket| socket.set_nonblocking(true).and(socket.local_addr()).map(|at| (socket, at)));
+        let (socket, address) = ready.map_err(|error| Error::failed(format!("listen on {wanted}"), error))?;
+        Ok(Listener { socket, address, token: token.map(Into::into) })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}/", self.address)
+    }
+
+    /// Anyone may call the `open` routes. The `guarded` ones need the token, and are closed to other sites' pages.
+    pub fn serve(self, open: Router, guarded: Router) -> Result<Server> {
+        let guarded = guarded
+            .fallback(async || refusal(StatusCode::NOT_FOUND, "there is no such route"))
+            .method_not_allowed_fallback(async || refusal(StatusCode::METHOD_NOT_ALLOWED, "the route has no such method"))
+            .layer(DefaultBodyLimit::max(BODY_BYTES_MAX))
+            .layer(middleware::from_fn_with_state(self.token, guard::admit));
+        let routes = open.merge(guarded);
+
+        let failed = |error| Error::failed("start the HTTP server", error);
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_all().max_blocking_threads(BLOCKING_THREADS_MAX).build().map_err(failed)?;
+        let socket = runtime.block_on(async { tokio::net::TcpListener::from_std(self.socket) }).map_err(failed)?;
+        let (stop, stopped) = oneshot::channel();
+        let serve = move || {
+            runtime.spawn(axum::serve(socket, routes).into_future());
+            // Streams of events never end, so nothing is waited for.
+            runtime.block_on(stopped).ok();
+            runtime.shutdown_background();
+        };
+        thread::Builder::new().name("http".into()).spawn(serve).map_err(failed)?;
+        Ok(Server { _stop: stop })
+    }
+}
+
+/// An error, in the form that every route gives.
+pub fn refusal(status: StatusCode, message: &str) -> Response {
+    (status, Json(serde_json::json!({ "errors": [{ "message": message }] }))).into_response()
+}
