@@ -153,7 +153,7 @@ impl Term {
             }
             let status = (Instant::now() >= next_status).then(|| {
                 next_status = Instant::now() + STATUS_INTERVAL;
-                Status { inputs: self.inputs.counts, ..self.coordinator.status(now) }
+                Status { inputs: self.inputs.counts, ..self.coordinator.take_status(now) }
             });
             let expired =
                 status.as_ref().map(|it| self.expiry.take_due(now, self.definitions.patterns(), &it.patterns));

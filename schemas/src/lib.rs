@@ -30,6 +30,6 @@ pub use snapshot::{
     SavedTimer, SavedTimers, SavedWindow, Snapshot,
 };
 pub use state::{GroupState, MonitorState, StateKey, Stored};
-pub use status::{InputCounts, MonitorStatus, PatternStatus, SiteStatus, Status};
+pub use status::{InputCounts, MonitorStatus, PatternStatus, Point, SiteStatus, Status};
 pub use summary::{Merged, Summary};
 pub use uplink::{Counts, MonitorUpdate, NodeTime, Report, Signal, SignalKind, SiteId, SiteUpdate, Uplink};

@@ -71,6 +71,18 @@ pub struct MonitorStatus {
     pub messages: i64,
     /// One summary per site per tick.
     pub baseline: i64,
+    /// Values that were found exactly since the previous status; only some of them, if there were many.
+    pub points: Vec<Point>,
+}
+
+/// A monitor's value at one tick, and the right side of its first comparison. Either may be undefined.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Point {
+    pub time: i64,
+    pub group: Option<String>,
+    pub value: Option<f64>,
+    pub threshold: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

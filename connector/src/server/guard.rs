@@ -73,7 +73,9 @@ fn offered_token(headers: &HeaderMap) -> Option<Vec<u8>> {
     let (scheme, credentials) = text(headers, "authorization")?.split_once(' ')?;
     match scheme.to_ascii_lowercase().as_str() {
         "bearer" => Some(credentials.trim().into()),
-        "basic" => BASE64_STANDARD.decode(credentials.trim()).ok()?.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from),
+        "basic" => {
+            BASE64_STANDARD.decode(credentials.trim()).ok()?.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from)
+        }
         _ => None,
     }
 }

@@ -46,10 +46,13 @@ impl Listener {
         }
         let wanted = address.unwrap_or((Ipv4Addr::LOCALHOST, usual_port).into());
         let socket = match TcpListener::bind(wanted) {
-            Err(error) if address.is_none() && error.kind() == ErrorKind::AddrInUse => TcpListener::bind((wanted.ip(), 0)),
+            Err(error) if address.is_none() && error.kind() == ErrorKind::AddrInUse => {
+                TcpListener::bind((wanted.ip(), 0))
+            }
             bound => bound,
         };
-        let ready = socket.and_then(|socket| socket.set_nonblocking(true).and(socket.local_addr()).map(|at| (socket, at)));
+        let ready =
+            socket.and_then(|socket| socket.set_nonblocking(true).and(socket.local_addr()).map(|at| (socket, at)));
         let (socket, address) = ready.map_err(|error| Error::failed(format!("listen on {wanted}"), error))?;
         Ok(Listener { socket, address, token: token.map(Into::into) })
     }
@@ -62,7 +65,9 @@ impl Listener {
     pub fn serve(self, open: Router, guarded: Router) -> Result<Server> {
         let guarded = guarded
             .fallback(async || refusal(StatusCode::NOT_FOUND, "there is no such route"))
-            .method_not_allowed_fallback(async || refusal(StatusCode::METHOD_NOT_ALLOWED, "the route has no such method"))
+            .method_not_allowed_fallback(async || {
+                refusal(StatusCode::METHOD_NOT_ALLOWED, "the route has no such method")
+            })
             .layer(DefaultBodyLimit::max(BODY_BYTES_MAX))
             .layer(middleware::from_fn_with_state(self.token, guard::admit));
         let routes = open.merge(guarded);

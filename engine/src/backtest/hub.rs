@@ -77,7 +77,7 @@ impl Hub {
         self.coordinator.step(now, caught_up)
     }
 
-    pub fn commit(&mut self, Step { directives, events, state, progress }: Step) -> Downlink {
+    pub fn commit(&mut self, Step { directives, events, state, progress, .. }: Step) -> Downlink {
         directives.iter().for_each(|directive| self.stats.count_directive(directive, self.sites));
         self.events.extend(events);
         for (key, stored) in state {

@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use isoline_language::{Rule, Strategy};
+use isoline_language::{Nanos, Rule, Strategy};
 use isoline_schemas::{Estimate, GroupState, Instruction};
 
 use super::economy::Economy;
+use super::insight::{self, Synchronisation};
 use super::ledger::{Draft, Ledger, Reports};
 use super::round::{Context, Decision, Reading};
 use super::shares::Shares;
@@ -30,6 +31,8 @@ pub struct Instance {
     /// The one in force at `done`, then those that take over later.
     stages: VecDeque<Stage>,
     ask: Option<Tick>,
+    /// When it last asked, and why.
+    asked: (Nanos, &'static str),
     /// While streaming: a tick to evaluate even if nobody reports.
     pub wake: Option<Tick>,
     /// Reports sent before a site had followed this directive are void.
@@ -61,6 +64,7 @@ impl Instance {
             inbox: BTreeMap::new(),
             stages: [Stage::cold(BEGINNING, 0, context)].into(),
             ask: None,
+            asked: (0, ""),
             wake: None,
             exact_serial: 0,
             last_serial: 0,
@@ -75,7 +79,7 @@ impl Instance {
         if self.is_streaming() {
             self.wake = Some(self.done + 1);
         } else {
-            self.ask_for(self.done + 1, context);
+            self.ask_for(self.done + 1, "round", context);
         }
     }
 
@@ -153,7 +157,7 @@ impl Instance {
         self.finalise(checked.min(end - 1), context);
         if let Some((tick, total)) = breach {
             if !self.recentre(tick, total, context) {
-                self.ask_for(tick, context);
+                self.ask_for(tick, "drift", context);
             }
             return false;
         }
@@ -164,8 +168,17 @@ impl Instance {
             return false;
         }
         self.enter_reports(end);
-        context.out.syncs += 1;
+        let (before, monitor) = (self.state, &context.plan.monitor);
         let (seen, merged_values) = self.decide(end, context);
+        context.out.syncs.push(Synchronisation {
+            monitor: monitor.name.clone(),
+            group: insight::group_name(monitor, &self.name),
+            time: end * monitor.every,
+            asked_at: self.asked.0,
+            cause: self.asked.1,
+            outcome: insight::outcome(&before, &self.state, verdict::is_unknown(monitor, &seen)),
+            value: verdict::headline(monitor, &seen),
+        });
         self.choose_stage(&seen, merged_values, context)
     }
 
@@ -227,8 +240,8 @@ impl Instance {
         true
     }
 
-    fn ask_for(&mut self, tick: Tick, context: &mut Context<'_>) {
-        self.ask = Some(tick);
+    fn ask_for(&mut self, tick: Tick, cause: &'static str, context: &mut Context<'_>) {
+        (self.ask, self.asked) = (Some(tick), (context.out.now, cause));
         self.send(Instruction { ask: self.ask, ..Instruction::default() }, context);
     }
 
@@ -255,6 +268,9 @@ impl Instance {
                 value: verdict::headline(monitor, &seen),
                 is_unknown: verdict::is_unknown(monitor, &seen),
             });
+        }
+        if let Some(points) = &mut context.out.points {
+            insight::keep(points, insight::point(monitor, &self.name, tick * monitor.every, &seen));
         }
         self.done = tick;
         (seen, merged_values)
@@ -301,6 +317,7 @@ impl Instance {
 
         let due = verdict::due(monitor, &self.state);
         (self.ask, self.wake) = if guard.is_some() { (due, None) } else { (None, due) };
+        self.asked = (context.out.now, "timer");
         let from = self.done + 1;
         let instruction =
             Instruction { exact: true, from: Some(from), forget, ask: self.ask, ..Instruction::default() };

@@ -1,6 +1,7 @@
 //! The coordinator: settles what sites report, and emits the events.
 
 mod economy;
+pub(crate) mod insight;
 mod instance;
 mod ledger;
 mod roster;
@@ -17,6 +18,7 @@ use isoline_schemas::{
     Uplink,
 };
 
+pub use self::insight::Synchronisation;
 pub use self::roster::MAIN_LOCATION;
 use self::round::States;
 use self::supervisor::Supervisor;
@@ -39,6 +41,7 @@ pub struct Coordinator {
     restored: BTreeMap<String, (Option<MonitorState>, States)>,
     pub(crate) patterns: Patterns,
     unsent: Step,
+    keeps_points: bool,
 }
 
 /// What a step wants done, in this order.
@@ -52,6 +55,8 @@ pub struct Step {
     pub state: Vec<(StateKey, Option<Stored>)>,
     /// Send these only after that, since they let sites forget.
     pub progress: Vec<Progress>,
+    /// Those that have just ended. They ask for nothing.
+    pub syncs: Vec<Synchronisation>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,7 +77,15 @@ impl Coordinator {
             }
         }
         let last_round = Round { term, number: 0 };
-        Self { last_round, stepped_at: now, monitors: BTreeMap::new(), restored, patterns, unsent: Step::default() }
+        Self {
+            last_round,
+            stepped_at: now,
+            monitors: BTreeMap::new(),
+            restored,
+            patterns,
+            unsent: Step::default(),
+            keeps_points: false,
+        }
     }
 
     /// Takes the whole current set. A monitor that is not in it is deleted.
@@ -85,7 +98,7 @@ impl Coordinator {
         }
         for (definition, monitor) in definitions {
             let name = definition.name.clone();
-            let supervisor = match before.remove(&name) {
+            let mut supervisor = match before.remove(&name) {
                 Some(old) if old.stored.definition.version == definition.version => old,
                 Some(old) if old.stored.definition.incarnation == definition.incarnation => {
                     old.redefine(now, definition, monitor, &mut self.unsent)
@@ -105,6 +118,7 @@ impl Coordinator {
                     Supervisor::new(stored, monitor, States::new())
                 }
             };
+            supervisor.points = supervisor.points.or_else(|| self.keeps_points.then(Vec::new));
             self.monitors.insert(name, supervisor);
         }
         before.into_values().for_each(|old| old.delete(now, &mut self.unsent));
@@ -168,6 +182,16 @@ impl Coordinator {
     #[cfg(test)]
     pub(crate) fn groups_held(&self) -> usize {
         self.monitors.values().map(Supervisor::groups_held).sum()
+    }
+
+    /// The status, with the values that were found exactly since the last call. None is kept before the first.
+    pub fn take_status(&mut self, now: Nanos) -> Status {
+        let mut status = self.status(now);
+        self.keeps_points = true;
+        for (monitor, supervisor) in status.monitors.iter_mut().zip(self.monitors.values_mut()) {
+            monitor.points = supervisor.points.replace(Vec::new()).unwrap_or_default();
+        }
+        status
     }
 
     pub fn status(&self, now: Nanos) -> Status {

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use isoline_language::Rule;
-use isoline_schemas::{self as wire, GroupState, Instruction, Member, MonitorUpdate, Signal, SignalKind};
+use isoline_language::{Nanos, Rule};
+use isoline_schemas::{self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Signal, SignalKind};
 
+use super::insight::Synchronisation;
 use super::instance::Instance;
 use crate::guard::Guard;
 use crate::plan::{Plan, Summary};
@@ -61,7 +62,11 @@ pub struct Output {
     pub instructions: Vec<Instruction>,
     /// They take effect when their tick settles.
     decisions: BTreeMap<Tick, Vec<Decision>>,
-    pub syncs: i64,
+    /// The coordinator's clock.
+    pub now: Nanos,
+    pub syncs: Vec<Synchronisation>,
+    /// Present only if someone is watching.
+    pub points: Option<Vec<Point>>,
     pub reading: Option<Reading>,
 }
 
@@ -116,9 +121,9 @@ impl<'a> Context<'a> {
 }
 
 impl Round {
-    pub fn open(id: wire::Round, members: Vec<Member>, terms: Terms, plan: &Plan, states: &States) -> Self {
+    pub fn open(id: wire::Round, members: Vec<Member>, terms: Terms, plan: &Plan, states: &States, now: Nanos) -> Self {
         let settled = terms.from - 1;
-        let mut out = Output { serial: 1, ..Output::default() };
+        let mut out = Output { serial: 1, now, ..Output::default() };
         let cold = Guard::cold(plan, terms.from - terms.history);
         let (mut instances, mut unheld) = (BTreeMap::new(), States::new());
         if plan.monitor.is_per_node() {

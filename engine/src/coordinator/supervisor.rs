@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use isoline_language::{Monitor, Nanos, Rule, SECOND};
 use isoline_schemas::{
-    self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Opening, Progress,
-    SiteUpdate, StateKey, Stored,
+    self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Opening, Point,
+    Progress, SiteUpdate, StateKey, Stored,
 };
 
 use super::Step;
+use super::insight;
 use super::roster::{Arrival, Roster};
 use super::round::{Decision, Reading, Round, States, Terms};
+use crate::event;
 use crate::pattern::{GroupName, quiet_through};
 use crate::plan::Plan;
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_at_or_before};
-use crate::{event, group};
 
 /// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.
 const STALL_EVENT_AFTER: Nanos = 30 * SECOND;
@@ -40,6 +41,8 @@ pub struct Supervisor {
     progress_at: Nanos,
     reading: Option<Reading>,
     tally: MonitorStatus,
+    /// Present only if someone is watching.
+    pub points: Option<Vec<Point>>,
 }
 
 impl Supervisor {
@@ -59,6 +62,7 @@ impl Supervisor {
             progress_at: BEGINNING,
             reading: None,
             tally: MonitorStatus::default(),
+            points: None,
         }
     }
 
@@ -111,11 +115,11 @@ impl Supervisor {
         self.roster.age(elapsed, &self.plan.monitor.source, self.settled_tick().unwrap_or(BEGINNING));
         self.note_gaps();
         if std::mem::take(&mut self.has_news) && !self.needs_round {
-            self.advance(step);
+            self.advance(now, step);
         }
         if self.round.as_ref().is_none_or(|round| self.is_over(round)) {
             self.round = None;
-            self.open_round(next_round, step);
+            self.open_round(now, next_round, step);
         }
         self.note_stall(now, step);
 
@@ -178,9 +182,8 @@ impl Supervisor {
 
     /// As events name them.
     pub fn firing_groups(&self) -> Vec<GroupName> {
-        let fields = self.plan.monitor.group_by.len();
         let firing = self.states.iter().filter(|(_, state)| state.firing);
-        firing.map(|(key, _)| (fields > 0).then(|| group::values_of(key, fields).join("/").into())).collect()
+        firing.map(|(key, _)| insight::group_name(&self.plan.monitor, key).map(Into::into)).collect()
     }
 
     #[cfg(test)]
@@ -196,14 +199,17 @@ impl Supervisor {
         self.stored.settled.map(|time| tick_at_or_before(time, self.plan.monitor.every))
     }
 
-    fn advance(&mut self, step: &mut Step) {
+    fn advance(&mut self, now: Nanos, step: &mut Step) {
         let Some(round) = &mut self.round else { return };
         let before = round.settled;
+        (round.out.now, round.out.points) = (now, self.points.take());
         let decisions = round.advance(&self.plan);
+        self.points = round.out.points.take();
         let (every, partial, ticks) = (self.plan.monitor.every, round.terms.partial, round.settled - before);
         self.tally.ticks += ticks;
         self.tally.baseline = self.tally.baseline.saturating_add(ticks.saturating_mul(round.members.len() as i64));
-        self.tally.syncs += std::mem::take(&mut round.out.syncs);
+        self.tally.syncs += round.out.syncs.len() as i64;
+        step.syncs.append(&mut round.out.syncs);
         self.reading = round.out.reading.or(self.reading);
         if ticks > 0 {
             self.stored.settled = Some(round.settled * every);
@@ -260,7 +266,7 @@ impl Supervisor {
         self.needs_round || round.settled >= round.terms.until || !self.roster.has_members(&round.members)
     }
 
-    fn open_round(&mut self, id: &mut wire::Round, step: &mut Step) {
+    fn open_round(&mut self, now: Nanos, id: &mut wire::Round, step: &mut Step) {
         let every = self.plan.monitor.every;
         let history = self.history_tick().or_else(|| self.roster.history());
         let Some((members, history)) = self.roster.members().zip(history) else { return };
@@ -279,7 +285,7 @@ impl Supervisor {
         };
 
         id.number += 1;
-        let round = Round::open(*id, members.clone(), terms, &self.plan, &self.states);
+        let round = Round::open(*id, members.clone(), terms, &self.plan, &self.states, now);
         self.tally.messages += members.len() as i64;
         let opening = Opening { members, history, from, until, resumed_by: round.out.serial };
         step.directives.push(Directive { opening: Some(opening), ..directive(&self.stored.definition, *id, 1) });
