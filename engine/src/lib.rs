@@ -23,6 +23,7 @@ mod verdict;
 mod window;
 
 pub use backtest::{Backtest, Mode, MonitorStats, PatternStats, Placement, Stats};
+pub use central::Tracer;
 pub use coordinator::{Coordinator, MAIN_LOCATION, NameTaken, Step, Synchronisation};
 pub use event::new as bare_event;
 pub use pattern::GROUP_EVENTS_MAX;

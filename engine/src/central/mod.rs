@@ -4,6 +4,8 @@
 
 mod statistics;
 mod store;
+mod trace;
+mod tracer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,6 +14,9 @@ use isoline_language::{BoundExpr, Fields, Monitor, Nanos, Reading};
 use isoline_schemas::{Event, GroupState, SignalKind};
 
 use self::store::Store;
+use self::trace::Trace;
+pub use self::tracer::Tracer;
+use crate::coordinator::insight::Sample;
 use crate::event;
 use crate::group::{self, Id};
 use crate::sampler::Omission;
@@ -30,6 +35,8 @@ pub struct Central {
     /// `None` stands for every group.
     due: BTreeSet<(Tick, Option<Arc<str>>)>,
     pub history: Option<Tick>,
+    /// Present only if the values are wanted.
+    trace: Option<Trace>,
 }
 
 #[derive(Default)]
@@ -56,6 +63,7 @@ impl Central {
             groups: BTreeMap::new(),
             due: BTreeSet::new(),
             history: None,
+            trace: None,
         }
     }
 
@@ -141,6 +149,9 @@ impl Central {
             .formula
             .evaluate(|index, element| aggregates[index].get(element).copied().unwrap_or(f64::NAN), &mut seen.values);
         verdict::step(monitor, &mut group.state, tick, &seen, false).map(emit);
+        if let Some(trace) = &mut self.trace {
+            trace.push(key, Sample::new(monitor, time, &seen));
+        }
 
         self.due.extend(verdict::due(monitor, &group.state).map(|due| (due, Some(key.clone()))));
         self.stores.iter_mut().for_each(|store| store.tidy(id, time));

@@ -2,6 +2,7 @@
 
 use isoline_language::{Monitor, Nanos, Rule};
 use isoline_schemas::{GroupState, Point};
+use ordered_float::OrderedFloat;
 
 use crate::group;
 use crate::verdict::{self, Observation};
@@ -44,14 +45,27 @@ pub fn outcome(before: &GroupState, after: &GroupState, is_unknown: bool) -> &'s
     }
 }
 
-pub fn point(monitor: &Monitor, key: &str, time: Nanos, seen: &Observation) -> Point {
-    let threshold = match &monitor.rule {
-        Rule::Alert { shown, .. } => shown.first().map(|&(_, right)| seen.values[right]),
-        Rule::Track { .. } => None,
-    };
-    let [value, threshold] =
-        [Some(verdict::headline(monitor, seen)), threshold].map(|it| it.filter(|it| it.is_finite()));
-    Point { time, group: group_name(monitor, key), value, threshold }
+/// What a plot shows of one tick. NaN is undefined.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    pub time: Nanos,
+    pub value: f64,
+    pub threshold: f64,
+}
+
+impl Sample {
+    pub fn new(monitor: &Monitor, time: Nanos, seen: &Observation) -> Sample {
+        let threshold = match &monitor.rule {
+            Rule::Alert { shown, .. } => shown.first().map_or(f64::NAN, |&(_, right)| seen.values[right]),
+            Rule::Track { .. } => f64::NAN,
+        };
+        Sample { time, value: verdict::headline(monitor, seen), threshold }
+    }
+
+    pub fn to_point(self, monitor: &Monitor, key: &str) -> Point {
+        let [value, threshold] = [self.value, self.threshold].map(|it| it.is_finite().then_some(it));
+        Point { time: self.time, group: group_name(monitor, key), value, threshold }
+    }
 }
 
 /// Adds a point. When there are too many, it keeps the lowest and the highest of every four.
@@ -59,7 +73,7 @@ pub fn keep(points: &mut Vec<Point>, point: Point) {
     if points.len() >= POINTS_MAX {
         let extremes = |four: &[Point]| {
             let mut order: Vec<usize> = (0..four.len()).collect();
-            order.sort_by(|&a, &b| four[a].value.partial_cmp(&four[b].value).expect("values are finite"));
+            order.sort_by(|&a, &b| four[a].value.map(OrderedFloat).cmp(&four[b].value.map(OrderedFloat)));
             let (low, high) = (order[0], order[four.len() - 1]);
             [low.min(high), low.max(high)].map(|index| four[index].clone())
         };

@@ -10,7 +10,7 @@ use isoline_language::{Nanos, Rule, Strategy};
 use isoline_schemas::{Estimate, GroupState, Instruction};
 
 use super::economy::Economy;
-use super::insight::{self, Synchronisation};
+use super::insight::{self, Sample, Synchronisation};
 use super::ledger::{Draft, Ledger, Reports};
 use super::round::{Context, Decision, Reading};
 use super::shares::Shares;
@@ -270,7 +270,7 @@ impl Instance {
             });
         }
         if let Some(points) = &mut context.out.points {
-            insight::keep(points, insight::point(monitor, &self.name, tick * monitor.every, &seen));
+            insight::keep(points, Sample::new(monitor, tick * monitor.every, &seen).to_point(monitor, &self.name));
         }
         self.done = tick;
         (seen, merged_values)
