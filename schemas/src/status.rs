@@ -94,5 +94,7 @@ pub struct SiteStatus {
     pub owner: Option<String>,
     pub silent_ms: i64,
     pub lost: bool,
+    /// Its reports for all monitors, since this coordinator took over.
+    pub reports: i64,
     pub counts: Counts,
 }

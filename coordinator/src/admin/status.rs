@@ -53,6 +53,7 @@ pub struct SiteRow {
     pub owner: Option<String>,
     pub silent_ms: i64,
     pub lost: bool,
+    pub reports: i64,
     #[serde(flatten)]
     pub counts: Counts,
 }
@@ -180,8 +181,8 @@ impl From<MonitorStatus> for MonitorRow {
 }
 
 impl From<SiteStatus> for SiteRow {
-    fn from(SiteStatus { topic, site, owner, silent_ms, lost, counts }: SiteStatus) -> Self {
-        Self { topic, location: site.location, partition: site.partition, owner, silent_ms, lost, counts }
+    fn from(SiteStatus { topic, site, owner, silent_ms, lost, reports, counts }: SiteStatus) -> Self {
+        Self { topic, location: site.location, partition: site.partition, owner, silent_ms, lost, reports, counts }
     }
 }
 

@@ -205,13 +205,15 @@ impl Coordinator {
                     owner: site.owner.clone(),
                     silent_ms: site.silent_for / MILLISECOND,
                     lost: site.is_lost,
+                    reports: 0,
                     counts: site.counts,
                 };
                 // A partition may have several readers. The one that has read most is its main one.
                 let known: &mut SiteStatus = sites.entry((topic, id)).or_insert_with(|| status.clone());
                 if status.counts.readings > known.counts.readings {
-                    *known = status;
+                    *known = SiteStatus { reports: known.reports, ..status };
                 }
+                known.reports += site.reports;
             }
         }
         Status {

@@ -36,6 +36,7 @@ pub struct Standing {
     /// The time of each of its two newest nodes, and when that was read.
     newest: Vec<(Nanos, Nanos)>,
     pub counts: Counts,
+    pub reports: i64,
     /// Counted only while the coordinator is caught up, so that its own absence loses no site.
     pub silent_for: Nanos,
     /// How long it has had records to read, and has read none.
@@ -65,6 +66,7 @@ impl Default for Standing {
             incomplete_until: None,
             newest: Vec::new(),
             counts: Counts::default(),
+            reports: 0,
             silent_for: 0,
             stuck_for: 0,
             is_lost: false,
@@ -96,6 +98,7 @@ impl Roster {
             (site.run, site.owner) = (Some(from.run), Some(worker.to_owned()));
         }
         (site.sequence, site.silent_for) = (update.sequence, 0);
+        site.reports += (update.reports.len() + update.signals.len()) as i64;
         (site.closed, site.forgotten) = (update.closed, update.forgotten);
         (site.earliest, site.incomplete_until) = (update.earliest, update.incomplete_until);
         if let Some(counts) = from.counts {
