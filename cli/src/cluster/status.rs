@@ -144,6 +144,7 @@ mod tests {
             owner: Some("w".into()),
             silent_ms: 0,
             lost: true,
+            reports: 0,
             counts,
         };
         let notes = "lost, so it counts as empty; lateness = \"8s\" would have sufficed; \
