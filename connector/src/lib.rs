@@ -22,6 +22,7 @@ pub mod server;
 pub mod sink;
 mod state;
 mod task;
+pub mod telemetry;
 mod topics;
 mod worker;
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::mem;
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, RebalanceProtocol};
@@ -13,6 +14,9 @@ use rdkafka::{ClientContext, TopicPartitionList};
 
 use crate::cluster::{Diagnostics, is_lasting};
 use crate::{Cluster, Error, Result};
+
+/// A newcomer is first given nothing, while the others let go of its share.
+const HANDOVER_TIME: Duration = Duration::from_secs(3);
 
 /// Holds partitions and fetches nothing: each is read from several offsets at once, by other consumers. It unparks
 /// the thread that joined when the group changes, and leaves the group when it is dropped.
@@ -29,8 +33,11 @@ impl Membership {
             // Added partitions have no owner until the group's leader has seen them.
             ("topic.metadata.refresh.interval.ms", "3000"),
         ];
-        // Under the newer protocol these belong to the broker.
-        if cluster.property("group.protocol") != Some("consumer") {
+        let rebalancer = Rebalancer::default();
+        if cluster.property("group.protocol") == Some("consumer") {
+            // The newer protocol leaves the settings to the broker, and need not announce an empty share.
+            rebalancer.shares.lock().unwrap().admitted_at = Some(Instant::now());
+        } else {
             settings.extend([
                 ("group.protocol", "classic"),
                 ("partition.assignment.strategy", "cooperative-sticky"),
@@ -38,7 +45,7 @@ impl Membership {
                 ("heartbeat.interval.ms", "1000"),
             ]);
         }
-        let consumer = cluster.waking_consumer(&settings, Rebalancer::default())?;
+        let consumer = cluster.waking_consumer(&settings, rebalancer)?;
         consumer.subscribe(&[topic]).map_err(|error| Error::kafka(format!("join the group `{group}`"), error))?;
         Ok(Membership { group: group.into(), consumer })
     }
@@ -57,6 +64,12 @@ impl Membership {
 
     pub fn held(&self) -> BTreeSet<i32> {
         self.consumer.context().shares.lock().unwrap().held.clone()
+    }
+
+    /// Whether the group has given this member its share, which may be nothing.
+    pub fn has_share(&self) -> bool {
+        let shares = self.consumer.context().shares.lock().unwrap();
+        !shares.held.is_empty() || shares.admitted_at.is_some_and(|moment| moment.elapsed() > HANDOVER_TIME)
     }
 
     /// The group takes offsets only from a member.
@@ -88,6 +101,7 @@ struct Rebalancer {
 struct Shares {
     held: BTreeSet<i32>,
     revoked: BTreeSet<i32>,
+    admitted_at: Option<Instant>,
     owes_answer: bool,
     is_leaving: bool,
 }
@@ -111,6 +125,7 @@ impl ConsumerContext for Rebalancer {
         self.diagnostics.note_callback();
         let is_assignment = change == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
         let mut shares = self.shares.lock().unwrap();
+        shares.admitted_at.get_or_insert_with(Instant::now);
         for partition in list.elements().iter().map(|element| element.partition()) {
             if is_assignment {
                 shares.held.insert(partition);

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use admin::latest_status;
 use inputs::Horizon;
+use isoline_connector::telemetry::{Check, Role};
 use isoline_connector::{
     Cluster, Error, EventFormat, EventWriter, Membership, Probe, Result, Sparing, Stop, Topic, keep_trying, wall_clock,
 };
@@ -43,6 +44,7 @@ fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
     let membership = Membership::join(cluster, &cluster.name("coordinators"), &violations)?;
     tracing::info!("the coordinator is standing by");
 
+    let in_group = Check::new(Role::Coordinator, "is waiting for Kafka to make it active or a standby");
     let mut shards: BTreeMap<i32, Shard> = BTreeMap::new();
     let (mut failures, mut trouble) = (Sparing::default(), Sparing::default());
     let mut next_round = Instant::now();
@@ -64,8 +66,10 @@ fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
                 failures.warn(format_args!("{error}; starting again from the stored state"));
                 shards.remove(&partition);
             }
-            if let Err(error) = ask_watermarks(cluster, &probe, &uncommitted, &shards) {
-                trouble.warn(format_args!("{error}; trying again"));
+            match ask_watermarks(cluster, &probe, &uncommitted, &shards) {
+                Ok(()) if membership.has_share() && shards.len() == membership.held().len() => in_group.confirm(),
+                Ok(()) => {}
+                Err(error) => trouble.warn(format_args!("{error}; trying again")),
             }
         }
         thread::park_timeout(Duration::from_millis(200));
@@ -86,7 +90,8 @@ fn require_one_partition(probe: &Probe, topic: &str) -> Result<()> {
 
 fn ask_watermarks(cluster: &Cluster, probe: &Probe, uncommitted: &Probe, shards: &BTreeMap<i32, Shard>) -> Result<()> {
     if shards.is_empty() {
-        return Ok(());
+        // This shows that a standby is not cut off.
+        return probe.partitions(&cluster.topic(Topic::Violations)).map(drop);
     }
     let asked_at = Instant::now();
     let ends = probe.ends(&cluster.topic(Topic::Violations), &shards.keys().copied().collect::<Vec<_>>())?;

@@ -11,6 +11,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use isoline_connector::telemetry::{Check, Role};
 use isoline_connector::{
     Cluster, Defined, DefinedPattern, Definitions, Error, EventWriter, Follower, Mailbox, Message, Origin, Probe,
     Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern, load_state, wall_clock,
@@ -46,8 +47,9 @@ pub struct Shard {
 impl Shard {
     pub fn spawn(cluster: &Cluster, partition: i32, events: EventWriter) -> Shard {
         let cluster = cluster.clone();
+        let readiness = Check::new(Role::Coordinator, "has not loaded its state and read the workers' reports");
         let (task, watermarks) = Task::with_mailbox("coordinator", move |stop, watermarks| {
-            Term::begin(&cluster, partition, events, stop)?.serve(stop, &watermarks)
+            Term::begin(&cluster, partition, events, stop)?.serve(stop, &watermarks, &readiness)
         });
         Shard { task, watermarks }
     }
@@ -105,7 +107,7 @@ impl Term {
         Ok(begun)
     }
 
-    fn serve(mut self, stop: &Stop, watermarks: &mpsc::Receiver<Watermark>) -> Result<()> {
+    fn serve(mut self, stop: &Stop, watermarks: &mpsc::Receiver<Watermark>, readiness: &Check) -> Result<()> {
         let (mut unreadable, mut dropped) = (Sparing::default(), Sparing::default());
         let mut pending: Option<Watermark> = None;
         let mut read_as_of: Option<Instant> = None;
@@ -143,8 +145,11 @@ impl Term {
                 count += self.inputs.feed(now, &self.definitions, &mut self.coordinator, &mut rejected)?;
             }
 
-            let mut step =
-                self.coordinator.step(now, read_as_of.is_some_and(|moment| moment.elapsed() < CAUGHT_UP_WITHIN));
+            let caught_up = read_as_of.is_some_and(|moment| moment.elapsed() < CAUGHT_UP_WITHIN);
+            if caught_up {
+                readiness.confirm();
+            }
+            let mut step = self.coordinator.step(now, caught_up);
             match self.send_directives(mem::take(&mut step.directives)) {
                 Err(error) if self.sender.is_broken() => return Err(error),
                 // Sites notice the gap and ask for a new round.

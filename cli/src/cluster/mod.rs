@@ -5,6 +5,7 @@ mod check;
 mod connection;
 mod delete;
 mod events;
+mod listen;
 mod produce;
 mod registry;
 mod retire;
@@ -16,6 +17,7 @@ mod status;
 pub use check::{check_cluster, decoder_for};
 pub use connection::{Connection, start_logging};
 pub use events::parse_event;
+use isoline_connector::Error;
 use isoline_coordinator::admin::AdminError;
 pub use produce::read_records;
 use roles::{CoordinatorCommand, Role, RoleCommand};
@@ -47,6 +49,14 @@ pub enum ClusterCommand {
 fn refusal(error: AdminError) -> anyhow::Error {
     match error {
         AdminError::Invalid(message) | AdminError::NotFound(message) => Misuse::Call(message).into(),
+        other => other.into(),
+    }
+}
+
+/// Gives a wrong setting its exit status.
+fn explain(error: Error) -> anyhow::Error {
+    match error {
+        Error::Setting(message) => Misuse::Call(message).into(),
         other => other.into(),
     }
 }

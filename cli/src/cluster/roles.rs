@@ -4,9 +4,10 @@ use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::Context;
-use isoline_connector::{Error, EventFormat, Stop, Task, Worker};
+use isoline_connector::{EventFormat, Stop, Task, Worker, telemetry};
 
-use super::Connection;
+use super::listen::Listen;
+use super::{Connection, explain};
 use crate::failure::Misuse;
 
 pub const WORKER_EXAMPLES: &str = "\
@@ -22,6 +23,9 @@ pub const RUN_EXAMPLES: &str = "\
 Example:
   isoline run --brokers kafka:9092";
 
+const COORDINATOR_PORT: u16 = 7420;
+const WORKER_PORT: u16 = 7421;
+
 /// Leaving a group takes an answer from the broker, which may never come.
 const SHUTDOWN_TIME_MAX: Duration = Duration::from_secs(15);
 
@@ -31,8 +35,20 @@ pub enum Role {
     Coordinator(EventFormat),
 }
 
+impl Role {
+    fn kind(&self) -> telemetry::Role {
+        match self {
+            Role::Worker => telemetry::Role::Worker,
+            Role::Coordinator(_) => telemetry::Role::Coordinator,
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct RoleCommand {
+    #[command(flatten)]
+    listen: Listen,
+
     #[command(flatten)]
     connection: Connection,
 }
@@ -42,10 +58,10 @@ impl RoleCommand {
         let cluster = self.connection.cluster()?;
         let interrupted = stop_on_signal()?;
         let coordinates = roles.iter().any(|role| matches!(role, Role::Coordinator(_)));
-        match cluster.wait_for_access(coordinates, &interrupted) {
-            Err(error @ Error::Setting(_)) => return Err(Misuse::Call(error.to_string()).into()),
-            outcome => outcome?,
-        }
+        let listener = self.listen.bind(if coordinates { COORDINATOR_PORT } else { WORKER_PORT })?;
+        let kinds: Vec<_> = roles.iter().map(Role::kind).collect();
+        let _server = telemetry::serve(listener, &kinds, Default::default())?;
+        cluster.wait_for_access(coordinates, &interrupted).map_err(explain)?;
         let spawn = |role: &Role| {
             let cluster = cluster.clone();
             match *role {

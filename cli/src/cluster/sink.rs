@@ -6,13 +6,14 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
-use isoline_connector::Error;
 use isoline_connector::sink::{Client, Counts, Kind, Progress, Sink, proton_definition};
+use isoline_connector::telemetry::{self, Role};
 use isoline_language::is_name;
 use jiff::SignedDuration;
 
-use super::Connection;
+use super::listen::Listen;
 use super::roles::stop_on_signal;
+use super::{Connection, explain};
 use crate::failure::Misuse;
 
 const EXAMPLES: &str = "\
@@ -24,6 +25,8 @@ Examples:
 
 Each variable ISOLINE_SINK_HEADER_NAME adds a header, with - for each _ in NAME:
   ISOLINE_SINK_HEADER_AUTHORIZATION='Bearer ...'";
+
+const USUAL_PORT: u16 = 7422;
 
 /// How long a stopping sink waits for a receiver or a broker. Leaving sooner only repeats the event in hand.
 const STOP_GRACE: Duration = Duration::from_secs(3);
@@ -86,6 +89,9 @@ struct Options {
     ca_file: Option<PathBuf>,
 
     #[command(flatten)]
+    listen: Listen,
+
+    #[command(flatten)]
     connection: Connection,
 }
 
@@ -123,6 +129,7 @@ impl Options {
             from_beginning: self.from_beginning,
             progress: progress.clone(),
         };
+        let _server = telemetry::serve(self.listen.bind(USUAL_PORT)?, &[Role::Sink], Default::default())?;
         let stop = stop_on_signal()?;
         let (finish, finished) = mpsc::channel();
         thread::spawn({
@@ -143,12 +150,5 @@ impl Options {
         let Counts { delivered, retried, parked, skipped, .. } = progress.counts();
         tracing::info!("delivered {delivered}, parked {parked}, skipped {skipped}, retried {retried}");
         Ok(())
-    }
-}
-
-fn explain(error: Error) -> anyhow::Error {
-    match error {
-        Error::Setting(message) => Misuse::Call(message).into(),
-        other => other.into(),
     }
 }

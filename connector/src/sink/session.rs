@@ -10,6 +10,7 @@ use super::backoff::{Backoff, REFUSALS_MAX};
 use super::history::replay;
 use super::reader::Reader;
 use super::{Failure, Parcel, Receiver, Sink};
+use crate::telemetry::{Check, Role};
 use crate::{Error, Membership, Probe, Purpose, RejectedRecord, Result, Sender, Sparing, Stop, Topic};
 
 const NAP: Duration = Duration::from_millis(200);
@@ -27,6 +28,7 @@ struct Session<'a> {
     sender: Option<Sender>,
     receiver_trouble: Sparing,
     kafka_trouble: Sparing,
+    caught_up: Check,
 }
 
 /// An event that is being delivered.
@@ -41,8 +43,9 @@ pub(super) fn run(sink: &Sink, receiver: &mut dyn Receiver, stop: &Stop) -> Resu
     let probe = Probe::new(&sink.cluster)?;
     let membership = Membership::join(&sink.cluster, &sink.group(), &sink.cluster.topic(Topic::Events))?;
     let (receiver_trouble, kafka_trouble) = Default::default();
+    let caught_up = Check::new(Role::Sink, "has not reached the end of the events");
     let mut session =
-        Session { sink, receiver, stop, membership, probe, sender: None, receiver_trouble, kafka_trouble };
+        Session { sink, receiver, stop, membership, probe, sender: None, receiver_trouble, kafka_trouble, caught_up };
     while !stop.is_set() {
         session.serve_share()?;
     }
@@ -78,6 +81,10 @@ impl Session<'_> {
             let is_retrying = in_hand.as_ref().is_some_and(|event| event.backoff.has_failed());
             let lag = reader.lag().map(|lag| lag.max(is_retrying.into()));
             self.sink.progress.update(|counts| (counts.lag, counts.is_retrying) = (lag, is_retrying));
+            // A replacement would fare no better with the receiver, so its outage must not hold up an update.
+            if lag.is_some_and(|lag| lag == 0 || is_retrying) && self.membership.has_share() {
+                self.caught_up.confirm();
+            }
         }
         self.survive(|session| reader.commit(&session.membership)).map(drop)
     }

@@ -32,6 +32,7 @@ use schemas::Schemas;
 pub use schemas::fetch_schema;
 use topic::Duties;
 
+use crate::telemetry::{Check, Role};
 use crate::{Cluster, Defined, Definitions, Mailbox, Result, Stop, Task, keep_trying};
 
 /// Clones stand for the same worker, so one thread can watch it while another runs it.
@@ -68,6 +69,7 @@ impl Worker {
     }
 
     fn serve(&self, stop: &Stop) -> Result<()> {
+        let following = Check::new(Role::Worker, "is reading the definitions");
         self.cluster.create_topics()?;
         let mut definitions = Definitions::load(&self.cluster, stop)?;
         let (link, mut link_tasks) = Link::open(self)?;
@@ -82,6 +84,7 @@ impl Worker {
                 self.share_out(&definitions, &link, &mut topics, &unwanted);
             }
             link_tasks.iter_mut().chain(topics.values_mut().map(|(task, _)| task)).try_for_each(Task::check)?;
+            following.confirm();
             thread::park_timeout(Duration::from_millis(200));
         }
         topics.values().for_each(|(task, _)| task.request_stop());

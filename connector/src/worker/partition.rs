@@ -16,6 +16,7 @@ use super::link::Link;
 use super::opening::Seed;
 use super::reader::{Reader, Watermark};
 use super::rejected::Rejected;
+use crate::telemetry::Check;
 use crate::{Defined, Error, Mailbox, Result, Stop, wall_clock};
 
 pub(super) enum Order {
@@ -40,6 +41,7 @@ pub(super) struct Partition {
     pub retirements: Arc<[Retirement]>,
     pub checkpoints: Mailbox<Job>,
     pub schedule: Schedule,
+    pub caught_up: Check,
 }
 
 impl Partition {
@@ -72,6 +74,9 @@ impl Partition {
             let heartbeat = mem::replace(&mut last_beat, now / SECOND) != now / SECOND;
             if heartbeat {
                 self.check_run(readers)?;
+                if !readers.is_empty() && readers.iter().all(|reader| reader.is_caught_up(now)) {
+                    self.caught_up.confirm();
+                }
             }
             for update in readers.iter_mut().filter_map(|reader| reader.poll_update(now, heartbeat)) {
                 self.link.send(update);

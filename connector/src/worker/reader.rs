@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use isoline_engine::Site;
-use isoline_language::{Nanos, Source};
+use isoline_language::{Nanos, SECOND, Source};
 use isoline_readings::{Decoder, Record};
 use isoline_schemas::{Counts, SiteId, SiteUpdate};
 use rdkafka::message::Message;
@@ -19,6 +19,9 @@ use crate::{Error, MILLISECOND, Result};
 
 /// About a millisecond's work, which is as long as a directive should wait.
 const BATCH_RECORDS_MAX: usize = 1000;
+
+/// A reader is caught up while it has read everything that was written this long ago.
+const CAUGHT_UP_WITHIN: Nanos = 5 * SECOND;
 
 /// Where Confluent's serialisers can put a schema's id, instead of before the value.
 const SCHEMA_HEADER: &str = "__value_schema_id";
@@ -44,6 +47,8 @@ pub(super) struct Reader {
     next_schema_review: Nanos,
     /// The oldest that has not been reached. Chasing the newest would never arrive on a busy partition.
     watermark: Option<Watermark>,
+    /// When the last watermark that has been reached was asked for.
+    read_as_of: Nanos,
     end: i64,
     rejected: i64,
     /// What earlier decoders counted.
@@ -84,6 +89,7 @@ impl Reader {
             feed,
             next_schema_review: 0,
             watermark: None,
+            read_as_of: 0,
             end: 0,
             rejected,
             non_numeric,
@@ -94,6 +100,10 @@ impl Reader {
     /// The offsets read so far.
     pub fn span(&self) -> Range<i64> {
         self.first_offset..self.feed.next()
+    }
+
+    pub fn is_caught_up(&self, now: Nanos) -> bool {
+        now - self.read_as_of < CAUGHT_UP_WITHIN
     }
 
     pub fn handle_watermark(&mut self, watermark: Watermark) {
@@ -117,6 +127,7 @@ impl Reader {
         let has_more = !batch.site.is_ahead() && self.feed.read(&mut batch)?;
         if let Some(reached) = self.watermark.take_if(|watermark| self.feed.next() >= watermark.end) {
             self.site.handle_watermark(now, reached.asked_at);
+            self.read_as_of = reached.asked_at;
         }
         Ok(has_more)
     }

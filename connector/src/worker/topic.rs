@@ -17,6 +17,7 @@ use super::opening::Opener;
 use super::partition::{Order, Partition};
 use super::reader::Watermark;
 use super::rejected::Rejected;
+use crate::telemetry::{Check, Role};
 use crate::{
     Defined, Error, Mailbox, Membership, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, keep_trying,
     wall_clock,
@@ -33,8 +34,16 @@ pub(super) struct Duties {
 /// Post it all its duties whenever one changes.
 pub(super) fn spawn(worker: &Worker, link: &Link, topic: String, mut duties: Duties) -> (Task, Mailbox<Duties>) {
     let (worker, link) = (worker.clone(), link.clone());
+    let in_group = Check::new(Role::Worker, "is waiting for Kafka to give it its share of a topic");
     Task::with_mailbox("topic", move |stop, changes| {
-        keep_trying(stop, || Holdings::join(&worker, &link, &topic)?.serve(stop, &changes, &mut duties))
+        keep_trying(stop, || {
+            let joined = Holdings::join(&worker, &link, &topic);
+            // One monitor of a topic that is yet to be made must not hold up every worker's replacement.
+            if matches!(&joined, Err(Error::MissingTopic(missing)) if *missing == topic) {
+                in_group.confirm();
+            }
+            joined?.serve(stop, &changes, &mut duties, &in_group)
+        })
     })
 }
 
@@ -79,7 +88,13 @@ impl<'a> Holdings<'a> {
         })
     }
 
-    fn serve(mut self, stop: &Stop, changes: &mpsc::Receiver<Duties>, duties: &mut Duties) -> Result<()> {
+    fn serve(
+        mut self,
+        stop: &Stop,
+        changes: &mpsc::Receiver<Duties>,
+        duties: &mut Duties,
+        in_group: &Check,
+    ) -> Result<()> {
         let mut trouble = Sparing::default();
         let mut next_round = Instant::now();
         while !stop.is_set() {
@@ -96,6 +111,9 @@ impl<'a> Holdings<'a> {
                 self.rejected.check()?;
                 let asked = self.count_partitions().and_then(|()| self.ask_watermarks());
                 outcome = outcome.and(asked).and(self.drop_failed());
+                if outcome.is_ok() && self.membership.has_share() {
+                    in_group.confirm();
+                }
             }
             // Whatever is left undone is tried again, and the sites keep their windows meanwhile.
             match outcome {
@@ -179,6 +197,7 @@ impl<'a> Holdings<'a> {
                 retirements: duties.retirements.clone(),
                 checkpoints: self.checkpoints.jobs.clone(),
                 schedule: Schedule::default(),
+                caught_up: Check::new(Role::Worker, "has not read its partitions to their ends"),
             };
             let name = format!("partition-{partition}");
             let (task, mailbox) = Task::with_mailbox(&name, move |stop, orders| driver.run(stop, restored, &orders));
