@@ -127,6 +127,11 @@ impl Follower {
         }
     }
 
+    /// Where reading goes on, in the order of the partitions.
+    pub fn next_offsets(&self) -> Vec<i64> {
+        self.cursors.values().map(|cursor| cursor.next).collect()
+    }
+
     pub fn has_reached(&self, partition: i32, offset: i64) -> bool {
         self.cursors.get(&partition).is_some_and(|cursor| cursor.next >= offset)
             || position(&self.consumer, &self.topic, partition).is_some_and(|position| position >= offset)

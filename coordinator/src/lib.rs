@@ -8,6 +8,7 @@
 //! This crate is internal to isoline, and its interface may change in any version.
 
 pub mod admin;
+pub mod api;
 mod committer;
 mod expiry;
 mod inputs;

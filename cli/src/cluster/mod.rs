@@ -19,7 +19,9 @@ pub use connection::{Connection, start_logging};
 pub use events::parse_event;
 use isoline_connector::Error;
 use isoline_coordinator::admin::AdminError;
+pub use listen::Listen;
 pub use produce::read_records;
+pub use roles::{COORDINATOR_PORT, stop_on_signal};
 use roles::{CoordinatorCommand, Role, RoleCommand};
 
 use crate::failure::Misuse;

@@ -23,7 +23,7 @@ pub const RUN_EXAMPLES: &str = "\
 Example:
   isoline run --brokers kafka:9092";
 
-const COORDINATOR_PORT: u16 = 7420;
+pub const COORDINATOR_PORT: u16 = 7420;
 const WORKER_PORT: u16 = 7421;
 
 /// Leaving a group takes an answer from the broker, which may never come.
@@ -60,7 +60,8 @@ impl RoleCommand {
         let coordinates = roles.iter().any(|role| matches!(role, Role::Coordinator(_)));
         let listener = self.listen.bind(if coordinates { COORDINATOR_PORT } else { WORKER_PORT })?;
         let kinds: Vec<_> = roles.iter().map(Role::kind).collect();
-        let _server = telemetry::serve(listener, &kinds, Default::default())?;
+        let routes = if coordinates { isoline_coordinator::api::routes(&cluster) } else { Default::default() };
+        let _server = telemetry::serve(listener, &kinds, routes)?;
         cluster.wait_for_access(coordinates, &interrupted).map_err(explain)?;
         let spawn = |role: &Role| {
             let cluster = cluster.clone();

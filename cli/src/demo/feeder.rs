@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::ensure;
 use isoline_connector::{Cluster, Purpose, Sender, Stop, Worker, wall_clock};
-use isoline_language::Nanos;
+use isoline_language::{Nanos, SECOND};
 
 /// At most two batches are unread, and a batch overshoots by at most one row of 1 MiB.
 const BATCH_BYTES: usize = 1 << 20;
@@ -12,10 +12,10 @@ const BATCH_BYTES: usize = 1 << 20;
 const RECORD_OVERHEAD_BYTES: usize = 32;
 
 /// Each batch is a stretch of time across all partitions, so none falls behind and has late readings.
-pub struct Feeder<'a> {
+pub struct Feeder {
     sender: Sender,
-    worker: &'a Worker,
-    topic: &'a str,
+    worker: Worker,
+    topic: String,
     /// Nodes are dealt out in turn, which leaves no partition empty.
     partition_of: HashMap<String, usize>,
     /// How many records each partition has been sent.
@@ -31,18 +31,18 @@ pub struct Feeder<'a> {
     origin: Option<(Nanos, Nanos)>,
 }
 
-impl<'a> Feeder<'a> {
+impl Feeder {
     pub fn new(
         cluster: &Cluster,
-        worker: &'a Worker,
-        topic: &'a str,
+        worker: &Worker,
+        topic: &str,
         partitions: usize,
         speed: Option<Nanos>,
     ) -> anyhow::Result<Self> {
         Ok(Feeder {
             sender: Sender::new(cluster, Purpose::Bulk)?,
-            worker,
-            topic,
+            worker: worker.clone(),
+            topic: topic.into(),
             partition_of: HashMap::new(),
             ends: vec![0; partitions],
             earlier_ends: vec![0; partitions],
@@ -55,7 +55,8 @@ impl<'a> Feeder<'a> {
     }
 
     pub fn send(&mut self, time: Nanos, node: &str, value: &[u8]) -> anyhow::Result<()> {
-        ensure!(time <= self.started, "the data runs into the future, which a worker would wait for; use `backtest`");
+        let is_past = time <= self.started || self.speed.is_some();
+        ensure!(is_past, "the data runs into the future, which a worker would wait for; use `backtest`");
         if self.batch_bytes == 0 {
             self.earlier_ends.clone_from(&self.ends);
         }
@@ -64,24 +65,34 @@ impl<'a> Feeder<'a> {
             self.partition_of.insert(node.into(), partition);
             partition
         });
-        self.sender.send(self.topic, Some(partition as i32), Some(node.as_bytes()), Some(value))?;
+        self.sender.send(&self.topic, Some(partition as i32), Some(node.as_bytes()), Some(value))?;
         self.ends[partition] += 1;
         self.batch_bytes += node.len() + value.len() + RECORD_OVERHEAD_BYTES;
         self.newest = Some(time);
         Ok(())
     }
 
-    pub fn is_batch_full(&self) -> bool {
+    /// Sends nothing unless there is room. `send_next` sends one reading; both return false when there is none left.
+    pub fn send_batch(
+        &mut self,
+        mut send_next: impl FnMut(&mut Feeder) -> anyhow::Result<bool>,
+    ) -> anyhow::Result<bool> {
+        let mut has_more = true;
+        if self.has_room() {
+            while has_more && !self.is_batch_full() {
+                has_more = send_next(self)?;
+            }
+            self.batch_bytes = 0;
+            self.sender.flush(&Stop::default())?;
+        }
+        Ok(has_more)
+    }
+
+    fn is_batch_full(&self) -> bool {
         self.batch_bytes >= BATCH_BYTES || self.is_ahead_of_time()
     }
 
-    pub fn end_batch(&mut self) -> anyhow::Result<()> {
-        self.batch_bytes = 0;
-        self.sender.flush(&Stop::default())?;
-        Ok(())
-    }
-
-    pub fn has_room(&mut self) -> bool {
+    fn has_room(&mut self) -> bool {
         if self.origin.is_none() && self.is_all_read() {
             self.origin = self.newest.map(|first| (first, wall_clock()));
         }
@@ -102,11 +113,20 @@ impl<'a> Feeder<'a> {
 
     fn is_ahead_of_time(&self) -> bool {
         self.speed.zip(self.newest).is_some_and(|(speed, newest)| {
-            self.origin.is_none_or(|(first, since)| (newest - first) / speed > wall_clock() - since)
+            let now = wall_clock();
+            // A fleet that has caught up with the present goes on in real time.
+            newest > now || self.origin.is_none_or(|(first, since)| (newest - first) / speed > now - since)
         })
     }
 
+    /// Time that was lost in waiting for the worker is then not made up in a rush.
+    pub fn forgive_delay(&mut self) {
+        if let (Some(speed), Some(newest), Some((first, since))) = (self.speed, self.newest, &mut self.origin) {
+            *since = (*since).max(wall_clock() - (newest - *first) / speed - SECOND);
+        }
+    }
+
     fn has_read(&self, ends: &[i64]) -> bool {
-        (0..).zip(ends).all(|(partition, &end)| self.worker.position(self.topic, partition) >= Some(end))
+        (0..).zip(ends).all(|(partition, &end)| self.worker.position(&self.topic, partition) >= Some(end))
     }
 }

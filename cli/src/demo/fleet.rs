@@ -24,6 +24,7 @@ pub struct Fleet {
     start: Nanos,
     period: Nanos,
     sent: usize,
+    total: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,11 +47,12 @@ impl Fleet {
     pub fn new(seed: u64, start: Nanos, period: Nanos) -> Self {
         let mut noise = Pcg64::seed_from_u64(seed);
         let racks = (0..RACKS).map(|index| Rack::new(index, &mut noise)).collect();
-        Self { racks, noise, start, period, sent: 0 }
+        Self { racks, noise, start, period, sent: 0, total: (DURATION / period) as usize * RACKS }
     }
 
-    fn total(&self) -> usize {
-        (DURATION / self.period) as usize * RACKS
+    /// The damper sticks again in each further [`DURATION`].
+    pub fn endless(self) -> Self {
+        Self { total: usize::MAX, ..self }
     }
 }
 
@@ -58,7 +60,7 @@ impl Iterator for Fleet {
     type Item = FleetReading;
 
     fn next(&mut self) -> Option<FleetReading> {
-        if self.sent == self.total() {
+        if self.sent == self.total {
             return None;
         }
         let index = self.sent % RACKS;
@@ -70,7 +72,8 @@ impl Iterator for Fleet {
         let rack = &self.racks[index];
         let load = rack.load(minute);
         let healthy = 0.08 * (load - MEAN_LOAD) + rack.draught;
-        let faulty = if index.is_multiple_of(2) { 2.1 } else { -2.1 } + 0.1 * healthy;
+        let (aisle, offset) = if index.is_multiple_of(2) { ("east", 2.1) } else { ("west", -2.1) };
+        let faulty = offset + 0.1 * healthy;
         let temperature = SET_POINT + healthy + fault(minute) * (faulty - healthy);
 
         let temperature = temperature + self.noise.random_range(-0.1..0.1);
@@ -78,12 +81,14 @@ impl Iterator for Fleet {
         let time = self.start + elapsed;
         let node = format!("rack-{:02}", index + 1);
         let stamp = jiff::Timestamp::from_nanosecond(time.into()).expect("every i64 of nanoseconds is in range");
-        let json = format!(r#"{{"time":"{stamp}","rack":"{node}","temperature":{temperature:.2},"load":{load:.0}}}"#);
+        let json = format!(
+            r#"{{"time":"{stamp}","rack":"{node}","aisle":"{aisle}","temperature":{temperature:.2},"load":{load:.0}}}"#
+        );
         Some(FleetReading { time, node, json })
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let left = self.total() - self.sent;
+        let left = self.total - self.sent;
         (left, Some(left))
     }
 }
@@ -109,6 +114,7 @@ impl Rack {
 
 /// How far the damper is from where it should be, from 0 to 1.
 fn fault(minute: f64) -> f64 {
+    let minute = minute % (DURATION / MINUTE) as f64;
     let ramp = |from: f64| {
         let part = ((minute - from) / 8.0).clamp(0.0, 1.0);
         part * part * (3.0 - 2.0 * part)

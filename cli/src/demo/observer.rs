@@ -68,11 +68,11 @@ impl Observer {
     }
 
     /// Prints the rest, and returns how many events there were and the coordinator's last word.
-    pub fn finish(mut self) -> anyhow::Result<(u64, Status)> {
+    pub fn finish(&mut self) -> anyhow::Result<(u64, Status)> {
         let mut events = Vec::new();
         self.events.read_to_end(&Stop::default(), |record| events.extend(parse_event(record)))?;
         self.print(events)?;
-        Ok((self.printed, self.status))
+        Ok((self.printed, self.status.clone()))
     }
 
     fn last_ticks(&self) -> impl Iterator<Item = Nanos> {

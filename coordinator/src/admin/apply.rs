@@ -7,6 +7,7 @@ use isoline_language::{Monitor, MonitorFile, Start};
 use isoline_readings::Decoder;
 use isoline_schemas::MonitorState;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::plan::{Change, Current, Outcome, Plan};
 use super::store::monitors_in;
@@ -21,7 +22,7 @@ pub struct ApplyOptions {
     pub dry_run: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Applied {
     /// One for each monitor and pattern of the file, and then for each that is pruned.
     pub changes: Vec<Change>,
@@ -31,9 +32,7 @@ pub struct Applied {
 /// Stores all of the file or nothing.
 pub fn apply(cluster: &Cluster, file: &MonitorFile, options: ApplyOptions) -> Result<Applied> {
     let (mut sample, mut warnings) = (Sample::default(), Vec::new());
-    if let Some(source) = &file.source {
-        let decoder = Decoder::new(source, &fields_of(file));
-        let decoder = decoder.map_err(|error| AdminError::Invalid(format!("in [source], {error}")))?;
+    if let Some((source, decoder)) = file.source.as_ref().zip(decoder_of(file)?) {
         sample = Sample::read(cluster, &source.topic, decoder)?;
         warnings = sample.warnings(source);
     }
@@ -67,6 +66,11 @@ pub fn apply(cluster: &Cluster, file: &MonitorFile, options: ApplyOptions) -> Re
         writes.commit(cluster)?;
     }
     Ok(Applied { changes, warnings })
+}
+
+pub(crate) fn decoder_of(file: &MonitorFile) -> Result<Option<Decoder>> {
+    let decoder = file.source.as_ref().map(|source| Decoder::new(source, &fields_of(file)));
+    decoder.transpose().map_err(|error| AdminError::Invalid(format!("in [source], {error}")))
 }
 
 fn monitor_states(cluster: &Cluster) -> Result<HashMap<String, MonitorState>> {

@@ -1,19 +1,28 @@
 //! Removing a monitor or a pattern.
 
-use isoline_connector::Cluster;
+use isoline_connector::{Cluster, Definitions};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::store::{Changes, monitors_in, require};
 use super::{Result, load_definitions, patterns_naming};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Deleted {
     pub warnings: Vec<String>,
 }
 
 pub fn delete(cluster: &Cluster, name: &str) -> Result<Deleted> {
+    delete_if(cluster, name, |stored| require("monitor or pattern", name, stored.names()))
+}
+
+pub(crate) fn delete_if(
+    cluster: &Cluster,
+    name: &str,
+    check: impl FnOnce(&Definitions) -> Result<()>,
+) -> Result<Deleted> {
     let stored = load_definitions(cluster)?;
-    require("monitor or pattern", name, stored.names())?;
+    check(&stored)?;
     let mut warnings: Vec<_> = patterns_naming(&stored, name).iter().map(|user| orphan_warning(user, name)).collect();
     if stored.unreadable().any(|other| other == name) {
         warnings.push(format!("deleting `{name}`, whose definition this isoline cannot read"));

@@ -17,6 +17,7 @@ pub use sample::{FIELDS_SHOWN_MAX, Sample, fields_of};
 pub use send::{Sent, send};
 pub use status::{CoordinatorRow, MonitorRow, PatternRow, Report, SiteRow, latest_status, status};
 pub use store::{Changes, monitors_in, require_monitor};
+pub(crate) use {apply::decoder_of, delete::delete_if, status::merged, store::no_such};
 
 pub type Result<T> = std::result::Result<T, AdminError>;
 

@@ -6,10 +6,11 @@ use isoline_connector::{Defined, DefinedPattern, Definitions};
 use isoline_language::{Monitor, MonitorFile, Nanos, Pattern, Start, naming_problems};
 use isoline_schemas::{Definition, MonitorState};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{AdminError, ApplyOptions, Changes, Result};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Change {
     pub name: String,
     pub outcome: Outcome,
@@ -18,7 +19,7 @@ pub struct Change {
     pub keys: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Added,

@@ -6,10 +6,11 @@ use isoline_language::origin_of;
 use isoline_readings::parse_outside_event;
 use isoline_schemas::OutsideEvent;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{AdminError, Result, load_definitions, patterns_naming, timestamp};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Sent {
     pub event: String,
     pub time: String,

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use isoline_connector::{Cluster, DefinedPattern, Error, Follower, Message, Origin, Stop, Topic, wall_clock};
+use isoline_connector::{
+    Cluster, DefinedPattern, Definitions, Error, Follower, Message, Origin, Stop, Topic, wall_clock,
+};
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Counts, InputCounts, MonitorStatus, PatternStatus, SiteStatus, Status, decode};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{Result, load_definitions, not_installed, timestamp};
 use crate::expiry::expiry_of;
@@ -14,23 +17,24 @@ use crate::expiry::expiry_of;
 const SILENCE_MAX: Nanos = 10 * SECOND;
 
 /// The shape of `status --json`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Report {
     pub coordinator: CoordinatorRow,
     pub monitors: Vec<MonitorRow>,
     pub patterns: Vec<PatternRow>,
+    #[schema(value_type = BTreeMap<String, i64>)]
     pub inputs: InputCounts,
     pub sites: Vec<SiteRow>,
     pub warnings: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct CoordinatorRow {
     pub active: bool,
     pub last_heard: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct MonitorRow {
     pub name: String,
     pub state: String,
@@ -45,7 +49,7 @@ pub struct MonitorRow {
     pub baseline: i64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct SiteRow {
     pub topic: String,
     pub location: String,
@@ -55,10 +59,11 @@ pub struct SiteRow {
     pub lost: bool,
     pub reports: i64,
     #[serde(flatten)]
+    #[schema(value_type = BTreeMap<String, i64>)]
     pub counts: Counts,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct PatternRow {
     pub name: String,
     /// `starting`, `ok` or `stalled`.
@@ -79,26 +84,44 @@ pub struct PatternRow {
 
 pub fn status(cluster: &Cluster) -> Result<Report> {
     let definitions = load_definitions(cluster)?;
-    let status = latest_status(cluster).map_err(not_installed)?;
-    let readable = definitions.current().map(|(definition, _)| (definition.name.as_str(), Ok(definition.version)));
-    let unreadable = definitions.unreadable_definitions().map(|(name, why)| (name, Err(why)));
-    let mut report = Report::new(readable.chain(unreadable).collect(), definitions.patterns(), status, wall_clock());
-    for (key, why) in definitions.unreadable_retirements() {
-        report.warnings.push(format!("the retirement `{key}` cannot be read: {why}"));
-    }
-    Ok(report)
+    Ok(Report::of(&definitions, latest_status(cluster).map_err(not_installed)?))
 }
 
 /// It may be old, so look at its time.
 pub fn latest_status(cluster: &Cluster) -> isoline_connector::Result<Option<Status>> {
     let topic = cluster.topic(Topic::Status);
-    let mut newest = None;
-    Follower::open(cluster, &topic, Origin::Last(1))?
-        .read_to_end(&Stop::default(), |record| newest = Some(decode(record.payload().unwrap_or_default())))?;
-    newest.transpose().map_err(|error| Error::failed(format!("read the last record of `{topic}`"), error))
+    let mut newest = BTreeMap::new();
+    Follower::open(cluster, &topic, Origin::Last(1))?.read_to_end(&Stop::default(), |record| {
+        newest.insert(record.partition(), decode(record.payload().unwrap_or_default()));
+    })?;
+    let newest = newest.into_values().collect::<std::result::Result<Vec<Status>, _>>();
+    newest.map(merged).map_err(|error| Error::failed(format!("read the last record of `{topic}`"), error))
+}
+
+/// Joins the latest status of each partition. One that has fallen silent is left out, since it would pass for news.
+pub(crate) fn merged(statuses: impl IntoIterator<Item = Status>) -> Option<Status> {
+    let mut statuses: Vec<Status> = statuses.into_iter().collect();
+    statuses.sort_by_key(|status| status.time);
+    let mut whole = statuses.pop()?;
+    for part in statuses.into_iter().filter(|part| whole.time.saturating_sub(part.time) < SILENCE_MAX) {
+        whole.monitors.extend(part.monitors);
+        whole.patterns.extend(part.patterns);
+    }
+    Some(whole)
 }
 
 impl Report {
+    pub(crate) fn of(definitions: &Definitions, status: Option<Status>) -> Report {
+        let readable = definitions.current().map(|(definition, _)| (definition.name.as_str(), Ok(definition.version)));
+        let unreadable = definitions.unreadable_definitions().map(|(name, why)| (name, Err(why)));
+        let mut report =
+            Report::new(readable.chain(unreadable).collect(), definitions.patterns(), status, wall_clock());
+        for (key, why) in definitions.unreadable_retirements() {
+            report.warnings.push(format!("the retirement `{key}` cannot be read: {why}"));
+        }
+        report
+    }
+
     /// `versions` has each monitor's version, or the reason why its definition cannot be read.
     fn new<'a>(
         versions: BTreeMap<&str, std::result::Result<i64, &str>>,

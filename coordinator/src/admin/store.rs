@@ -72,7 +72,7 @@ pub(super) fn require<'a>(kind: &str, name: &str, known: impl Iterator<Item = &'
     if known.contains(&name) { Ok(()) } else { Err(AdminError::NotFound(no_such(kind, name, &known))) }
 }
 
-fn no_such(kind: &str, name: &str, known: &[&str]) -> String {
+pub(crate) fn no_such(kind: &str, name: &str, known: &[&str]) -> String {
     let distance = |other: &str| strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase());
     let closest = known.iter().min_by_key(|other| distance(other));
     match closest.filter(|other| distance(other) <= other.len().div_ceil(3)) {

@@ -1,0 +1,113 @@
+//! A worker, a coordinator and their page, on librdkafka's in-process broker.
+
+use std::time::Duration;
+use std::{iter, thread};
+
+use anyhow::Context;
+use isoline_connector::server::{Listener, Server};
+use isoline_connector::telemetry::{self, Role};
+use isoline_connector::{Cluster, EventFormat, Task, Topic, Worker, wall_clock};
+use isoline_coordinator::admin::{Changes, first_definition, first_pattern_definition};
+use isoline_coordinator::api;
+use isoline_language::Nanos;
+use isoline_schemas::Status;
+use rdkafka::mocking::MockCluster;
+use rdkafka::producer::DefaultProducerContext;
+
+use super::feeder::Feeder;
+use super::observer::Observer;
+use crate::monitor_file::LoadedFile;
+use crate::terminal::note;
+
+const PARTITIONS_MAX: usize = 8;
+
+pub struct System {
+    pub partitions: usize,
+    topic: String,
+    pause: Duration,
+    cluster: Cluster,
+    _server: Server,
+    observer: Observer,
+    worker: Worker,
+    roles: [Task; 2],
+    /// It is dropped last, since the others take their leave of it.
+    _broker: MockCluster<'static, DefaultProducerContext>,
+}
+
+impl System {
+    pub fn start(file: &LoadedFile, nodes: usize, listener: Listener, pause: Duration) -> anyhow::Result<System> {
+        // A site with fewer than two nodes has to wait seconds for the others' time.
+        let partitions = (nodes / 2).clamp(1, PARTITIONS_MAX);
+        let broker = MockCluster::new(1).context("cannot start the embedded broker")?;
+        let properties = [
+            // This broker sits out an empty fetch even when a record arrives meanwhile.
+            ("fetch.wait.max.ms", &*pause.as_millis().to_string()),
+            // It delays a classic group's first member by three seconds.
+            ("group.protocol", "consumer"),
+            // The feeder makes its own batches.
+            ("linger.ms", "1"),
+        ]
+        .map(|(key, value)| (key.into(), value.into()));
+        let cluster = Cluster::new(&broker.bootstrap_servers(), properties.into(), "isoline-demo")?;
+        let topic = file.source()?.topic.clone();
+        let own_topics = Topic::ALL.map(|topic| (cluster.topic(topic), 1));
+        for (name, partitions) in iter::once((topic.clone(), partitions as i32)).chain(own_topics) {
+            broker.create_topic(&name, partitions, 1).with_context(|| format!("cannot create the topic `{name}`"))?;
+        }
+        let now = wall_clock();
+        let mut changes = Changes::default();
+        file.monitors.iter().for_each(|monitor| changes.define(&first_definition(monitor, now, None)));
+        // A `ttl` runs by the wall clock, which says nothing about a replay.
+        file.patterns.iter().for_each(|pattern| changes.define(&first_pattern_definition(pattern, None, now, None)));
+        changes.commit(&cluster)?;
+
+        let url = listener.url();
+        let server = telemetry::serve(listener, &[Role::Worker, Role::Coordinator], api::routes(&cluster))?;
+        note(format_args!("The page is at {url}\n"));
+        let observer = Observer::new(&cluster, &file.monitors)?;
+        let worker = Worker::new(cluster.clone());
+        let roles = [
+            Task::spawn("worker", {
+                let worker = worker.clone();
+                move |stop| worker.run(stop)
+            }),
+            Task::spawn("standby", {
+                let cluster = cluster.clone();
+                move |stop| isoline_coordinator::run(&cluster, EventFormat::Json, stop)
+            }),
+        ];
+        Ok(System { partitions, topic, pause, cluster, _server: server, observer, worker, roles, _broker: broker })
+    }
+
+    pub fn feeder(&self, speed: Option<Nanos>) -> anyhow::Result<Feeder> {
+        Feeder::new(&self.cluster, &self.worker, &self.topic, self.partitions, speed)
+    }
+
+    pub fn check(&mut self) -> anyhow::Result<()> {
+        Ok(self.roles.iter_mut().try_for_each(Task::check)?)
+    }
+
+    /// Prints what has happened, and pauses.
+    pub fn attend(&mut self) -> anyhow::Result<()> {
+        self.check()?;
+        self.observer.catch_up()?;
+        thread::park_timeout(self.pause);
+        Ok(())
+    }
+
+    /// Prints the events up to the last reading, and returns how many there were and the coordinator's last word.
+    pub fn finish(&mut self, last_reading: Nanos) -> anyhow::Result<(u64, Status)> {
+        self.observer.end_at(last_reading);
+        self.worker.end_input(last_reading);
+        while !self.observer.has_seen_the_end() {
+            self.attend()?;
+        }
+        self.observer.finish()
+    }
+}
+
+impl Drop for System {
+    fn drop(&mut self) {
+        self.roles.iter().for_each(Task::request_stop);
+    }
+}

@@ -1,0 +1,202 @@
+//! What is known of each monitor's past: the values that were found exactly, and when it was firing.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+
+use isoline_connector::MILLISECOND;
+use isoline_language::Nanos;
+use isoline_schemas::{Definition, Event};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::admin::timestamp;
+
+/// For each monitor.
+const GROUPS_MAX: usize = 100;
+/// For each group.
+const POINTS_MAX: usize = 1000;
+const SPANS_MAX: usize = 100;
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct History {
+    /// The time up to which the verdict is known.
+    pub settled: Option<String>,
+    /// The one that the points and spans are of.
+    group: Option<String>,
+    /// Those of which something is held, firing ones first.
+    groups: Vec<String>,
+    /// In time order. The value between two of them is not known.
+    points: Vec<Point>,
+    spans: Vec<Span>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct Point {
+    time: String,
+    value: Option<f64>,
+    threshold: Option<f64>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct Span {
+    from: String,
+    /// Null while it is still firing.
+    to: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Histories(HashMap<String, BTreeMap<Option<String>, Course>>);
+
+/// Each part has a stamp by the wall clock, as versions are, which tells whether it came before a definition.
+#[derive(Default)]
+struct Course {
+    points: BTreeMap<Nanos, Stamped<[Option<f64>; 2]>>,
+    ended: VecDeque<Stamped<[Nanos; 2]>>,
+    /// It needs no stamp, since a monitor's deletion resolves it.
+    firing_since: Option<Nanos>,
+}
+
+type Stamped<T> = (Nanos, T);
+
+impl Histories {
+    pub fn add_points(&mut self, monitor: &str, version: Nanos, points: Vec<isoline_schemas::Point>) {
+        for point in points {
+            if let Some(course) = self.course(monitor, point.group) {
+                course.add_point(point.time, (version, [point.value, point.threshold]));
+            }
+        }
+    }
+
+    /// `written` is the record's timestamp.
+    pub fn add_event(&mut self, event: &Event, written: Nanos) {
+        let time = event.time.parse::<jiff::Timestamp>().ok().and_then(|it| Nanos::try_from(it.as_nanosecond()).ok());
+        let Some(time) = time.filter(|_| matches!(&*event.state, "firing" | "resolved" | "value")) else { return };
+        let Some(course) = self.course(&event.monitor, event.group.clone()) else { return };
+        // A timestamp is rounded down.
+        let stamp = written.saturating_add(MILLISECOND - 1);
+        if event.value.is_some() {
+            course.add_point(time, (stamp, [event.value, event.threshold]));
+        }
+        if event.state == "firing" {
+            course.firing_since.get_or_insert(time);
+        } else if let Some(from) = course.firing_since.take().filter(|_| event.reason.as_deref() != Some("deleted")) {
+            if course.ended.len() == SPANS_MAX {
+                course.ended.pop_front();
+            }
+            course.ended.push_back((stamp, [from, time]));
+        }
+    }
+
+    pub fn keep_only(&mut self, names: &HashSet<&str>) {
+        self.0.retain(|name, _| names.contains(name.as_str()));
+    }
+
+    /// Without a `group`, it is of the first one. Earlier versions' values are left out, being of another formula.
+    pub fn of(&self, definition: &Definition, group: Option<String>) -> History {
+        let Some(courses) = self.0.get(&definition.name) else { return History { group, ..History::default() } };
+        let mut held: Vec<_> = (courses.iter())
+            .filter(|(_, course)| {
+                course.points(definition).next().is_some() || course.spans(definition).next().is_some()
+            })
+            .collect();
+        held.sort_by_key(|(_, course)| course.firing_since.is_none());
+        let groups: Vec<String> = held.into_iter().filter_map(|(name, _)| name.clone()).collect();
+        let group = group.or_else(|| groups.first().cloned());
+        let course = courses.get(&group);
+        let points = course.iter().flat_map(|course| course.points(definition)).collect();
+        let spans = course.iter().flat_map(|course| course.spans(definition)).collect();
+        History { settled: None, group, groups, points, spans }
+    }
+
+    /// A new group takes the place of the one that has been quiet for longest, unless all are firing.
+    fn course(&mut self, monitor: &str, group: Option<String>) -> Option<&mut Course> {
+        let courses = self.0.entry(monitor.into()).or_default();
+        if courses.len() >= GROUPS_MAX && !courses.contains_key(&group) {
+            let quiet = courses.iter().filter(|(_, course)| course.firing_since.is_none());
+            let stalest = quiet.min_by_key(|(_, course)| course.points.keys().next_back())?.0.clone();
+            courses.remove(&stalest);
+        }
+        Some(courses.entry(group).or_default())
+    }
+}
+
+impl Course {
+    fn add_point(&mut self, time: Nanos, point: Stamped<[Option<f64>; 2]>) {
+        self.points.insert(time, point);
+        if self.points.len() > POINTS_MAX {
+            // A monitor that is applied again may begin earlier than its namesake ended, so stamps come first.
+            let oldest = self.points.iter().find(|(_, (stamp, _))| *stamp < point.0).filter(|_| self.is_behind(time));
+            let oldest = oldest.or(self.points.first_key_value()).map_or(time, |(&time, _)| time);
+            self.points.remove(&oldest);
+        }
+    }
+
+    fn is_behind(&self, time: Nanos) -> bool {
+        self.points.keys().next_back().is_some_and(|&newest| time < newest)
+    }
+
+    fn points(&self, definition: &Definition) -> impl Iterator<Item = Point> {
+        let current = self.points.iter().filter(|(_, (stamp, _))| *stamp >= definition.version);
+        current.map(|(&time, &(_, [value, threshold]))| Point { time: timestamp(time), value, threshold })
+    }
+
+    fn spans(&self, definition: &Definition) -> impl Iterator<Item = Span> {
+        let ended = self.ended.iter().filter(|(stamp, _)| *stamp >= definition.incarnation);
+        let ended = ended.map(|&(_, [from, to])| Span { from: timestamp(from), to: Some(timestamp(to)) });
+        ended.chain(self.firing_since.map(|from| Span { from: timestamp(from), to: None }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use isoline_language::SECOND;
+
+    use super::*;
+
+    fn definition(incarnation: i64, version: i64) -> Definition {
+        let (incarnation, version) = (incarnation * SECOND, version * SECOND);
+        Definition { name: "m".into(), incarnation, version, text: String::new(), start: None }
+    }
+
+    fn add(histories: &mut Histories, group: Option<&str>, state: &str, second: i64) {
+        let (time, group) = (timestamp(second * SECOND), group.map(Into::into));
+        let event =
+            Event { monitor: "m".into(), group, state: state.into(), time, value: Some(1.0), ..Event::default() };
+        histories.add_event(&event, second * SECOND);
+    }
+
+    #[test]
+    fn a_change_keeps_the_spans_and_a_namesake_keeps_nothing() {
+        let mut histories = Histories::default();
+        add(&mut histories, None, "firing", 10);
+        add(&mut histories, None, "stalled", 15);
+        add(&mut histories, None, "resolved", 20);
+        let sizes = |definition| {
+            let history = histories.of(&definition, None);
+            (history.points.len(), history.spans.len())
+        };
+        assert_eq!([definition(0, 0), definition(0, 30), definition(30, 30)].map(sizes), [(2, 1), (0, 1), (0, 0)]);
+    }
+
+    #[test]
+    fn firing_groups_come_first_and_outlast_the_cap() {
+        let mut histories = Histories::default();
+        add(&mut histories, Some("z"), "firing", 0);
+        (1..=2 * GROUPS_MAX as i64).for_each(|at| add(&mut histories, Some(&at.to_string()), "value", at));
+        let history = histories.of(&definition(0, 0), None);
+        assert_eq!((history.groups.len(), history.group.as_deref()), (GROUPS_MAX, Some("z")));
+        assert!(history.spans[0].to.is_none() && history.groups.contains(&(2 * GROUPS_MAX).to_string()));
+    }
+
+    #[test]
+    fn the_newest_points_and_spans_are_kept() {
+        let mut histories = Histories::default();
+        (0..2000).for_each(|at| add(&mut histories, None, ["firing", "resolved"][at as usize % 2], at));
+        let history = histories.of(&definition(0, 0), None);
+        assert_eq!((history.points.len(), history.spans.len()), (POINTS_MAX, SPANS_MAX));
+        assert_eq!(history.points[0].time, timestamp(1000 * SECOND));
+
+        let early = isoline_schemas::Point { time: 0, group: None, value: None, threshold: None };
+        histories.add_points("m", 5000 * SECOND, vec![early]);
+        assert_eq!(histories.of(&definition(5000, 5000), None).points.len(), 1);
+    }
+}
