@@ -3,17 +3,19 @@
 mod backtest;
 mod check;
 mod cluster;
+mod completions;
 mod data_files;
 mod demo;
 mod event_printer;
 mod failure;
 mod monitor_file;
 mod progress;
+mod simulate;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +41,8 @@ enum Command {
     Backtest(backtest::BacktestCommand),
     #[command(flatten)]
     Cluster(cluster::ClusterCommand),
+    Simulate(simulate::Simulate),
+    Completions(completions::Completions),
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
@@ -47,6 +51,8 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Check(check) => check.run(),
         Command::Backtest(backtest) => backtest.run(),
         Command::Cluster(command) => command.run(),
+        Command::Simulate(simulate) => simulate.run(),
+        Command::Completions(completions) => completions.run(Cli::command()),
     }
 }
 
@@ -59,8 +65,6 @@ fn main() -> ExitCode {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

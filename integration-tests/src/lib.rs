@@ -3,6 +3,7 @@
 //! It needs Java, Maven, Python and kcat. When a test fails, the log of each process is printed.
 
 mod broker;
+mod deployment;
 mod http;
 mod nodes;
 mod other_avro;
@@ -16,6 +17,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use broker::{Broker, free_port};
+pub use deployment::{Container, deployment_tool};
 pub use http::{HttpRequest, HttpServer};
 pub use nodes::Nodes;
 pub use other_avro::OtherAvro;

@@ -1,7 +1,7 @@
 //! `isoline demo`: the real worker and coordinator in one process, on librdkafka's in-process broker.
 
 mod feeder;
-mod fleet;
+pub mod fleet;
 mod observer;
 mod system;
 

@@ -2,6 +2,7 @@
 
 mod backtest;
 mod check;
+mod completions;
 mod examples;
 mod formats;
 mod patterns;

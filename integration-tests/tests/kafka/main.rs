@@ -1,6 +1,8 @@
 //! One test binary, so that tests which mostly wait can overlap.
 
 mod avro;
+mod chart;
+mod compose;
 mod crashes;
 mod failures;
 mod live;

@@ -1,0 +1,46 @@
+{{- $files := list }}
+{{- range $name, $_ := .Values.monitors.files }}{{ if hasSuffix ".toml" $name }}{{ $files = append $files $name }}{{ end }}{{ end }}
+{{- if and .Values.monitors.files (not $files) }}{{ fail "monitors.files has no name that ends in .toml" }}{{ end }}
+{{- if $files }}
+{{- $job := dict "root" . "component" "monitors" "settings" .Values.monitors "variables" dict }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "isoline.metadata" $job | nindent 2 }}
+data: {{ toJson .Values.monitors.files }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "isoline.metadata" $job | nindent 2 }}
+  annotations:
+    helm.sh/hook: post-install,post-upgrade,post-rollback
+    # It stays until the next, so that its log can be read.
+    helm.sh/hook-delete-policy: before-hook-creation
+spec:
+  backoffLimit: 3
+  template:
+    metadata:
+      labels: {{ toJson (merge (include "isoline.selector" $job | fromYaml) (default dict .Values.monitors.podLabels)) }}
+      {{- with .Values.monitors.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      restartPolicy: Never
+      {{- include "isoline.pod" $job | nindent 6 }}
+        - name: monitors
+          configMap: { name: {{ include "isoline.name" $job }} }
+      {{- /* Init containers run in order, so all files but the last get one. */}}
+      {{- range $index, $file := $files }}
+      {{- if eq $file (last $files) }}
+      containers:
+      {{- else if eq $index 0 }}
+      initContainers:
+      {{- end }}
+        {{- $args := list "apply" (printf "/etc/isoline/monitors/%s" $file) }}
+        {{- if $.Values.monitors.prune }}{{ $args = append $args "--prune" }}{{ end }}
+        - name: apply-{{ $index }}
+          {{- include "isoline.container" (set $job "args" $args) | nindent 10 }}
+            - { name: monitors, mountPath: /etc/isoline/monitors, readOnly: true }
+      {{- end }}
+{{- end }}

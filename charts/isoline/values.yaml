@@ -1,0 +1,96 @@
+# No secret goes in these values. Each `...Secret` is {name: SECRET, key: KEY}, and names one that you have made.
+
+image:
+  # Build the Dockerfile, and push it where your cluster can pull it.
+  repository: isoline
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The token that guards the page, the API and /metrics. It must exist.
+tokenSecret: { name: isoline, key: token }
+
+kafka:
+  # HOST:PORT, separated by commas. If it is empty, the properties must have bootstrap.servers.
+  brokers: kafka:9092
+  # The start of the names of isoline's own topics and groups.
+  prefix: isoline
+  createTopics: true
+  # A file of client properties. The whole Secret is mounted at /etc/isoline/kafka, so it can hold certificates too.
+  propertiesSecret: {}
+
+# A schema registry, for Avro.
+registry:
+  url: ""
+  # USER:PASSWORD, or a bearer token.
+  credentialsSecret: {}
+  caSecret: {}
+
+# The three kinds of role also take extraEnv, podAnnotations, podLabels, nodeSelector, tolerations, affinity,
+# topologySpreadConstraints and priorityClassName.
+worker:
+  enabled: true
+  replicas: 2
+  extraArgs: []
+  resources:
+    requests: { cpu: 250m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+coordinator:
+  enabled: true
+  # One is active, and the rest stand by.
+  replicas: 2
+  # json, avro or avro-single-object
+  eventsFormat: json
+  extraArgs: []
+  resources:
+    requests: { cpu: 100m, memory: 128Mi }
+    limits: { memory: 1Gi }
+
+# By name, which is also that of the sink's consumer group.
+sinks: {}
+#  pager:
+#    kind: webhook               # or alertmanager, or proton
+#    url: https://example.org/   # or urlSecret
+#    only: [uneven-cooling]
+#    fromBeginning: false
+#    caSecret: {}
+#    headerSecrets:
+#      Authorization: { name: pager, key: authorization }
+
+# What a sink has unless it says otherwise.
+sinkDefaults:
+  replicas: 1
+  resources:
+    requests: { cpu: 20m, memory: 64Mi }
+    limits: { memory: 256Mi }
+
+# A job applies these after each install, upgrade and rollback.
+monitors:
+  # Text by file name. Those that end in .toml are applied in the order of their names, and may refer to the others.
+  files: {}
+  # Also delete the monitors of each file's topic that it does not name. Keep to one file for each topic.
+  prune: false
+  resources:
+    requests: { cpu: 50m, memory: 64Mi }
+    limits: { memory: 512Mi }
+
+# Variables for every container, in Kubernetes' form: ISOLINE_LOG or OTEL_EXPORTER_OTLP_ENDPOINT, for example.
+extraEnv: []
+
+# For each role with more than one replica.
+disruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: { type: RuntimeDefault }
+
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: { drop: [ALL] }

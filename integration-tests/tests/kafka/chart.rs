@@ -1,0 +1,188 @@
+//! What the Helm chart renders, and its containers as plain processes.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use isoline_integration_tests::{Broker, Container, HttpServer, Process, deployment_tool, wait_for};
+use serde_json::{Value, from_value, json};
+use tempfile::TempDir;
+
+const EVERYTHING: [&str; 2] = ["--values", "charts/isoline/ci/everything-values.yaml"];
+
+fn template(release: &str, options: &[&str]) -> Process {
+    Process::spawn(deployment_tool("helm").args(["template", release, "charts/isoline"]).args(options))
+}
+
+/// The objects, by `KIND/NAME`.
+fn render(release: &str, options: &[&str]) -> BTreeMap<String, Value> {
+    let rendered = template(release, options).succeed();
+    let objects = rendered.split("\n---\n").map(|text| serde_yaml_ng::from_str::<Value>(text).unwrap());
+    objects.map(|it| (format!("{}/{}", text(&it["kind"]), text(&it["metadata"]["name"])), it)).collect()
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn containers(workload: &Value) -> impl Iterator<Item = &Value> {
+    ["initContainers", "containers"].into_iter().flat_map(|key| items(&workload["spec"]["template"]["spec"][key]))
+}
+
+#[test]
+fn the_values_choose_the_objects() {
+    let names = |options: &[&str]| render("isoline", options).into_keys().collect::<Vec<_>>().join(" ");
+    assert_eq!(
+        names(&[]),
+        "Deployment/isoline-coordinator Deployment/isoline-worker PodDisruptionBudget/isoline-coordinator \
+         PodDisruptionBudget/isoline-worker Service/isoline-coordinator"
+    );
+    assert_eq!(
+        names(&["--set=worker.enabled=false,coordinator.replicas=1"]),
+        "Deployment/isoline-coordinator Service/isoline-coordinator"
+    );
+    assert_eq!(names(&["--set=coordinator.enabled=false,disruptionBudget.enabled=false"]), "Deployment/isoline-worker");
+
+    let long = render(&"1".repeat(53), &EVERYTHING);
+    assert_eq!(long.len(), render("isoline", &EVERYTHING).len());
+    assert!(long.values().all(|object| text(&object["metadata"]["name"]).len() <= 63));
+}
+
+#[test]
+fn wrong_values_are_refused() {
+    for (setting, blamed) in [
+        ("worker.replica=3", "replica"),
+        ("tokenSecret.name=", "tokenSecret"),
+        ("kafka.brokers=", "kafka.brokers"),
+        ("kafka.propertiesSecret.name=kafka", "propertiesSecret"),
+        ("sinks.pager.kind=webhook", "url"),
+        ("sinks.pager.kind=mail,sinks.pager.url=http://pager", "kind"),
+        ("monitors.files.fleet=text", ".toml"),
+    ] {
+        let mut helm = template("isoline", &["--set", setting]);
+        assert!(!helm.wait().success() && helm.stderr().contains(blamed), "{setting}: {}", helm.stderr());
+    }
+}
+
+#[test]
+fn pods_are_confined_and_text_stays_text() {
+    let objects = render("isoline", &EVERYTHING);
+    let workloads: Vec<_> = objects.values().filter(|object| object["spec"]["template"].is_object()).collect();
+    assert_eq!(workloads.len(), 5);
+    for workload in &workloads {
+        assert_eq!(workload["spec"]["template"]["spec"]["securityContext"]["runAsNonRoot"], true);
+        for container in containers(workload) {
+            assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
+            assert!(container["resources"]["limits"]["memory"].is_string());
+        }
+    }
+    for (name, object) in objects.iter().filter(|(_, object)| object["spec"]["selector"].is_object()) {
+        let selector = &object["spec"]["selector"];
+        let selector = selector.get("matchLabels").unwrap_or(selector);
+        let selected = workloads.iter().filter(|it| it["spec"]["template"]["metadata"]["labels"] == *selector);
+        assert_eq!(
+            selected.map(|it| &it["metadata"]["name"]).collect::<Vec<_>>(),
+            [&object["metadata"]["name"]],
+            "{name}"
+        );
+    }
+
+    let values: Value =
+        serde_yaml_ng::from_str(include_str!("../../../charts/isoline/ci/everything-values.yaml")).unwrap();
+    assert_eq!(objects["ConfigMap/isoline-monitors"]["data"], values["monitors"]["files"]);
+    let container = |name: &str| containers(&objects[&format!("Deployment/isoline-{name}")]).next().unwrap();
+    assert_eq!(container("worker")["args"][3], "client.rack=$$(ISOLINE_TOKEN): {{ .Release.Name }}");
+    let url = json!({"name": "ISOLINE_SINK_URL", "value": "http://alertmanager:9093/$$(ISOLINE_TOKEN)"});
+    assert!(items(&container("sink-alerts")["env"]).contains(&url));
+    let key = json!({"secretKeyRef": {"name": "pager", "key": "api-key"}});
+    let header = json!({"name": "ISOLINE_SINK_HEADER_X_API_KEY", "valueFrom": key});
+    assert!(items(&container("sink-pager")["env"]).contains(&header));
+}
+
+/// Does for a container what Kubernetes would.
+struct Kubelet<'a> {
+    objects: &'a BTreeMap<String, Value>,
+    secrets: Value,
+    /// Each address in the values, and what stands in for it.
+    hosts: [(&'a str, String); 3],
+}
+
+impl Kubelet<'_> {
+    fn start(&self, workload: &Value, container: &Value, root: &Path) -> Container {
+        for mount in items(&container["volumeMounts"]) {
+            let volumes = items(&workload["spec"]["template"]["spec"]["volumes"]);
+            let volume = volumes.iter().find(|volume| volume["name"] == mount["name"]).unwrap();
+            let files = match volume.get("configMap") {
+                Some(map) => &self.objects[&format!("ConfigMap/{}", text(&map["name"]))]["data"],
+                None => &self.secrets[text(&volume["secret"]["secretName"])],
+            };
+            let folder = root.join(text(&mount["mountPath"]).trim_start_matches('/'));
+            fs::create_dir_all(&folder).unwrap();
+            files.as_object().unwrap().iter().for_each(|(name, it)| fs::write(folder.join(name), text(it)).unwrap());
+        }
+        let variable = |variable: &Value| {
+            let secret = &variable["valueFrom"]["secretKeyRef"];
+            let value =
+                variable.get("value").unwrap_or_else(|| &self.secrets[text(&secret["name"])][text(&secret["key"])]);
+            (text(&variable["name"]).to_owned(), text(value).to_owned())
+        };
+        let relocate = |text: &str| {
+            let text = text.replace("$$", "$").replace("/etc/isoline", &format!("{}/etc/isoline", root.display()));
+            self.hosts.iter().fold(text, |text, (host, stand_in)| text.replace(host, stand_in))
+        };
+        let arguments: Vec<String> = from_value(container["args"].clone()).unwrap();
+        Container::start(&arguments, items(&container["env"]).iter().map(variable).collect(), relocate)
+    }
+}
+
+fn certificate() -> String {
+    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=authority";
+    let pem = Process::spawn(Command::new("openssl").args(request.split(' '))).succeed();
+    pem[pem.find("-----BEGIN CERTIFICATE").unwrap()..].into()
+}
+
+#[test]
+fn its_containers_apply_the_monitors_and_pass_their_probes() {
+    let objects = render("isoline", &EVERYTHING);
+    let (broker, receiver) = (Broker::shared(), HttpServer::start(|_| (200, "{}".into())));
+    broker.create_topic("chart-readings", 2);
+    let kubelet = Kubelet {
+        objects: &objects,
+        secrets: json!({
+            "isoline": {"token": "open-sesame"},
+            "kafka": {"client.properties": "client.rack=west"},
+            "registry": {"credentials": "user:password"},
+            "authority": {"ca.pem": certificate()},
+            "pager": {"url": receiver.url(), "api-key": "key"},
+        }),
+        hosts: [
+            ("kafka:9092", broker.address()),
+            ("http://registry:8081", receiver.url()),
+            ("http://alertmanager:9093", receiver.url()),
+        ],
+    };
+    let folder = TempDir::new().unwrap();
+    let start = |name: &str, container| kubelet.start(&objects[name], container, &folder.path().join(name));
+
+    let job = "Job/isoline-monitors";
+    let applied: String = containers(&objects[job]).map(|it| start(job, it).process.succeed()).collect();
+    assert_eq!(applied, "hot: added\nafter-deploy: added\n");
+
+    let deployments = objects.iter().filter(|(_, object)| object["kind"] == "Deployment");
+    let specs = deployments.flat_map(|(name, object)| containers(object).map(move |spec| (name, spec)));
+    let mut running: Vec<_> = specs.map(|(name, spec)| (name, spec, start(name, spec))).collect();
+    assert_eq!(running.len(), 4);
+    for (name, spec, container) in &mut running {
+        let port = &spec["ports"][0];
+        assert_eq!(container.declared_address, Some(format!("0.0.0.0:{}", port["containerPort"])));
+        for probe in ["livenessProbe", "readinessProbe"].map(|probe| &spec[probe]["httpGet"]) {
+            assert_eq!(probe["port"], port["name"]);
+            wait_for(&format!("{name} to pass {probe}"), || container.get(text(&probe["path"]), None));
+        }
+    }
+}
