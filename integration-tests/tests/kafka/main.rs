@@ -1,5 +1,6 @@
 //! One test binary, so that tests which mostly wait can overlap.
 
+mod api;
 mod avro;
 mod chart;
 mod compose;
