@@ -10,7 +10,6 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use indicatif::HumanCount;
-use isoline_connector::server::Listener;
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::Status;
 use tracing::level_filters::LevelFilter;
@@ -21,7 +20,7 @@ use crate::progress;
 use crate::terminal::{counted, note};
 use feeder::Feeder;
 use fleet::Fleet;
-use system::System;
+use system::{Page, System};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,13 +65,13 @@ pub struct Demo {
 impl Demo {
     pub fn run(self) -> anyhow::Result<()> {
         start_logging(LevelFilter::WARN);
-        let listener = self.listen.bind(COORDINATOR_PORT)?;
+        let page = Page { listener: self.listen.bind(COORDINATOR_PORT)?, takes_changes: self.serve };
         let Some(monitors) = &self.monitors else {
-            return if self.serve { simulate_for_ever(listener) } else { simulate(listener) };
+            return if self.serve { simulate_for_ever(page) } else { simulate(page) };
         };
         let file = LoadedFile::load(monitors)?;
         let mut records = read_records(&file, &self.data)?;
-        let mut system = System::start(&file, records.summary().nodes.unwrap_or(usize::MAX), listener, BRISK)?;
+        let mut system = System::start(&file, records.summary().nodes.unwrap_or(usize::MAX), page, BRISK)?;
         replay(&mut system, records.total(), None, |feeder| {
             let Some(record) = records.next_record()? else { return Ok(false) };
             feeder.send(record.time, record.node, record.value).map(|()| true)
@@ -89,8 +88,8 @@ impl Demo {
     }
 }
 
-fn start_hall(listener: Listener, pause: Duration) -> anyhow::Result<System> {
-    System::start(&LoadedFile::parse("the demo's monitors", fleet::MONITORS)?, fleet::RACKS, listener, pause)
+fn start_hall(page: Page, pause: Duration) -> anyhow::Result<System> {
+    System::start(&LoadedFile::parse("the demo's monitors", fleet::MONITORS)?, fleet::RACKS, page, pause)
 }
 
 fn send_from(fleet: &mut Fleet, feeder: &mut Feeder) -> anyhow::Result<bool> {
@@ -98,7 +97,7 @@ fn send_from(fleet: &mut Fleet, feeder: &mut Feeder) -> anyhow::Result<bool> {
     feeder.send(reading.time, &reading.node, reading.json.as_bytes()).map(|()| true)
 }
 
-fn simulate(listener: Listener) -> anyhow::Result<()> {
+fn simulate(page: Page) -> anyhow::Result<()> {
     note(format_args!(
         "Simulating two hours in a hall of {} racks. A stuck damper will send one aisle's cold air to the other,\n\
          while the mean temperature stays put and no rack reads anything unusual.",
@@ -106,17 +105,17 @@ fn simulate(listener: Listener) -> anyhow::Result<()> {
     ));
     let mut fleet = Fleet::new(1, FLEET_START, SECOND);
     let readings = fleet.len() as u64;
-    replay(&mut start_hall(listener, BRISK)?, readings, Some(FLEET_SPEED), |feeder| send_from(&mut fleet, feeder))
+    replay(&mut start_hall(page, BRISK)?, readings, Some(FLEET_SPEED), |feeder| send_from(&mut fleet, feeder))
 }
 
-fn simulate_for_ever(listener: Listener) -> anyhow::Result<()> {
+fn simulate_for_ever(page: Page) -> anyhow::Result<()> {
     let interrupted = stop_on_signal()?;
     note(format_args!(
         "Simulating a hall of {} racks, {SERVED_SPEED} times faster than life, until you press Ctrl-C. Every two of its \
          hours\na damper sticks. The topic `racks` has the fields time, rack, aisle, temperature and load.",
         fleet::RACKS
     ));
-    let mut system = start_hall(listener, RELAXED)?;
+    let mut system = start_hall(page, RELAXED)?;
     let mut fleet = Fleet::new(1, FLEET_START, SERVED_PERIOD).endless();
     let mut feeder = system.feeder(Some(SERVED_SPEED))?;
     while !interrupted.is_set() {

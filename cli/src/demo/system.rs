@@ -4,7 +4,11 @@ use std::time::Duration;
 use std::{iter, thread};
 
 use anyhow::Context;
-use isoline_connector::server::{Listener, Server};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use isoline_connector::server::{Listener, Server, refusal};
 use isoline_connector::telemetry::{self, Role};
 use isoline_connector::{Cluster, EventFormat, Task, Topic, Worker, wall_clock};
 use isoline_coordinator::admin::{Changes, first_definition, first_pattern_definition};
@@ -21,6 +25,11 @@ use crate::terminal::note;
 
 const PARTITIONS_MAX: usize = 8;
 
+pub struct Page {
+    pub listener: Listener,
+    pub takes_changes: bool,
+}
+
 pub struct System {
     pub partitions: usize,
     topic: String,
@@ -35,7 +44,7 @@ pub struct System {
 }
 
 impl System {
-    pub fn start(file: &LoadedFile, nodes: usize, listener: Listener, pause: Duration) -> anyhow::Result<System> {
+    pub fn start(file: &LoadedFile, nodes: usize, page: Page, pause: Duration) -> anyhow::Result<System> {
         // A site with fewer than two nodes has to wait seconds for the others' time.
         let partitions = (nodes / 2).clamp(1, PARTITIONS_MAX);
         let broker = MockCluster::new(1).context("cannot start the embedded broker")?;
@@ -61,8 +70,12 @@ impl System {
         file.patterns.iter().for_each(|pattern| changes.define(&first_pattern_definition(pattern, None, now, None)));
         changes.commit(&cluster)?;
 
-        let url = listener.url();
-        let server = telemetry::serve(listener, &[Role::Worker, Role::Coordinator], api::routes(&cluster))?;
+        let url = page.listener.url();
+        let mut routes = api::routes(&cluster);
+        if !page.takes_changes {
+            routes = routes.layer(middleware::from_fn(refuse_changes));
+        }
+        let server = telemetry::serve(page.listener, &[Role::Worker, Role::Coordinator], routes)?;
         note(format_args!("The page is at {url}\n"));
         let observer = Observer::new(&cluster, &file.monitors)?;
         let worker = Worker::new(cluster.clone());
@@ -104,6 +117,14 @@ impl System {
         }
         self.observer.finish()
     }
+}
+
+/// A replay would wait for ever for a monitor that had been deleted.
+async fn refuse_changes(request: Request, next: Next) -> Response {
+    if request.method().is_safe() || request.uri().path() == "/api/v1/validate" {
+        return next.run(request).await;
+    }
+    refusal(StatusCode::CONFLICT, "this demo takes no changes; start it with --serve")
 }
 
 impl Drop for System {

@@ -19,6 +19,7 @@ use super::refusal::Refusal;
 
 /// A quarter of an hour.
 const STATUSES_REREAD: i64 = 900;
+const RECOUNT_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct View {
     pub cluster: Cluster,
@@ -58,7 +59,10 @@ impl View {
             let (cluster, shared) = (self.cluster.clone(), self.shared.clone());
             Task::spawn("view", move |stop| {
                 keep_trying(stop, || {
-                    follow(&cluster, &shared, stop).inspect_err(|error| shared.replace(Err(error.to_string())))
+                    while !stop.is_set() {
+                        follow(&cluster, &shared, stop).inspect_err(|error| shared.replace(Err(error.to_string())))?;
+                    }
+                    Ok(())
                 })
             })
         });
@@ -98,13 +102,13 @@ impl Shared {
     }
 }
 
+/// Returns early if the events topic gains partitions, which a follower does not notice.
 fn follow(cluster: &Cluster, shared: &Shared, stop: &Stop) -> Result<()> {
     let definitions = Definitions::load(cluster, stop)?;
     let (probe, topic) = (Probe::new(cluster)?, cluster.topic(Topic::Events));
     let partitions = probe.partitions(&topic)?;
     let reread = (EVENTS_MAX / partitions.len().max(1)) as i64;
     let mut events = Follower::open_partitions(cluster, &probe, &topic, &partitions, Origin::Last(reread))?;
-    drop(probe);
     let mut statuses = Follower::open(cluster, &cluster.topic(Topic::Status), Origin::Last(STATUSES_REREAD))?;
     let mut state = State {
         definitions,
@@ -118,7 +122,14 @@ fn follow(cluster: &Cluster, shared: &Shared, stop: &Stop) -> Result<()> {
     state.forget_deleted();
     shared.replace(Ok(state));
 
+    let mut counted_at = Instant::now();
     while !stop.is_set() {
+        if counted_at.elapsed() > RECOUNT_INTERVAL {
+            if probe.partitions(&topic).is_ok_and(|now| now != partitions) {
+                break;
+            }
+            counted_at = Instant::now();
+        }
         let take_in = |state: &mut State| {
             if state.definitions.refresh()? {
                 state.forget_deleted();

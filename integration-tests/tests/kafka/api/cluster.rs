@@ -43,4 +43,8 @@ fn a_standby_that_starts_later_tells_the_same_story() {
     let mut resumed = standby.stream("", &[&format!("Last-Event-ID: {}", firing.id)]);
     assert_eq!(resumed.read_until(|event| event["state"] != "stalled" && event["state"] != "recovered"), resolved);
     standby.get_when("status", |it| it["coordinator"]["active"] == true && it["sites"][1].is_object());
+
+    broker.grow_topic("api.events", 4);
+    let gap = stream.read_until(|data| data["message"].is_string());
+    assert_eq!((&*gap.kind, gap.id.split('.').count()), ("gap", 4));
 }

@@ -86,3 +86,10 @@ fn what_is_applied_fires_and_can_be_deleted() {
     assert_eq!(history["spans"], json!([]));
     api.process.terminate();
 }
+
+#[test]
+fn a_demo_that_is_to_end_takes_no_changes() {
+    let api = Served::start(isoline().arg("demo").env_remove("ISOLINE_TOKEN"));
+    api.call("DELETE monitors/uneven-cooling", &[], "").refuses(409, "--serve");
+    api.call("POST validate", &[], FILE).ok();
+}
