@@ -41,6 +41,15 @@ fn read_certificates(path: &Path) -> Result<RootCerts> {
     Ok(RootCerts::new_with_certs(&certificates))
 }
 
+/// Some of the client's errors quote the URL or the answer.
+pub(crate) fn without_secrets(error: &ureq::Error) -> String {
+    use ureq::Error::*;
+    match error {
+        Io(_) | Timeout(_) | HostNotFound | ConnectionFailed | Tls(_) | NativeTls(_) => error.to_string(),
+        _ => "the exchange was not valid HTTP; check the URL's scheme and port, and any proxy".into(),
+    }
+}
+
 /// A service's URL. It shows only its scheme, host and port, since the rest may hold a secret.
 #[derive(Clone)]
 pub struct Endpoint(Uri);

@@ -49,6 +49,11 @@ pub use worker::{Worker, fetch_schema, source_record};
 
 pub const MILLISECOND: Nanos = 1_000_000;
 
+/// `HOST:PID`
+fn process_name() -> String {
+    format!("{}:{}", gethostname::gethostname().to_string_lossy(), std::process::id())
+}
+
 pub fn wall_clock() -> Nanos {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as Nanos)
 }

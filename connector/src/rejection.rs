@@ -3,7 +3,7 @@
 use rdkafka::message::{Header, Message, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
-use crate::{Result, Sender};
+use crate::{Result, Sender, Sparing};
 
 /// The copy of a record that could not be read.
 #[derive(Debug, PartialEq)]
@@ -51,9 +51,12 @@ impl RejectedRecord {
         self.key.as_ref().map_or(0, Vec::len) + self.value.len()
     }
 
-    /// For the log. `topic` is where the copy goes.
-    pub fn warning(&self, topic: &str) -> String {
-        format!("rejected the record at {} ({}: {}); see `{topic}`", self.position(), self.reason, self.detail)
+    /// `copied_to` is the topic where the copy goes.
+    pub fn warn(&self, log: &mut Sparing, copied_to: &str) {
+        if let Some(left_out) = log.admit() {
+            let RejectedRecord { topic, partition, offset, reason, detail, .. } = self;
+            tracing::warn!(topic, partition, offset, reason, detail, copied_to, left_out, "rejected the record");
+        }
     }
 
     /// The value is the record's own, the key is its position, and headers hold the rest.

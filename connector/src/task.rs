@@ -1,11 +1,12 @@
 //! Threads: stopping them, writing to them, and carrying on after their failures.
 
 use std::fmt::Display;
-use std::panic;
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
+use std::{mem, panic};
 
 use crate::{Error, Result};
 
@@ -122,15 +123,19 @@ pub struct Sparing {
 
 impl Sparing {
     pub fn warn(&mut self, message: impl Display) {
+        if let Some(left_out) = self.admit() {
+            tracing::warn!(left_out, "{message}");
+        }
+    }
+
+    /// If it is time for a warning, gives its field `left_out`: how many were left out since the last, if any.
+    pub fn admit(&mut self) -> Option<Option<NonZeroU64>> {
         if self.last.is_some_and(|last| last.elapsed() < WARNING_INTERVAL) {
             self.left_out += 1;
-            return;
+            return None;
         }
-        match self.left_out {
-            0 => tracing::warn!("{message}"),
-            count => tracing::warn!("{message} ({count} more since the last such warning)"),
-        }
-        *self = Sparing { last: Some(Instant::now()), left_out: 0 };
+        self.last = Some(Instant::now());
+        Some(NonZeroU64::new(mem::take(&mut self.left_out)))
     }
 }
 

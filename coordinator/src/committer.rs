@@ -7,9 +7,11 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_connector::{Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic};
+use isoline_connector::{Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic, wall_clock};
 use isoline_engine::Step;
 use isoline_schemas::{Downlink, Event, Progress, StateKey, Status, Stored, encode};
+
+use crate::metrics::DetectionDelay;
 
 /// The least time between transactions that hold no event. A replay settles far more often than that.
 const QUIET_COMMIT_INTERVAL: Duration = Duration::from_millis(50);
@@ -110,6 +112,7 @@ impl Output {
     fn serve(&self, stop: &Stop, batches: &mpsc::Receiver<Batch>) -> Result<()> {
         let (mut pending, mut weight) = (Batch::default(), 0);
         let mut next_quiet_commit = Instant::now();
+        let delay = DetectionDelay::new();
         while !stop.is_set() {
             for batch in batches.try_iter() {
                 weight += batch.weight();
@@ -126,6 +129,8 @@ impl Output {
                 if batch.needs_transaction() {
                     self.writer.transact(|| self.write(&batch))?;
                     next_quiet_commit = Instant::now() + QUIET_COMMIT_INTERVAL;
+                    let now = wall_clock();
+                    batch.events.iter().for_each(|event| delay.record(event, now));
                 }
                 self.announce(batch)?;
             }

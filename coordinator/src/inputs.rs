@@ -100,7 +100,7 @@ impl Inputs {
                 Ok(()) => self.counts.events += 1,
                 Err((reason, detail)) => {
                     let copy = RejectedRecord::new(&record, reason, &detail).cut_to(COPY_BYTES_MAX);
-                    self.rejections.warn(copy.warning(&self.rejected_topic));
+                    copy.warn(&mut self.rejections, &self.rejected_topic);
                     self.counts.rejected += 1;
                     rejected.push(copy);
                 }

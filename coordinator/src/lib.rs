@@ -12,6 +12,7 @@ pub mod api;
 mod committer;
 mod expiry;
 mod inputs;
+mod metrics;
 mod shard;
 
 use std::collections::BTreeMap;
@@ -34,6 +35,7 @@ pub fn run(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
 }
 
 fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
+    let activity = metrics::ACTIVITY.post(false);
     let events = EventWriter::new(cluster, format)?;
     cluster.create_topics()?;
     let violations = cluster.topic(Topic::Violations);
@@ -57,6 +59,7 @@ fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
         for partition in membership.held() {
             shards.entry(partition).or_insert_with(|| Shard::spawn(cluster, partition, events.clone()));
         }
+        activity.update(|is_active| *is_active = !shards.is_empty());
         if Instant::now() >= next_round {
             next_round = Instant::now() + WATERMARK_INTERVAL;
             // Starting again fences whoever else is writing, so it waits for the group's word on who holds the partition.

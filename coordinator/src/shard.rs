@@ -22,6 +22,7 @@ use isoline_schemas::{Definition, Directive, Downlink, Status, Uplink, decode};
 use crate::committer::{Batch, Committer};
 use crate::expiry::Expiry;
 use crate::inputs::{Horizon, Inputs};
+use crate::metrics::{self, Tally};
 
 const STEP_INTERVAL: Duration = Duration::from_millis(100);
 const STATUS_INTERVAL: Duration = Duration::from_secs(1);
@@ -103,7 +104,7 @@ impl Term {
             partition,
         };
         begun.pass_on_definitions();
-        tracing::info!("the coordinator is active, in term {term}");
+        tracing::info!(term, "the coordinator is active");
         Ok(begun)
     }
 
@@ -112,6 +113,7 @@ impl Term {
         let mut pending: Option<Watermark> = None;
         let mut read_as_of: Option<Instant> = None;
         let mut next_status = Instant::now();
+        let tally = Tally::post();
         while !stop.is_set() {
             if self.definitions.refresh()? {
                 self.pass_on_definitions();
@@ -160,6 +162,11 @@ impl Term {
                 next_status = Instant::now() + STATUS_INTERVAL;
                 Status { inputs: self.inputs.counts, ..self.coordinator.take_status(now) }
             });
+            for sync in &step.syncs {
+                metrics::trace(sync, now);
+                tally.update(|tally| tally.count(sync));
+            }
+            status.iter().for_each(|status| tally.update(|tally| tally.set_status(status)));
             let expired =
                 status.as_ref().map(|it| self.expiry.take_due(now, self.definitions.patterns(), &it.patterns));
             step.state.extend(self.inputs.take_change());

@@ -1,12 +1,11 @@
 //! The options that name a cluster.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use isoline_connector::{Cluster, Error, Properties, read_properties};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
+use super::log::LogFormat;
 use super::registry::RegistryOptions;
 use crate::failure::Misuse;
 
@@ -32,6 +31,10 @@ pub struct Connection {
     /// Never create isoline's own topics; if any is missing, fail and print the commands that create it
     #[arg(long)]
     no_create_topics: bool,
+
+    /// How the log is written to standard error; ISOLINE_LOG sets its level
+    #[arg(long, value_name = "FORMAT", env = "ISOLINE_LOG_FORMAT", default_value = "text", help_heading = "Log")]
+    log_format: LogFormat,
 
     #[command(flatten)]
     registry: RegistryOptions,
@@ -61,7 +64,7 @@ impl Connection {
         let brokers = self.brokers.clone().or_else(|| brokers_in(&properties)).ok_or_else(no_brokers)?;
         let cluster = Cluster::new(&brokers, properties, &self.prefix);
         let cluster = cluster.map(|cluster| cluster.with_topic_creation(!self.no_create_topics));
-        start_logging(LevelFilter::INFO);
+        self.log_format.start(LevelFilter::INFO);
         let cluster = cluster.and_then(|cluster| Ok(cluster.with_registry(self.registry.registry()?)));
         cluster.map_err(|error| Misuse::Call(error.to_string()))
     }
@@ -80,14 +83,4 @@ pub fn not_yet_installed(error: Error) -> anyhow::Error {
         }
         _ => error.into(),
     }
-}
-
-/// Logs to standard error, at `level` unless `ISOLINE_LOG` says otherwise.
-pub fn start_logging(level: LevelFilter) {
-    let filter = EnvFilter::builder().with_default_directive(level.into()).with_env_var("ISOLINE_LOG").from_env_lossy();
-    // The HTTP client would log URLs and the bytes that it sends, with their credentials.
-    let silenced = ["ureq=off", "ureq_proto=off"].map(|directive| directive.parse().expect("it is a directive"));
-    let filter = silenced.into_iter().fold(filter, EnvFilter::add_directive);
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
-    log.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
 }

@@ -61,7 +61,7 @@ impl RoleCommand {
         let listener = self.listen.bind(if coordinates { COORDINATOR_PORT } else { WORKER_PORT })?;
         let kinds: Vec<_> = roles.iter().map(Role::kind).collect();
         let routes = if coordinates { isoline_coordinator::api::routes(&cluster) } else { Default::default() };
-        let _server = telemetry::serve(listener, &kinds, routes)?;
+        let _telemetry = telemetry::Telemetry::start(listener, &kinds, routes).map_err(explain)?;
         cluster.wait_for_access(coordinates, &interrupted).map_err(explain)?;
         let spawn = |role: &Role| {
             let cluster = cluster.clone();

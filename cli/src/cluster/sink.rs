@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use isoline_connector::sink::{Client, Counts, Kind, Progress, Sink, proton_definition};
-use isoline_connector::telemetry::{self, Role};
+use isoline_connector::telemetry::{Role, Telemetry};
 use isoline_language::is_name;
 use jiff::SignedDuration;
 
@@ -129,7 +129,8 @@ impl Options {
             from_beginning: self.from_beginning,
             progress: progress.clone(),
         };
-        let _server = telemetry::serve(self.listen.bind(USUAL_PORT)?, &[Role::Sink], Default::default())?;
+        let listener = self.listen.bind(USUAL_PORT)?;
+        let _telemetry = Telemetry::start(listener, &[Role::Sink], Default::default()).map_err(explain)?;
         let stop = stop_on_signal()?;
         let (finish, finished) = mpsc::channel();
         thread::spawn({
@@ -148,7 +149,7 @@ impl Options {
             }
         }
         let Counts { delivered, retried, parked, skipped, .. } = progress.counts();
-        tracing::info!("delivered {delivered}, parked {parked}, skipped {skipped}, retried {retried}");
+        tracing::info!(delivered, parked, skipped, retried, "the sink has stopped");
         Ok(())
     }
 }

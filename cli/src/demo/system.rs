@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::Response;
 use isoline_connector::server::{Listener, Server, refusal};
-use isoline_connector::telemetry::{self, Role};
+use isoline_connector::telemetry::{Role, Telemetry};
 use isoline_connector::{Cluster, EventFormat, Task, Topic, Worker, wall_clock};
 use isoline_coordinator::admin::{Changes, first_definition, first_pattern_definition};
 use isoline_coordinator::api;
@@ -35,7 +35,7 @@ pub struct System {
     topic: String,
     pause: Duration,
     cluster: Cluster,
-    _server: Server,
+    _telemetry: Telemetry,
     observer: Observer,
     worker: Worker,
     roles: [Task; 2],
@@ -75,7 +75,7 @@ impl System {
         if !page.takes_changes {
             routes = routes.layer(middleware::from_fn(refuse_changes));
         }
-        let server = telemetry::serve(page.listener, &[Role::Worker, Role::Coordinator], routes)?;
+        let telemetry = Telemetry::start(page.listener, &[Role::Worker, Role::Coordinator], routes)?;
         note(format_args!("The page is at {url}\n"));
         let observer = Observer::new(&cluster, &file.monitors)?;
         let worker = Worker::new(cluster.clone());
@@ -89,7 +89,17 @@ impl System {
                 move |stop| isoline_coordinator::run(&cluster, EventFormat::Json, stop)
             }),
         ];
-        Ok(System { partitions, topic, pause, cluster, _server: server, observer, worker, roles, _broker: broker })
+        Ok(System {
+            partitions,
+            topic,
+            pause,
+            cluster,
+            _telemetry: telemetry,
+            observer,
+            worker,
+            roles,
+            _broker: broker,
+        })
     }
 
     pub fn feeder(&self, speed: Option<Nanos>) -> anyhow::Result<Feeder> {

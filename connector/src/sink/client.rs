@@ -8,7 +8,7 @@ use ureq::Agent;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
 use super::Failure;
-use crate::http::{self, Endpoint};
+use crate::http::{self, Endpoint, without_secrets};
 use crate::{Error, Result};
 
 /// The rest of such a variable's name is a header's, with `_` for `-`.
@@ -82,15 +82,6 @@ fn advice(status: StatusCode) -> &'static str {
         401 | 403 => " (check the credentials)",
         404 | 405 => " (check the URL)",
         _ => "",
-    }
-}
-
-/// Some of the client's errors quote the URL or the answer.
-fn without_secrets(error: &ureq::Error) -> String {
-    use ureq::Error::*;
-    match error {
-        Io(_) | Timeout(_) | HostNotFound | ConnectionFailed | Tls(_) | NativeTls(_) => error.to_string(),
-        _ => "the exchange was not valid HTTP; check the URL's scheme and port, and any proxy".into(),
     }
 }
 

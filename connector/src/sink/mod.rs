@@ -5,6 +5,7 @@ mod alerts;
 mod backoff;
 mod client;
 mod history;
+mod metrics;
 mod proton;
 mod reader;
 mod session;
@@ -75,7 +76,8 @@ impl Progress {
 impl Sink {
     /// Runs until `stop` is set. Only a wrong setting is returned.
     pub fn run(&self, kind: Kind, client: Client, stop: &Stop) -> Result<()> {
-        tracing::info!("delivering to {client} as the group `{}`", self.group());
+        tracing::info!(receiver = %client, group = self.group(), "delivering");
+        let _metrics = metrics::post(self);
         // It outlives the sessions, so that alerts are kept alive while Kafka is away.
         let mut receiver: Box<dyn Receiver> = match kind {
             Kind::Proton => Box::new(proton::Proton::new(client)),

@@ -61,7 +61,7 @@ impl Session<'_> {
         let mut reader = Reader::open(self.sink, &self.membership, &self.probe, &held)?;
         self.receiver.resume(&|handle| replay(self.sink, &self.probe, reader.places(), self.stop, handle))?;
         if !held.is_empty() {
-            tracing::info!("following `{}`, partitions {held:?}", self.sink.cluster.topic(Topic::Events));
+            tracing::info!(topic = self.sink.cluster.topic(Topic::Events), partitions = ?held, "following the events");
         }
         let (mut in_hand, mut lag_due) = (None, Instant::now());
         while !self.stop.is_set() && self.still_holds(&held)? {
@@ -167,7 +167,7 @@ impl Session<'_> {
         };
         copy.send(sender, &topic)?;
         sender.flush(self.stop)?;
-        tracing::warn!("{}", copy.warning(&topic));
+        copy.warn(&mut Sparing::default(), &topic);
         self.sink.progress.update(|counts| counts.parked += 1);
         Ok(())
     }

@@ -1,20 +1,43 @@
 //! What a process tells its operator: whether it is ready, its metrics and its spans.
+//!
+//! These belong to the process, as its log does. Until [`Telemetry::start`] is called, nothing reads them.
 
 mod board;
+mod collector;
+mod export;
+mod metrics;
 mod readiness;
 
 use axum::Router;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::routing::get;
+pub use board::Notice;
+use export::Exporters;
+pub use metrics::{Durations, Metric, Metrics, Observer};
+use prometheus::{Registry, TEXT_FORMAT, TextEncoder};
 pub use readiness::{Check, Role};
 
 use crate::Result;
-use crate::server::{Listener, Server};
+use crate::server::{Listener, Server, refusal};
 
-/// Serves the health checks of a process that has these roles, beside its `guarded` routes.
-pub fn serve(listener: Listener, roles: &[Role], guarded: Router) -> Result<Server> {
-    tracing::info!(url = %listener.url(), "listening");
-    listener.serve(health_routes(roles.into()), guarded)
+/// The instrumentation scope of every metric and span.
+pub const SCOPE: &str = "isoline";
+
+/// It serves and exports until it is dropped.
+pub struct Telemetry {
+    _server: Server,
+    _exporters: Exporters,
+}
+
+impl Telemetry {
+    /// Call it once, before any of the `roles` starts. `/metrics` joins the `guarded` routes.
+    pub fn start(listener: Listener, roles: &[Role], guarded: Router) -> Result<Telemetry> {
+        let (exporters, url) = (Exporters::start(roles)?, listener.url());
+        let guarded = guarded.merge(metrics_route(exporters.registry.clone()));
+        let server = listener.serve(health_routes(roles.into()), guarded)?;
+        tracing::info!(%url, "listening");
+        Ok(Telemetry { _server: server, _exporters: exporters })
+    }
 }
 
 fn health_routes(roles: Vec<Role>) -> Router {
@@ -23,4 +46,12 @@ fn health_routes(roles: Vec<Role>) -> Router {
         obstacles => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready\n{}\n", obstacles.join("\n"))),
     };
     Router::new().route("/healthz", get(async || "alive\n")).route("/readyz", get(ready))
+}
+
+fn metrics_route(registry: Registry) -> Router {
+    let metrics = async move || match TextEncoder::new().encode_to_string(&registry.gather()) {
+        Ok(text) => Ok(([(header::CONTENT_TYPE, format!("{TEXT_FORMAT}; charset=utf-8"))], text)),
+        Err(error) => Err(refusal(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string())),
+    };
+    Router::new().route("/metrics", get(metrics))
 }

@@ -13,6 +13,7 @@
 mod checkpoint;
 mod feed;
 mod link;
+mod metrics;
 mod opening;
 mod partition;
 mod reader;
@@ -47,7 +48,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(cluster: Cluster) -> Worker {
-        let name = format!("{}:{}", gethostname::gethostname().to_string_lossy(), std::process::id());
+        let name = crate::process_name();
         let schemas = Schemas::new(cluster.clone());
         Worker { cluster, name, schemas, positions: Arc::default(), input_end: Arc::default() }
     }
@@ -73,7 +74,7 @@ impl Worker {
         self.cluster.create_topics()?;
         let mut definitions = Definitions::load(&self.cluster, stop)?;
         let (link, mut link_tasks) = Link::open(self)?;
-        tracing::info!("worker {} is ready", self.name);
+        tracing::info!(worker = self.name, "the worker is ready for partitions");
 
         let cluster = self.cluster.clone();
         let (_sweeper, unwanted) = Task::with_mailbox("sweeper", move |stop, ending| sweep(stop, &cluster, &ending));

@@ -13,10 +13,11 @@ use super::Worker;
 use super::checkpoint::{Job, Schedule};
 use super::feed::Feed;
 use super::link::Link;
+use super::metrics::Tally;
 use super::opening::Seed;
 use super::reader::{Reader, Watermark};
 use super::rejected::Rejected;
-use crate::telemetry::Check;
+use crate::telemetry::{Check, Notice};
 use crate::{Defined, Error, Mailbox, Result, Stop, wall_clock};
 
 pub(super) enum Order {
@@ -42,6 +43,7 @@ pub(super) struct Partition {
     pub checkpoints: Mailbox<Job>,
     pub schedule: Schedule,
     pub caught_up: Check,
+    pub tally: Notice<Tally>,
 }
 
 impl Partition {
@@ -74,6 +76,7 @@ impl Partition {
             let heartbeat = mem::replace(&mut last_beat, now / SECOND) != now / SECOND;
             if heartbeat {
                 self.check_run(readers)?;
+                self.count(readers);
                 if !readers.is_empty() && readers.iter().all(|reader| reader.is_caught_up(now)) {
                     self.caught_up.confirm();
                 }
@@ -104,6 +107,7 @@ impl Partition {
         match order {
             Order::Add(added) => self.add(added.0, added.1, readers)?,
             Order::Remove(name) => {
+                self.count(readers);
                 self.schedule.handle_outdated();
                 readers.retain_mut(|reader| {
                     if reader.versions.remove(&name).is_some() {
@@ -145,6 +149,14 @@ impl Partition {
         self.retire(&mut reader);
         readers.push(reader);
         Ok(())
+    }
+
+    /// Brings the metrics up to date. It must be called before a reader goes.
+    fn count(&self, readers: &mut [Reader]) {
+        self.tally.update(|tally| {
+            readers.iter_mut().for_each(|reader| reader.add_to(tally));
+            tally.counts.lag = readers.iter().map(Reader::lag).max().unwrap_or(0);
+        });
     }
 
     fn retire(&self, reader: &mut Reader) {
@@ -194,6 +206,7 @@ impl Partition {
 
             match (0..readers.len()).find(|&other| other != index && readers[other].can_absorb(&readers[index])) {
                 Some(other) => {
+                    self.count(readers);
                     let younger = readers.remove(index.max(other));
                     let (names, partition) = (younger.versions.keys(), self.me.site.partition);
                     tracing::debug!("{names:?} now share a reader of {}/{partition}", self.topic);

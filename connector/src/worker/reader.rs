@@ -1,6 +1,7 @@
 //! One feed, decoded into one site.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::ops::Range;
 
 use isoline_engine::Site;
@@ -11,6 +12,7 @@ use rdkafka::message::Message;
 
 use super::checkpoint::Saved;
 use super::feed::{Feed, Receipt, Recipient};
+use super::metrics::{Rejections, TOO_FAR_AHEAD, Tally};
 use super::opening::Seed;
 use super::rejected::Rejected;
 use super::schemas::{ANSWER_LIFE, Schemas};
@@ -53,6 +55,9 @@ pub(super) struct Reader {
     rejected: i64,
     /// What earlier decoders counted.
     non_numeric: i64,
+    /// What the metrics already hold, and the rejections that they lack.
+    tallied: Counts,
+    untallied: Rejections,
     /// Since it was last taken.
     pub bytes_read: u64,
 }
@@ -62,12 +67,13 @@ impl Reader {
         let versions = seed.by_name().map(|(name, (definition, _))| (name, definition.version)).collect();
         let Seed { monitors, snapshot, skips_records, follows_gap } = seed;
         let source = monitors[0].1.source.clone();
-        let place = format!("partition {} of `{}`", id.partition, source.topic);
+        let (topic, partition) = (&source.topic, id.partition);
         let mut site = match snapshot {
             Some(snapshot) => {
                 let site = Site::restore(id, run, partitions, monitors, snapshot);
-                let site = site.ok_or_else(|| Error::failed(format!("restore {place}"), MISFIT))?;
-                tracing::info!("restored {place} from a checkpoint, at offset {}", feed.next());
+                let site =
+                    site.ok_or_else(|| Error::failed(format!("restore partition {partition} of `{topic}`"), MISFIT))?;
+                tracing::info!(topic, partition, offset = feed.next(), "restored a partition from a checkpoint");
                 site
             }
             None => Site::new(id, run, partitions, monitors),
@@ -78,7 +84,7 @@ impl Reader {
         if follows_gap {
             site.handle_gap();
         }
-        let Counts { rejected, non_numeric, .. } = *site.counts_mut();
+        let tallied @ Counts { rejected, non_numeric, .. } = *site.counts_mut();
         feed.wake_this_thread();
         Ok(Reader {
             decoder: decoder_for(&source, &site)?,
@@ -93,6 +99,8 @@ impl Reader {
             end: 0,
             rejected,
             non_numeric,
+            tallied,
+            untallied: Rejections::new(),
             bytes_read: 0,
         })
     }
@@ -122,8 +130,9 @@ impl Reader {
             self.next_schema_review = now + ANSWER_LIFE.as_nanos() as Nanos;
             self.decoder.forget_absent_schemas();
         }
-        let Reader { decoder, site, rejected: rejections, bytes_read, .. } = self;
-        let mut batch = Batch { now, others, rejected, schemas, decoder, site, rejections, bytes_read, records: 0 };
+        let Reader { decoder, site, rejected: rejections, untallied, bytes_read, .. } = self;
+        let mut batch =
+            Batch { now, others, rejected, schemas, decoder, site, rejections, untallied, bytes_read, records: 0 };
         let has_more = !batch.site.is_ahead() && self.feed.read(&mut batch)?;
         if let Some(reached) = self.watermark.take_if(|watermark| self.feed.next() >= watermark.end) {
             self.site.handle_watermark(now, reached.asked_at);
@@ -160,15 +169,27 @@ impl Reader {
         self.versions.extend(other.versions);
         self.site.absorb(other.site);
         self.decoder = decoder_for(&self.source, &self.site)?;
+        self.update_counts();
+        self.tallied = *self.site.counts_mut();
         Ok(())
     }
 
+    pub fn lag(&self) -> i64 {
+        (self.end - self.feed.next()).max(0)
+    }
+
+    pub fn add_to(&mut self, tally: &mut Tally) {
+        self.update_counts();
+        let before = mem::replace(&mut self.tallied, *self.site.counts_mut());
+        tally.add(&before, &self.tallied, mem::take(&mut self.untallied));
+    }
+
     fn update_counts(&mut self) {
-        let non_numeric = self.non_numeric_so_far();
+        let (non_numeric, lag) = (self.non_numeric_so_far(), self.lag());
         let counts = self.site.counts_mut();
         counts.rejected = self.rejected;
         counts.non_numeric = non_numeric;
-        counts.lag = (self.end - self.feed.next()).max(0);
+        counts.lag = lag;
     }
 
     fn non_numeric_so_far(&self) -> i64 {
@@ -185,6 +206,7 @@ struct Batch<'a> {
     decoder: &'a mut Decoder,
     site: &'a mut Site,
     rejections: &'a mut i64,
+    untallied: &'a mut Rejections,
     bytes_read: &'a mut u64,
     records: usize,
 }
@@ -203,6 +225,7 @@ impl Recipient for Batch<'_> {
         if let Some((reason, detail)) = problem {
             *self.rejections += 1;
             if !self.others.iter().any(|span| span.contains(&message.offset())) {
+                *self.untallied.entry(reason).or_default() += 1;
                 self.rejected.write(message, reason, &detail);
             }
         }
@@ -243,7 +266,7 @@ fn take_in(decoder: &mut Decoder, site: &mut Site, now: Nanos, record: Record<'_
     decoder.decode(record, |decoded| {
         let problem = match decoded.map(|reading| site.handle_reading(now, reading, record.key, record.timestamp)) {
             Ok(Ok(())) => return,
-            Ok(Err(error)) => ("too_far_ahead", error.to_string()),
+            Ok(Err(error)) => (TOO_FAR_AHEAD, error.to_string()),
             Err(rejection) => (rejection.reason.code(), rejection.detail),
         };
         first_problem.get_or_insert(problem);

@@ -22,7 +22,7 @@ impl Rejected {
 
     pub fn write(&self, record: &impl Message, reason: &str, detail: &str) {
         let copy = RejectedRecord::new(record, reason, detail);
-        self.rejections.lock().unwrap().warn(copy.warning(&self.topic));
+        copy.warn(&mut self.rejections.lock().unwrap(), &self.topic);
         self.report(copy.send(&self.sender, &self.topic));
     }
 

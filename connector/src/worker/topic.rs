@@ -13,6 +13,7 @@ use super::Worker;
 use super::checkpoint::{self, Job, Schedule, Writer};
 use super::feed::Fetcher;
 use super::link::Link;
+use super::metrics::Tally;
 use super::opening::Opener;
 use super::partition::{Order, Partition};
 use super::reader::Watermark;
@@ -135,7 +136,7 @@ impl<'a> Holdings<'a> {
             leaving.iter().for_each(|held| held.task.request_stop());
             drop(leaving);
             self.checkpoints.catch_up();
-            tracing::info!("released partitions {partitions:?} of `{}`", self.topic);
+            tracing::info!(topic = self.topic, ?partitions, "released partitions");
         }
     }
 
@@ -148,7 +149,7 @@ impl<'a> Holdings<'a> {
     fn count_partitions(&mut self) -> Result<()> {
         let count = self.probe.partitions(self.topic)?.len() as i32;
         if count != self.partition_count {
-            tracing::info!("`{}` now has {count} partitions", self.topic);
+            tracing::info!(topic = self.topic, partitions = count, "the number of partitions has changed");
             self.partition_count = count;
             self.tell_all(|| Order::PartitionCount(count));
         }
@@ -197,6 +198,7 @@ impl<'a> Holdings<'a> {
                 retirements: duties.retirements.clone(),
                 checkpoints: self.checkpoints.jobs.clone(),
                 schedule: Schedule::default(),
+                tally: Tally::post(self.topic, partition),
                 caught_up: Check::new(Role::Worker, "has not read its partitions to their ends"),
             };
             let name = format!("partition-{partition}");
@@ -204,7 +206,7 @@ impl<'a> Holdings<'a> {
             self.link.listen(mailbox.clone());
             self.held.insert(partition, Held { task, mailbox, monitors });
         }
-        tracing::info!("took partitions {partitions:?} of `{}`", self.topic);
+        tracing::info!(topic = self.topic, ?partitions, "took partitions");
         Ok(())
     }
 

@@ -122,8 +122,8 @@ fn run_schedule(seed: u64, workloads: &[Workload]) {
     let logs = roles.running.iter().fold(roles.past_logs.clone(), |logs, (_, process)| logs + &process.stderr());
     assert!(!logs.contains("cannot use a checkpoint") && !logs.contains("does not fit"), "{logs}");
     let restores = workloads.iter().map(|workload| {
-        let text = format!("of `{}` from a checkpoint, at offset", workload.source_topic());
-        logs.lines().filter(|line| line.contains(&text) && !line.ends_with(" 0")).count()
+        let text = format!("from a checkpoint topic=\"{}\"", workload.source_topic());
+        logs.lines().filter(|line| line.contains(&text) && !line.ends_with(" offset=0")).count()
     });
     let restores: Vec<usize> = restores.collect();
     assert!(restores.iter().all(|&count| count >= 8), "too few sites were restored: {restores:?}");

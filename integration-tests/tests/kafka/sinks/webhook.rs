@@ -119,7 +119,7 @@ fn a_receiver_that_never_answers_does_not_hold_up_a_stop() {
     let _connection = wait_for("a connection", || listener.accept().map_err(|error| error.to_string()));
     sink.signal("TERM");
     assert!(sink.wait().success());
-    assert!(sink.stderr().contains("gave up waiting") && sink.stderr().contains("delivered 0, parked 0"));
+    assert!(sink.stderr().contains("gave up waiting") && sink.stderr().contains("delivered=0 parked=0"));
 }
 
 #[test]

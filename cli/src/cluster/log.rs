@@ -1,0 +1,35 @@
+//! The log, on standard error.
+
+use std::io::{self, IsTerminal};
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::EnvFilter;
+
+/// These would log URLs, and the bytes that they send and receive, with their credentials. The exporters would also
+/// log each failure. A directive matches every target that starts with it.
+const SILENCED: [&str; 3] = ["ureq=off", "ureq_proto=off", "opentelemetry=off"];
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl LogFormat {
+    /// Logs at `level`, unless `ISOLINE_LOG` says otherwise.
+    pub fn start(self, level: LevelFilter) {
+        let filter = EnvFilter::builder().with_default_directive(level.into()).with_env_var("ISOLINE_LOG");
+        let silenced = SILENCED.map(|directive| directive.parse().expect("it is a directive"));
+        let filter = silenced.into_iter().fold(filter.from_env_lossy(), EnvFilter::add_directive);
+        let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
+        let log = log.with_writer(io::stderr);
+        match self {
+            LogFormat::Text => log.with_ansi(io::stderr().is_terminal()).init(),
+            LogFormat::Json => log.json().flatten_event(true).init(),
+        }
+    }
+}
+
+pub fn start_logging(level: LevelFilter) {
+    LogFormat::Text.start(level);
+}

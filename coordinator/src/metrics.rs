@@ -1,0 +1,157 @@
+//! The coordinator's metrics and spans. Only the active one has those of monitors, patterns and sites.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, UNIX_EPOCH};
+
+use isoline_connector::telemetry::{Durations, Metric, Metrics, Notice, Observer, SCOPE};
+use isoline_engine::Synchronisation;
+use isoline_language::{Nanos, SECOND};
+use isoline_schemas::{Event, MonitorStatus, PatternStatus, Status};
+use jiff::Timestamp;
+use opentelemetry::trace::{Span, SpanBuilder};
+use opentelemetry::{KeyValue, global};
+
+const MONITOR_STATES: [&str; 6] = ["starting", "ok", "pending", "firing", "unknown", "stalled"];
+const DELAY_BOUNDS: [f64; 13] = [0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0];
+
+/// Whether this coordinator is the active one.
+pub static ACTIVITY: Metrics<bool> = Metrics::new(&[Metric::gauge(
+    "isoline.coordinator.active",
+    "1 if active, and 0 if standing by",
+    |&it, observe| observe(it.into(), &[]),
+)]);
+
+/// What is known in one term.
+#[derive(Default)]
+pub struct Tally {
+    status: Status,
+    /// By monitor, and then by cause and outcome.
+    syncs: BTreeMap<String, BTreeMap<[&'static str; 2], u64>>,
+}
+
+impl Tally {
+    pub fn post() -> Notice<Tally> {
+        TERM.post(Tally::default())
+    }
+
+    pub fn set_status(&mut self, status: &Status) {
+        self.status.clone_from(status);
+        self.syncs.retain(|name, _| status.monitors.iter().any(|monitor| monitor.name == *name));
+    }
+
+    pub fn count(&mut self, sync: &Synchronisation) {
+        *self.syncs.entry(sync.monitor.clone()).or_default().entry([sync.cause, sync.outcome]).or_default() += 1;
+    }
+
+    fn each_monitor(&self, observe: Observer, value: fn(&MonitorStatus) -> i64) {
+        self.status.monitors.iter().for_each(|it| observe(value(it) as f64, &[label("monitor", &it.name)]));
+    }
+
+    fn each_pattern(&self, observe: Observer, value: fn(&PatternStatus) -> i64) {
+        self.status.patterns.iter().for_each(|it| observe(value(it) as f64, &[label("pattern", &it.name)]));
+    }
+}
+
+fn label(key: &'static str, value: &str) -> KeyValue {
+    KeyValue::new(key, value.to_owned())
+}
+
+fn seconds_between(earlier: Nanos, later: Nanos) -> f64 {
+    later.saturating_sub(earlier).max(0) as f64 / SECOND as f64
+}
+
+static TERM: Metrics<Tally> = Metrics::new(&[
+    Metric::gauge("isoline.monitor.state", "1 for the state that the monitor is in", |it, observe| {
+        for MonitorStatus { name, state: current, .. } in &it.status.monitors {
+            for state in MONITOR_STATES {
+                observe((current == state).into(), &[label("monitor", name), label("state", state)]);
+            }
+        }
+    }),
+    Metric::gauge("isoline.monitor.groups", "Groups that are firing or pending", |it, observe| {
+        for monitor in &it.status.monitors {
+            for (state, count) in [("firing", monitor.firing_groups), ("pending", monitor.pending_groups)] {
+                observe(count as f64, &[label("monitor", &monitor.name), label("state", state)]);
+            }
+        }
+    }),
+    Metric::seconds("isoline.monitor.lag", "How far the settled tick is behind the clock", |it, observe| {
+        for (name, settled) in it.status.monitors.iter().filter_map(|it| Some((&it.name, it.settled?))) {
+            observe(seconds_between(settled, it.status.time), &[label("monitor", name)]);
+        }
+    }),
+    Metric::counter("isoline.monitor.messages", "Messages between the sites and the coordinator", |it, observe| {
+        it.each_monitor(observe, |monitor| monitor.messages)
+    }),
+    Metric::counter("isoline.monitor.baseline_messages", "One message for each site and tick", |it, observe| {
+        it.each_monitor(observe, |monitor| monitor.baseline)
+    }),
+    Metric::counter("isoline.monitor.synchronisations", "Times that every site was asked", |it, observe| {
+        for (name, counts) in &it.syncs {
+            for (&[cause, outcome], &count) in counts {
+                observe(count as f64, &[label("monitor", name), label("cause", cause), label("outcome", outcome)]);
+            }
+        }
+    }),
+    Metric::gauge("isoline.site.lost", "1 if the monitors go on without the site", |it, observe| {
+        for site in &it.status.sites {
+            let partition = KeyValue::new("partition", i64::from(site.site.partition));
+            observe(site.lost.into(), &[label("topic", &site.topic), partition]);
+        }
+    }),
+    Metric::counter("isoline.pattern.occurrences", "Occurrences found", |it, observe| {
+        it.each_pattern(observe, |pattern| pattern.occurrences)
+    }),
+    Metric::counter("isoline.pattern.left_out", "Events or matches that a pattern left out", |it, observe| {
+        for pattern in &it.status.patterns {
+            for (reason, count) in [("late", pattern.late), ("over_cap", pattern.over_cap)] {
+                observe(count as f64, &[label("pattern", &pattern.name), label("reason", reason)]);
+            }
+        }
+    }),
+    Metric::gauge("isoline.pattern.waiting", "Events that wait for an input, a partner or a timer", |it, observe| {
+        it.each_pattern(observe, |pattern| pattern.queued + pattern.buffered + pattern.timers)
+    }),
+    Metric::counter("isoline.inputs", "Records of the inputs topic", |it, observe| {
+        let inputs = it.status.inputs;
+        for (outcome, count) in [("taken", inputs.events), ("rejected", inputs.rejected), ("missed", inputs.missed)] {
+            observe(count as f64, &[label("outcome", outcome)]);
+        }
+    }),
+]);
+
+/// Emits the span of a synchronisation that has just ended.
+pub fn trace(sync: &Synchronisation, now: Nanos) {
+    let on_clock = |time: Nanos| UNIX_EPOCH + Duration::from_nanos(time.max(0) as u64);
+    let span = SpanBuilder::from_name("synchronisation").with_start_time(on_clock(sync.asked_at.min(now)));
+    let mut span = span.start(&global::tracer(SCOPE));
+    if span.is_recording() {
+        span.set_attributes([
+            label("isoline.monitor", &sync.monitor),
+            label("isoline.cause", sync.cause),
+            label("isoline.outcome", sync.outcome),
+        ]);
+        span.set_attributes(sync.group.as_ref().map(|group| label("isoline.group", group)));
+        let time = Timestamp::from_nanosecond(sync.time.into());
+        span.set_attributes(time.map(|time| KeyValue::new("isoline.time", time.to_string())));
+        span.set_attributes(sync.value.is_finite().then(|| KeyValue::new("isoline.value", sync.value)));
+    }
+    span.end_with_timestamp(on_clock(now));
+}
+
+/// How long after their time events are committed.
+pub struct DetectionDelay(Durations);
+
+impl DetectionDelay {
+    pub fn new() -> DetectionDelay {
+        let description = "From an event's time until it was committed";
+        DetectionDelay(Durations::new("isoline.detection.delay", description, &DELAY_BOUNDS))
+    }
+
+    pub fn record(&self, event: &Event, committed_at: Nanos) {
+        let state = if event.pattern.is_some() { "occurrence" } else { &event.state };
+        if let ("firing" | "resolved" | "value" | "occurrence", Ok(time)) = (state, event.time.parse::<Timestamp>()) {
+            self.0.record(seconds_between(time.as_nanosecond() as Nanos, committed_at), &[label("state", state)]);
+        }
+    }
+}
