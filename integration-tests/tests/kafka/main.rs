@@ -13,4 +13,5 @@ mod recovery;
 mod registry;
 mod security;
 mod sinks;
+mod telemetry;
 mod workloads;

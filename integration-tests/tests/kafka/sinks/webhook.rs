@@ -60,7 +60,7 @@ fn events_arrive_in_order_and_only_a_refused_one_is_parked() {
     sink.signal("TERM");
     assert!(sink.wait().success());
     let log = sink.stderr();
-    assert!(log.contains("delivered 4, parked 2, skipped 1, retried 10"));
+    assert!(log.contains("delivered=4 parked=2 skipped=1 retried=10"));
     assert!(!log.contains("hunter2") && !log.contains("bWU6aHVudGVyMg"));
 
     let expected = [vec![unlucky; 7], vec![poison.clone(); 5], vec![composite, newer, avro]].concat();
