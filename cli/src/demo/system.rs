@@ -8,7 +8,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use isoline_connector::server::{Listener, Server, refusal};
+use isoline_connector::server::{Listener, refusal};
 use isoline_connector::telemetry::{Role, Telemetry};
 use isoline_connector::{Cluster, EventFormat, Task, Topic, Worker, wall_clock};
 use isoline_coordinator::admin::{Changes, first_definition, first_pattern_definition};
