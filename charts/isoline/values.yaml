@@ -76,7 +76,7 @@ monitors:
     requests: { cpu: 50m, memory: 64Mi }
     limits: { memory: 512Mi }
 
-# Variables for every container, in Kubernetes' form: ISOLINE_LOG or OTEL_EXPORTER_OTLP_ENDPOINT, for example.
+# Variables for every container, in Kubernetes' form, such as ISOLINE_LOG_FORMAT or OTEL_EXPORTER_OTLP_ENDPOINT.
 extraEnv: []
 
 # For each role with more than one replica.

@@ -1,9 +1,9 @@
 //! What the Helm chart renders, and its containers as plain processes.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{fs, iter};
 
 use isoline_integration_tests::{Broker, Container, HttpServer, Process, deployment_tool, wait_for};
 use serde_json::{Value, from_value, json};
@@ -167,16 +167,20 @@ fn its_containers_apply_the_monitors_and_pass_their_probes() {
         ],
     };
     let folder = TempDir::new().unwrap();
-    let start = |name: &str, container| kubelet.start(&objects[name], container, &folder.path().join(name));
+    // Each has its own files, so that none is rewritten under a process that reads it.
+    let root = || TempDir::new_in(&folder).unwrap().keep();
+    let start = |name: &str, container| kubelet.start(&objects[name], container, &root());
 
     let job = "Job/isoline-monitors";
     let applied: String = containers(&objects[job]).map(|it| start(job, it).process.succeed()).collect();
     assert_eq!(applied, "hot: added\nafter-deploy: added\n");
 
     let deployments = objects.iter().filter(|(_, object)| object["kind"] == "Deployment");
-    let specs = deployments.flat_map(|(name, object)| containers(object).map(move |spec| (name, spec)));
+    // A replica that stands by must be ready too, or no rollout would end.
+    let pods = deployments.flat_map(|it| iter::repeat_n(it, it.1["spec"]["replicas"].as_u64().unwrap() as usize));
+    let specs = pods.flat_map(|(name, object)| containers(object).map(move |spec| (name, spec)));
     let mut running: Vec<_> = specs.map(|(name, spec)| (name, spec, start(name, spec))).collect();
-    assert_eq!(running.len(), 4);
+    assert_eq!(running.len(), 7);
     for (name, spec, container) in &mut running {
         let port = &spec["ports"][0];
         assert_eq!(container.declared_address, Some(format!("0.0.0.0:{}", port["containerPort"])));
