@@ -13,6 +13,7 @@ mod committer;
 mod expiry;
 mod inputs;
 mod metrics;
+pub mod page;
 mod shard;
 
 use std::collections::BTreeMap;

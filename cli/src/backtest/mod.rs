@@ -1,6 +1,7 @@
 //! `isoline backtest`
 
 mod outside;
+mod report;
 mod summary;
 
 use std::fs::{self, File};
@@ -20,6 +21,7 @@ use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
 use crate::progress;
 use crate::terminal::note;
+use report::Recorder;
 
 /// Every site is simulated in this process, and every synchronisation visits them all.
 const SITES_MAX: usize = 10_000;
@@ -38,6 +40,7 @@ const EXAMPLES: &str = "\
 Examples:
   isoline backtest monitors.toml readings.csv
   isoline backtest monitors.toml january/*.csv.gz --partitions 24 --stats stats.json
+  isoline backtest monitors.toml readings.csv --report report.html
   isoline backtest monitors.toml readings.csv --events deploys.jsonl
   kcat -C -e -b kafka:9092 -t readings | isoline backtest monitors.toml | jq .time";
 
@@ -79,47 +82,65 @@ pub struct BacktestCommand {
     /// Write the counts of readings, messages and bytes to a file, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+
+    /// Write a page that plots each monitor's exact value against its threshold
+    #[arg(long, value_name = "FILE.html")]
+    report: Option<PathBuf>,
 }
 
 impl BacktestCommand {
     pub fn run(self) -> anyhow::Result<()> {
         let file = LoadedFile::load(&self.monitors)?;
-        self.check_stats_path()?;
+        self.check_outputs(&file)?;
 
         // Placing the nodes takes the data, and reading the data takes the fields.
         let fields = self.engine(&file, Placement::Partitions(1)).fields().clone();
+        let mut decoded = fields.clone();
+        let mut recorder = self.report.as_ref().map(|_| Recorder::new(&file.monitors, &mut decoded));
         let outside = self.read_outside(&file)?;
         let outside_count = outside.len() as u64;
-        let mut readings = self.has_readings(&file).then(|| self.read(&file, &fields)).transpose()?;
+        let mut readings = self.has_readings(&file).then(|| self.read(&file, &decoded)).transpose()?;
         let placement = readings.as_ref().map_or(Ok(Placement::Partitions(1)), |it| self.placement(it))?;
         let mut engine = self.engine(&file, placement).with_patterns(file.patterns.clone(), outside);
         assert_eq!(engine.fields(), &fields, "the fields do not depend on the placement");
 
         let cannot_write = |path: &Path| format!("cannot write {}", path.display());
-        let stats_file = match &self.stats {
-            Some(path) => Some((File::create(path).with_context(|| cannot_write(path))?, path)),
-            None => None,
-        };
-        let events = replay(readings.as_mut(), &mut engine, stats_file.is_some())?;
+        let create = |path: &PathBuf| File::create(path).with_context(|| cannot_write(path));
+        let stats_file = self.stats.as_ref().map(create).transpose()?.zip(self.stats.as_ref());
+        let report_file = self.report.as_ref().map(create).transpose()?.zip(self.report.as_ref());
+        let must_finish = stats_file.is_some() || report_file.is_some();
+        let events = replay(readings.as_mut(), &mut engine, recorder.as_mut(), must_finish)?;
         let (stats, input) = (engine.stats(), readings.as_ref().map(SortedReadings::summary));
         if let Some((stats_file, path)) = stats_file {
             summary::write_json(stats_file, input, outside_count, &stats).with_context(|| cannot_write(path))?;
+        }
+        if let Some((recorder, (report_file, path))) = recorder.zip(report_file) {
+            let name = self.monitors.file_name().unwrap_or_default().to_string_lossy();
+            recorder.write(report_file, &name, &file.monitors, &stats).with_context(|| cannot_write(path))?;
         }
         summary::print(input, outside_count, &stats, events, !self.central);
         Ok(())
     }
 
-    fn check_stats_path(&self) -> Result<(), Misuse> {
-        let Some(stats) = &self.stats else { return Ok(()) };
-        if stats == Path::new("-") {
-            return Err(Misuse::Call("--stats needs a file, since the events go to standard output".into()));
+    fn check_outputs(&self, file: &LoadedFile) -> Result<(), Misuse> {
+        for (flag, output) in [("--stats", &self.stats), ("--report", &self.report)] {
+            let Some(output) = output else { continue };
+            if output == Path::new("-") {
+                return Err(Misuse::Call(format!("{flag} needs a file, since the events go to standard output")));
+            }
+            if self.data.iter().chain([&self.monitors]).chain(&self.events).any(|input| is_same_file(input, output)) {
+                return Err(Misuse::Call(format!("{flag} would overwrite the input {}", output.display())));
+            }
         }
-        let Ok(existing) = fs::canonicalize(stats) else { return Ok(()) };
-        let mut inputs = self.data.iter().chain([&self.monitors]).chain(&self.events);
-        if inputs.any(|input| fs::canonicalize(input).is_ok_and(|it| it == existing)) {
-            return Err(Misuse::Call(format!("--stats would overwrite the input {}", stats.display())));
+        match (&self.stats, &self.report) {
+            (Some(stats), Some(report)) if is_same_file(stats, report) => {
+                Err(Misuse::Call("--stats and --report need a file each".into()))
+            }
+            (_, Some(_)) if file.monitors.is_empty() => {
+                Err(Misuse::Call(format!("--report plots monitors, and {} has no `[[monitor]]`", file.name())))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn engine(&self, file: &LoadedFile, placement: Placement) -> Backtest {
@@ -177,13 +198,27 @@ impl BacktestCommand {
     }
 }
 
+/// Neither need exist yet.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    let resolved = |path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+    resolved(a).is_some_and(|a| Some(a) == resolved(b))
+}
+
 /// Prints the events and returns how many there were. With `must_finish`, it carries on past a closed pipe.
-fn replay(readings: Option<&mut SortedReadings>, engine: &mut Backtest, must_finish: bool) -> anyhow::Result<u64> {
+fn replay(
+    readings: Option<&mut SortedReadings>,
+    engine: &mut Backtest,
+    mut recorder: Option<&mut Recorder>,
+    must_finish: bool,
+) -> anyhow::Result<u64> {
     let bar = progress::count("evaluating", readings.as_ref().map(|it| it.total()));
     let mut printer = EventPrinter::new();
     let mut events = 0;
-    let mut print_events = |engine: &mut Backtest| {
+    let mut print_events = |engine: &mut Backtest, recorder: Option<&mut Recorder>| {
         let batch = engine.take_events();
+        if let Some(recorder) = recorder {
+            batch.iter().for_each(|event| recorder.note(event));
+        }
         events += batch.len() as u64;
         match printer.print(&batch) {
             Err(error) if must_finish && error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -195,17 +230,20 @@ fn replay(readings: Option<&mut SortedReadings>, engine: &mut Backtest, must_fin
         let mut pushed = 0;
         while let Some(reading) = readings.next_reading()? {
             engine.push(reading);
+            if let Some(recorder) = &mut recorder {
+                recorder.push(reading);
+            }
             pushed += 1;
             if pushed % READINGS_PER_BATCH == 0 {
-                print_events(engine)?;
+                print_events(engine, recorder.as_deref_mut())?;
                 bar.set_position(pushed);
             }
         }
     }
     while !engine.finish_some() {
-        print_events(engine)?;
+        print_events(engine, recorder.as_deref_mut())?;
     }
-    print_events(engine)?;
+    print_events(engine, recorder)?;
     Ok(events)
 }
 

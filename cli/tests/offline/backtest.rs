@@ -113,6 +113,10 @@ fn a_wrong_call_exits_with_2() {
         ("--strategy safezone", "safe-zone"),
         ("--stats ./d.csv", "would overwrite"),
         ("--stats -", "needs a file"),
+        ("--report ./d.csv", "--report would overwrite"),
+        ("--report m.toml", "--report would overwrite"),
+        ("--report -", "needs a file"),
+        ("--report out --stats ./out", "a file each"),
     ] {
         folder.run(&format!("backtest m.toml d.csv {flags}")).says(2, &[phrase]);
     }

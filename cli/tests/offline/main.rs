@@ -8,5 +8,6 @@ mod formats;
 mod patterns;
 mod readme;
 mod recipes;
+mod report;
 mod support;
 mod workloads;

@@ -69,7 +69,9 @@ impl Partition {
             }
             let mut has_more = self.read(now, readers)?;
             if let Some(&time) = self.worker.input_end.get() {
-                readers.iter_mut().for_each(|reader| reader.site.handle_end_of_input(time));
+                // A monitor that was added after the end has the input still before it.
+                let finished = readers.iter_mut().filter(|reader| reader.is_at_the_end());
+                finished.for_each(|reader| reader.site.handle_end_of_input(time));
             }
 
             // Beating on the second brings all partitions' heartbeats together.

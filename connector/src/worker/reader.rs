@@ -114,6 +114,10 @@ impl Reader {
         now - self.read_as_of < CAUGHT_UP_WITHIN
     }
 
+    pub fn is_at_the_end(&self) -> bool {
+        self.read_as_of > 0 && self.feed.next() >= self.end
+    }
+
     pub fn handle_watermark(&mut self, watermark: Watermark) {
         self.end = watermark.end;
         if self.watermark.is_some() {

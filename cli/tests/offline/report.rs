@@ -1,0 +1,60 @@
+//! The data in `backtest --report`. The tests in `coordinator/page/test/` look at it in a browser.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, time_at};
+
+const MONITORS: &str = r#"[source]
+topic = "t"
+node = "host"
+time = "time"
+
+[[monitor]]
+name = "busy"
+when = "sum(load) > 100"
+window = "1m"
+every = "1m"
+group_by = "zone"
+"#;
+
+/// The page, and the monitor's part of its data. Rows are a minute, a zone and a load.
+fn report(rows: &[(i64, String, u32)], flags: &str) -> (String, Value) {
+    let rows: String = rows.iter().map(|(at, zone, load)| format!("{},{zone},{zone},{load}\n", time_at(*at))).collect();
+    let folder = Folder::with(&[("m.toml", MONITORS), ("d.csv", &format!("time,host,zone,load\n{rows}"))]);
+    let events = folder.run(&format!("backtest m.toml d.csv --report r.html {flags}")).events();
+    assert_eq!(events, folder.run(&format!("backtest m.toml d.csv {flags}")).events());
+    let page = fs::read_to_string(folder.path("r.html")).unwrap();
+    let data = page.split_once(r#"type="application/json">"#).unwrap().1.split_once("</script>").unwrap().0;
+    let monitor = serde_json::from_str::<Value>(data).unwrap()["monitors"][0].take();
+    (page, monitor)
+}
+
+fn millis(minute: i64) -> f64 {
+    time_at(minute).as_millisecond() as f64
+}
+
+#[test]
+fn it_holds_the_exact_values_and_the_firing_spans() {
+    let zone = "</script><!--/*data*/";
+    let rows = [(1, 60), (2, 110), (3, 70), (4, 120), (5, 120)].map(|(minute, load)| (minute, zone.to_owned(), load));
+    for flags in ["", "--central", "--chaos 1"] {
+        let (page, monitor) = report(&rows, flags);
+        let points = [(1, 60.0), (2, 110.0), (3, 70.0), (4, 120.0)].map(|(at, value)| [millis(at), value, 100.0]);
+        let spans = json!([[millis(2), millis(3)], [millis(4), null]]);
+        assert_eq!(monitor["groups"], json!([{ "name": zone, "points": points, "spans": spans }]), "{flags}");
+        assert_eq!(monitor["end"], millis(5));
+        assert!(!page.contains("</script><!--"));
+    }
+}
+
+#[test]
+fn groups_that_fired_come_first_and_the_rest_are_counted() {
+    let mut rows: Vec<_> = (10..40).map(|zone| (1, zone.to_string(), 1)).collect();
+    rows.extend([(2, "39".into(), 200), (3, "38".into(), 200)]);
+    let (_, monitor) = report(&rows, "");
+    let names: Vec<_> = monitor["groups"].as_array().unwrap().iter().map(|group| &group["name"]).collect();
+    assert_eq!(names[..3], ["39", "38", "10"]);
+    assert_eq!((names.len(), &monitor["left_out"]), (24, &json!(6)));
+}

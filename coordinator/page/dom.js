@@ -1,0 +1,62 @@
+// Strings become text nodes here, and nothing on the page is ever parsed as markup.
+
+/** @typedef {Node | string} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Record<string, string>} attributes
+ * @param {Child[]} children
+ */
+export function html(tag, attributes = {}, ...children) {
+  return filled(document.createElement(tag), attributes, children);
+}
+
+/** @param {string} tag @param {Record<string, string | number>} attributes @param {Child[]} children */
+export function svg(tag, attributes = {}, ...children) {
+  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+/**
+ * @template {Element} Kind
+ * @param {Kind} element
+ * @param {Record<string, string | number>} attributes
+ * @param {Child[]} children
+ */
+function filled(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  element.append(...children);
+  return element;
+}
+
+/** @param {string} id */
+export function byId(id) {
+  const element = document.getElementById(id);
+  if (!element) throw new Error(`the page has no #${id}`);
+  return element;
+}
+
+/**
+ * Leaves alone each child that is already right, so that focus, selections and open menus outlive an update.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function show(parent, ...children) {
+  const nodes = children.map((child) => (typeof child === "string" ? new Text(child) : child));
+  nodes.forEach((node, index) => {
+    const old = parent.childNodes[index];
+    if (!old) parent.append(node);
+    else if (!old.isEqualNode(node)) old.replaceWith(node);
+  });
+  while (parent.childNodes.length > nodes.length) parent.lastChild?.remove();
+}
+
+/** @param {string} state */
+export function badge(state) {
+  return html("span", { class: "badge", "data-state": state }, state);
+}
+
+/** @param {[string, string][]} pairs The terms and values of a description list. */
+export function facts(pairs) {
+  return pairs.map(([term, value]) => html("div", {}, html("dt", {}, term), html("dd", {}, value)));
+}

@@ -1,0 +1,90 @@
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { folderWith, launchBrowser, open, serveDemo } from "./support.js";
+
+const GROUPS = ["<script>", "</script><img src=x onerror=alert(1)>"];
+const SOURCE = '[source]\ntopic = "racks"\nnode = "rack"\ntime = "time"\n';
+
+const monitor = (name, when, more = "") =>
+  `\n[[monitor]]\nname = "${name}"\nwhen = "${when}"\nwindow = "1m"\nevery = "1m"\n${more}`;
+const HOT = monitor("hot", "mean(heat) > 30", 'group_by = "aisle"\nstart = "earliest"\n');
+
+/** Ten minutes of four racks. The first aisle is at 40 from 08:03 to 08:06, and all else is at 20. */
+function readings() {
+  const rows = ["time,rack,aisle,heat"];
+  for (let minute = 0; minute < 10; minute++) {
+    for (let rack = 0; rack < 4; rack++) {
+      const heat = rack % 2 === 0 && minute >= 3 && minute < 6 ? 40 : 20;
+      rows.push(`2026-01-05T08:0${minute}:00Z,r${rack},${GROUPS[rack % 2]},${heat}`);
+    }
+  }
+  return rows.join("\n");
+}
+
+const browser = await launchBrowser();
+after(() => browser.close());
+
+test("a monitor is added on the page, fires, is edited and is deleted", async (t) => {
+  const folder = folderWith(t, { "m.toml": SOURCE + monitor("cold", "mean(heat) < 0"), "d.csv": readings() });
+  const demo = await serveDemo(t, folder, "m.toml", "d.csv");
+  const { page, faults } = await open(t, browser, demo.url);
+  const button = (name) => page.getByRole("button", { name, exact: true });
+  const text = page.getByRole("textbox");
+  await page.getByRole("article", { name: "cold" }).waitFor();
+  await page.getByRole("region", { name: "Sites" }).getByText("racks/0").waitFor();
+
+  await button("Add a monitor").press("Enter");
+  assert.match(await text.inputValue(), /topic = "racks"/);
+  await text.fill(SOURCE + HOT.replace("mean(", "maen("));
+  await button("Line 8, column 9").click();
+  assert.equal(await text.evaluate((area) => area.value.substr(area.selectionStart, 4)), "maen");
+  await text.fill(SOURCE + HOT);
+  await page.getByText("Valid", { exact: true }).waitFor();
+  await text.press("Control+Enter");
+
+  const firing = page.getByRole("region", { name: "Recent events" }).getByRole("row").filter({ hasText: "firing" });
+  await firing.waitFor();
+  const cells = ["2026-01-05 08:03:00", "firing", "hot", "<script>", "40", "30", ""];
+  assert.deepEqual(await firing.getByRole("cell").allTextContents(), cells);
+
+  const card = page.getByRole("article", { name: "hot" });
+  await card.getByRole("combobox").selectOption("<script>");
+  await card.locator("path.span:not([d=''])").waitFor();
+  assert.equal(await card.locator("path.line").count(), 0, "no line joins the known values");
+  assert.equal(await page.locator("main script, main img").count(), 0);
+
+  await button("Edit hot").click();
+  await text.fill((await text.inputValue()).replace("> 30", "> 35"));
+  await button("Apply").click();
+  await card.getByText("mean(heat) > 35").waitFor();
+  await button("Delete hot").click();
+  await button("Delete").click();
+  await card.waitFor({ state: "detached" });
+
+  demo.stop();
+  await page.getByRole("alert").getByText("Not live: the server does not answer").waitFor();
+  assert.deepEqual(faults, []);
+});
+
+test("a report needs no other file, and reads out exact values", async (t) => {
+  const folder = folderWith(t, { "m.toml": SOURCE + HOT, "d.csv": readings() });
+  execFileSync(process.env.ISOLINE, ["backtest", "m.toml", "d.csv", "--report", "r.html"], { cwd: folder });
+  const { page, faults } = await open(t, browser, pathToFileURL(join(folder, "r.html")).href);
+  assert.deepEqual(faults, []);
+  await page.locator("path.span:not([d=''])").waitFor();
+  assert.deepEqual(await page.getByRole("option").allTextContents(), [`${GROUPS[0]} (fired)`, GROUPS[1]]);
+
+  const readout = page.locator(".readout");
+  const plot = page.getByRole("group", { name: "Plot of hot" });
+  await plot.hover();
+  assert.equal(await readout.textContent(), "40 against 30 · 2026-01-05 08:03:00");
+  await plot.press("ArrowRight");
+  assert.equal(await readout.textContent(), "20 against 30 · 2026-01-05 08:06:00");
+
+  await page.getByRole("combobox").selectOption({ index: 1 });
+  await page.getByText("0 times").waitFor();
+  assert.deepEqual(faults, []);
+});
