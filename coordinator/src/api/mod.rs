@@ -32,7 +32,7 @@ pub fn routes(cluster: &Cluster) -> Router {
             }
         }
     }
-    router.with_state(Arc::new(View::new(cluster.clone())))
+    router.with_state(Arc::new(View::new(cluster.clone()))).merge(crate::page::routes())
 }
 
 /// The router is made from the description, so there is no route that it leaves out.
