@@ -77,7 +77,7 @@ export const eventStream = () => new EventSource(new URL("events/stream", ROOT))
 /** @param {string} text @returns {Promise<{warnings?: Problem[]}>} */
 export const validate = (text) => call("POST", "validate", text);
 
-/** @param {string} text */
+/** @param {string} text @returns {Promise<{warnings: string[]}>} */
 export const apply = (text) => call("POST", "apply", text);
 
 /** @param {"monitors" | "patterns"} kind @param {string} name */

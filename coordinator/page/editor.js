@@ -54,7 +54,7 @@ function act({ action, name = "", ...rest }) {
     open("Add a monitor or a pattern", (known.monitors[0]?.definition.split("[[monitor]]")[0] || SOURCE) + MONITOR);
   if (action === "Edit") open(`Edit ${name}`, known[kind].find((it) => it.name === name)?.definition ?? "");
   if (action === "Apply") apply();
-  if (action === "Discard") close();
+  if (action === "Discard") discard();
   if (action === "Locate") locate(Number(rest.line), Number(rest.column));
   if (action === "Delete") askToDelete(kind, name);
   if (action === "Confirm") remove(kind, name);
@@ -71,7 +71,7 @@ function open(heading, initial) {
   checkSoon();
 }
 
-function close() {
+function discard() {
   drafts.delete(title);
   editor.close();
 }
@@ -96,8 +96,10 @@ async function apply() {
   text.readOnly = true;
   showVerdict([], [], "Applying…");
   try {
-    await api.apply(text.value);
-    close();
+    const warnings = (await api.apply(text.value)).warnings.map((message) => ({ message }));
+    drafts.delete(title);
+    if (warnings.length > 0) showVerdict([], warnings, "Applied, with warnings");
+    else editor.close();
   } catch (error) {
     showVerdict(api.problemsOf(error), [], "");
   } finally {
