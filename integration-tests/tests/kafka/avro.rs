@@ -187,6 +187,9 @@ fn failing_registry(broker: &Broker) {
     report(3..=8);
     worker.wait_for_log("503");
     wait_for_lag(14);
+    let url = worker.stderr().split_once("listening url=").unwrap().1.lines().next().unwrap().to_owned();
+    let readiness = isoline_connector::http::agent(None).unwrap().get(url + "readyz").call().unwrap();
+    assert!(readiness.into_body().read_to_string().unwrap().contains("has not read its partitions to their ends"));
     // Meanwhile partition 1 runs ahead, for longer than it takes an idle partition to adopt the fleet's time.
     wait_for("the worker to keep asking", || {
         let count = registry.request_count(&format!("/schemas/ids/{new}"));
@@ -204,7 +207,7 @@ fn failing_registry(broker: &Broker) {
     fleet.assert_events(&event_values(&system), &other.single_object_header(), &other);
 
     let log = worker.stderr();
-    assert!(log.contains("unknown_schema: the registry has no Avro schema 99"), "{log}");
+    assert!(log.contains(r#"reason="unknown_schema" detail="the registry has no Avro schema 99""#), "{log}");
     assert!(!log.contains("released partitions"), "{log}");
     // It is asked for again each minute.
     assert!(registry.request_count(&format!("/schemas/ids/{unknown}")) <= 5);
