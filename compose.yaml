@@ -63,7 +63,8 @@ services:
 
   coordinator:
     <<: *isoline
-    command: coordinator
+    # The default token is no secret, so a site that points its own name at loopback must not get in with it.
+    command: coordinator --localhost-only
     environment:
       <<: *environment
       ISOLINE_LISTEN: 0.0.0.0:7420

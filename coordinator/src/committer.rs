@@ -19,6 +19,9 @@ const QUIET_COMMIT_INTERVAL: Duration = Duration::from_millis(50);
 /// Roughly in records, or in KiB for large ones. A transaction must stay well within its time-out.
 const BACKLOG_MAX: usize = 20_000;
 
+/// For each monitor, of the statuses that were overtaken before they could be written.
+const CARRIED_POINTS_MAX: usize = 128;
+
 /// One or more whole steps.
 #[derive(Debug, Default, PartialEq)]
 pub struct Batch {
@@ -43,7 +46,18 @@ impl Batch {
         self.events.extend(later.events);
         self.state.extend(later.state);
         self.progress.extend(later.progress);
-        self.status = later.status.or(self.status.take());
+        if let Some(mut status) = later.status {
+            // A status has only the points since the one before.
+            for mut earlier in self.status.take().into_iter().flat_map(|status| status.monitors) {
+                if let Some(same) =
+                    status.monitors.iter_mut().find(|it| it.name == earlier.name && it.version == earlier.version)
+                {
+                    earlier.points.drain(..earlier.points.len().saturating_sub(CARRIED_POINTS_MAX));
+                    same.points.splice(..0, earlier.points);
+                }
+            }
+            self.status = Some(status);
+        }
         self.rejected.extend(later.rejected);
         self.expired.extend(later.expired);
     }

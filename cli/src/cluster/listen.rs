@@ -20,6 +20,11 @@ pub struct Listen {
     /// A file with the token that every route but /healthz and /readyz then needs; or set ISOLINE_TOKEN
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+
+    /// Answer only requests addressed to localhost, even if they have the token: for a container whose port is
+    /// published on loopback
+    #[arg(long)]
+    localhost_only: bool,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -28,7 +33,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl Listen {
     pub fn bind(&self, usual_port: u16) -> anyhow::Result<Listener> {
-        Listener::bind(self.listen, usual_port, self.token()?.as_deref()).map_err(explain)
+        let listener = Listener::bind(self.listen, usual_port, self.token()?.as_deref()).map_err(explain)?;
+        Ok(if self.localhost_only { listener.for_localhost_only() } else { listener })
     }
 
     fn token(&self) -> Result<Option<String>, Misuse> {

@@ -22,16 +22,23 @@ const ANSWER_HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
 ];
 
-pub async fn admit(State(token): State<Option<Arc<str>>>, request: Request, next: Next) -> Response {
+/// It has no `Debug`, because the token is a secret.
+#[derive(Clone)]
+pub struct Access {
+    pub token: Option<Arc<str>>,
+    pub is_for_localhost: bool,
+}
+
+pub async fn admit(State(access): State<Access>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     let is_link_to_page = request.method() == Method::GET && request.uri().path() == "/";
-    let mut response = match token {
+    let mut response = match access.token {
         _ if is_from_another_site(headers) && !is_link_to_page => {
             refusal(StatusCode::FORBIDDEN, "other sites' pages may not call this one")
         }
         // A site can point a name of its own at loopback, and the browser then takes this server for that site.
-        None if !names_loopback(headers) => {
-            refusal(StatusCode::FORBIDDEN, "without a token, the host must be localhost or a loopback address")
+        _ if access.is_for_localhost && !names_loopback(headers) => {
+            refusal(StatusCode::FORBIDDEN, "this server answers only to localhost or a loopback address")
         }
         Some(token) if !offered_token(headers).is_some_and(|offered| offered.ct_eq(token.as_bytes()).into()) => {
             let message = "send the token as `Authorization: Bearer TOKEN`, or as the password of any user";

@@ -4,7 +4,6 @@ mod guard;
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::Arc;
 use std::thread;
 
 use axum::extract::DefaultBodyLimit;
@@ -13,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Json, Router, middleware};
 use tokio::sync::oneshot;
 
+use self::guard::Access;
 use crate::{Error, Result};
 
 /// Twice the largest monitor file.
@@ -20,11 +20,11 @@ pub const BODY_BYTES_MAX: usize = 2 << 20;
 /// Handlers that wait for Kafka do so on these. More requests than that queue.
 const BLOCKING_THREADS_MAX: usize = 8;
 
-/// A bound address. It has no `Debug`, because the token is a secret.
+/// A bound address.
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    token: Option<Arc<str>>,
+    access: Access,
 }
 
 /// It stops listening when it is dropped.
@@ -54,7 +54,17 @@ impl Listener {
         let ready =
             socket.and_then(|socket| socket.set_nonblocking(true).and(socket.local_addr()).map(|at| (socket, at)));
         let (socket, address) = ready.map_err(|error| Error::failed(format!("listen on {wanted}"), error))?;
-        Ok(Listener { socket, address, token: token.map(Into::into) })
+        Ok(Listener {
+            socket,
+            address,
+            access: Access { token: token.map(Into::into), is_for_localhost: token.is_none() },
+        })
+    }
+
+    /// Refuses requests to other host names even if they have the token, as it always does without one.
+    pub fn for_localhost_only(mut self) -> Listener {
+        self.access.is_for_localhost = true;
+        self
     }
 
     pub fn url(&self) -> String {
@@ -69,7 +79,7 @@ impl Listener {
                 refusal(StatusCode::METHOD_NOT_ALLOWED, "the route has no such method")
             })
             .layer(DefaultBodyLimit::max(BODY_BYTES_MAX))
-            .layer(middleware::from_fn_with_state(self.token, guard::admit));
+            .layer(middleware::from_fn_with_state(self.access, guard::admit));
         let routes = open.merge(guarded);
 
         let failed = |error| Error::failed("start the HTTP server", error);

@@ -185,6 +185,8 @@ mod tests {
         });
         let batches = [(); 4].map(|()| alerts.renewals(&mut cursor, 2, Timestamp::UNIX_EPOCH));
         assert_eq!(batches.each_ref().map(Vec::len), [2, 2, 1, 0]);
-        assert!(batches.concat().iter().zip(0..).all(|(alert, n)| alert["labels"]["n"] == n.to_string()));
+        assert!(
+            batches.concat().iter().zip(0..).all(|(alert, n)| alert["labels"]["n"].as_str() == Some(&n.to_string()))
+        );
     }
 }

@@ -151,6 +151,15 @@ fn with_a_token_only_the_health_checks_are_open() {
 }
 
 #[test]
+fn localhost_only_refuses_other_names_that_have_the_token() {
+    let (mut command, _broker) = coordinator();
+    let api = Served::start(command.env("ISOLINE_TOKEN", "known").arg("--localhost-only"));
+    api.call("POST validate", &["Authorization: Bearer known", "Host: other.test"], FILE).refuses(403, "loopback");
+    api.call("POST validate", &["Authorization: Bearer known"], FILE).ok();
+    kill(api);
+}
+
+#[test]
 fn another_address_than_loopback_needs_a_token() {
     let (coordinator, _broker) = coordinator();
     let mut demo = isoline_integration_tests::isoline();
