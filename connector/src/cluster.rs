@@ -39,6 +39,7 @@ pub struct Cluster {
     tokens: Option<Arc<Tokens>>,
     prefix: String,
     creates_topics: bool,
+    wanted_shares: Option<i32>,
     registry: Option<Registry>,
 }
 
@@ -70,6 +71,7 @@ impl Cluster {
             tokens,
             prefix: prefix.into(),
             creates_topics: true,
+            wanted_shares: None,
             registry: None,
         };
         cluster.config(&[]).create_native_config().map_err(|error| Error::kafka("configure a client", error))?;
@@ -91,6 +93,15 @@ impl Cluster {
 
     pub fn creates_topics(&self) -> bool {
         self.creates_topics
+    }
+
+    /// How many partitions the coordinators' topics must have. With `None`, any number will do, and new ones get one.
+    pub fn with_shares(self, wanted_shares: Option<i32>) -> Cluster {
+        Cluster { wanted_shares, ..self }
+    }
+
+    pub(crate) fn wanted_shares(&self) -> Option<i32> {
+        self.wanted_shares
     }
 
     pub fn brokers(&self) -> &str {

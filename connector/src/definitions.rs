@@ -52,6 +52,11 @@ impl Definitions {
         self.follower.has_reached(0, offset)
     }
 
+    /// The offset of their topic up to which they have been taken in.
+    pub fn next_offset(&self) -> i64 {
+        self.follower.next_offsets()[0]
+    }
+
     /// The monitors, in the order of their names.
     pub fn current(&self) -> impl Iterator<Item = &Defined> {
         self.by_name.values().flatten().filter_map(|entry| match entry {

@@ -42,7 +42,7 @@ pub use registry::{Credentials, Registry};
 pub use rejection::RejectedRecord;
 pub use security::{Properties, read_properties};
 pub use sender::{Purpose, Sender};
-pub use state::{claim_key, load_state};
+pub use state::{claim_key, load_partition_state, load_state};
 pub use task::{Mailbox, Sparing, Stop, Task, keep_trying};
 pub use topics::{Topic, TopicFault};
 pub use worker::{Worker, fetch_schema, source_record};

@@ -87,10 +87,11 @@ impl Sender {
         }
     }
 
-    /// Sends `parts` in order to partition 0, in as few records as the limit on their size allows.
+    /// Sends `parts` in order, in as few records as the limit on their size allows.
     pub fn send_parts<P, R: Record>(
         &self,
         topic: &str,
+        partition: i32,
         parts: Vec<P>,
         wrap: &impl Fn(Vec<P>) -> R,
         unwrap: &impl Fn(R) -> Vec<P>,
@@ -99,12 +100,12 @@ impl Sender {
         let record = wrap(parts);
         let bytes = encode(&record);
         if bytes.len() <= RECORD_BYTES_MAX / 2 || count == 1 {
-            return self.send(topic, Some(0), None, Some(&bytes));
+            return self.send(topic, Some(partition), None, Some(&bytes));
         }
         let mut first = unwrap(record);
         let second = first.split_off(count / 2);
-        self.send_parts(topic, first, wrap, unwrap)?;
-        self.send_parts(topic, second, wrap, unwrap)
+        self.send_parts(topic, partition, first, wrap, unwrap)?;
+        self.send_parts(topic, partition, second, wrap, unwrap)
     }
 
     /// Takes in acknowledgements without waiting, and reports the first record to have failed since the last call.

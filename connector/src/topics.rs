@@ -25,6 +25,8 @@ pub enum Topic {
     State,
     /// What the coordinator says about itself.
     Status,
+    /// Patterns' inputs, from one partition's coordinator to another's.
+    Relays,
     Events,
     /// Outside events, which anyone may write.
     Inputs,
@@ -39,17 +41,21 @@ const SIXTY_FOUR_MIB: &str = "67108864";
 const ADMIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 impl Topic {
-    pub const ALL: [Topic; 9] = [
+    pub const ALL: [Topic; 10] = [
         Topic::Monitors,
         Topic::Violations,
         Topic::Estimates,
         Topic::Checkpoints,
         Topic::State,
         Topic::Status,
+        Topic::Relays,
         Topic::Events,
         Topic::Inputs,
         Topic::Rejected,
     ];
+
+    /// These have a partition for each share of the coordinators' work.
+    const SHARED_OUT: [Topic; 4] = [Topic::Violations, Topic::State, Topic::Status, Topic::Relays];
 
     pub(crate) fn suffix(self) -> &'static str {
         match self {
@@ -59,6 +65,7 @@ impl Topic {
             Topic::Checkpoints => "checkpoints",
             Topic::State => "state",
             Topic::Status => "status",
+            Topic::Relays => "relays",
             Topic::Events => "events",
             Topic::Inputs => "inputs",
             Topic::Rejected => "rejected",
@@ -86,6 +93,7 @@ impl Topic {
             Topic::Violations | Topic::Estimates | Topic::Status => {
                 &[("cleanup.policy", "delete"), ("segment.ms", TEN_MINUTES), ("retention.ms", HOUR)]
             }
+            Topic::Relays => &[("cleanup.policy", "delete"), ("retention.ms", WEEK)],
             Topic::Events | Topic::Inputs => &[("cleanup.policy", "delete")],
             // A record that is reread is rejected again, and compaction removes the copy.
             Topic::Rejected => &[("cleanup.policy", "compact,delete"), ("segment.ms", HOUR), ("retention.ms", WEEK)],
@@ -94,12 +102,15 @@ impl Topic {
 }
 
 impl Cluster {
-    /// Creates those of isoline's topics that are missing, with one partition and the cluster's default replication.
+    /// Creates those of isoline's topics that are missing, with the cluster's default replication.
     pub fn create_topics(&self) -> Result<()> {
         let probe = Probe::new(self)?;
         let missing = self.missing_topics(&probe)?;
+        let shares = self.shares(&probe)?;
+        let partitions = |topic: &Topic| if Topic::SHARED_OUT.contains(topic) { shares } else { 1 };
         let refused = |why: &str| {
-            let commands: Vec<String> = missing.iter().map(|(topic, _)| self.creation_command(*topic)).collect();
+            let commands: Vec<String> =
+                missing.iter().map(|(topic, _)| self.creation_command(*topic, partitions(topic))).collect();
             let reason = format!("{why}. Have them created like this:\n  {}", commands.join("\n  "));
             Error::denied("create isoline's missing topics", reason)
         };
@@ -112,7 +123,7 @@ impl Cluster {
         let record_bytes_max = RECORD_BYTES_MAX.to_string();
         let requests: Vec<NewTopic> = (missing.iter())
             .map(|(topic, name)| {
-                let request = NewTopic::new(name, 1, TopicReplication::Fixed(-1));
+                let request = NewTopic::new(name, partitions(topic), TopicReplication::Fixed(-1));
                 let request = request.set("max.message.bytes", &record_bytes_max);
                 topic.settings().iter().fold(request, |request, (key, value)| request.set(key, value))
             })
@@ -134,6 +145,31 @@ impl Cluster {
         missing.iter().try_for_each(|(_, name)| patiently(|| probe.partitions(name)).map(drop))
     }
 
+    /// How many partitions the coordinators share: as many as their topics have, or are to be made with.
+    pub fn shares(&self, probe: &Probe) -> Result<i32> {
+        let mut known = self.wanted_shares().map(|count| (count, format!("--coordinator-partitions is {count}")));
+        for name in Topic::SHARED_OUT.map(|topic| self.topic(topic)) {
+            let count = match probe.partitions(&name) {
+                Err(Error::MissingTopic(_)) => continue,
+                found => found?.len() as i32,
+            };
+            let (expected, source) = known.get_or_insert_with(|| (count, format!("`{name}` has {count}")));
+            if count != *expected {
+                let noun = if count == 1 { "partition" } else { "partitions" };
+                return Err(self.partitions_changed(&format!("`{name}` has {count} {noun}, but {source}")));
+            }
+        }
+        Ok(known.map_or(1, |(count, _)| count))
+    }
+
+    pub fn partitions_changed(&self, finding: &str) -> Error {
+        let [a, b, c, d] = Topic::SHARED_OUT.map(|topic| self.topic(topic));
+        Error::Setting(format!(
+            "{finding}. The number is fixed when these topics are made. To change it, stop every role and delete \
+             `{a}`, `{b}`, `{c}` and `{d}`; what is firing will then fire again, and half-matched patterns are lost"
+        ))
+    }
+
     fn missing_topics(&self, probe: &Probe) -> Result<Vec<(Topic, String)>> {
         let mut missing = Vec::new();
         for topic in Topic::ALL {
@@ -146,10 +182,10 @@ impl Cluster {
         Ok(missing)
     }
 
-    fn creation_command(&self, topic: Topic) -> String {
+    fn creation_command(&self, topic: Topic, partitions: i32) -> String {
         let (brokers, name) = (self.brokers(), self.topic(topic));
         let start = format!(
-            "kafka-topics.sh --bootstrap-server {brokers} --create --topic {name} --partitions 1 \
+            "kafka-topics.sh --bootstrap-server {brokers} --create --topic {name} --partitions {partitions} \
              --config max.message.bytes={RECORD_BYTES_MAX}"
         );
         topic.settings().iter().fold(start, |command, (key, value)| format!("{command} --config {key}={value}"))
@@ -159,6 +195,7 @@ impl Cluster {
     pub fn topic_faults(&self) -> Result<Option<Vec<TopicFault>>> {
         let probe = Probe::new(self)?;
         let (admin, options) = self.admin()?;
+        self.shares(&probe)?;
         let mut faults: Option<Vec<TopicFault>> = None;
         for topic in Topic::ALL {
             let name = self.topic(topic);
@@ -199,10 +236,10 @@ impl Cluster {
                 is_grave: key == "cleanup.policy" && topic != Topic::Rejected,
             });
         }
-        if partitions != 1 && !matches!(topic, Topic::Events | Topic::Rejected) {
+        if partitions != 1 && !matches!(topic, Topic::Events | Topic::Rejected) && !Topic::SHARED_OUT.contains(&topic) {
             let loss = match topic {
                 Topic::Monitors => ", and apply the monitors again afterwards",
-                Topic::State | Topic::Checkpoints | Topic::Inputs => "; what it holds is lost",
+                Topic::Checkpoints | Topic::Inputs => "; what it holds is lost",
                 _ => "",
             };
             faults.push(TopicFault {
@@ -238,7 +275,7 @@ fn harm_of(topic: Topic, key: &str, found: &str, wanted: &str) -> Option<&'stati
     match key {
         "cleanup.policy" if policies(found) == policies(wanted) => None,
         "cleanup.policy" => Some(match topic {
-            Topic::Violations | Topic::Estimates | Topic::Status | Topic::Inputs => {
+            Topic::Violations | Topic::Estimates | Topic::Status | Topic::Relays | Topic::Inputs => {
                 "Kafka will refuse its records, which have no keys"
             }
             Topic::Rejected => "it keeps copies or old records",
@@ -271,11 +308,11 @@ mod tests {
     fn each_fault_comes_with_its_remedy() {
         let alter = |rest: &str, is_grave| (format!("kafka-configs.sh --alter --topic p.{rest}"), is_grave);
         assert_eq!(
-            remedies(Topic::State, 2, &[("cleanup.policy", "compact,delete"), ("segment.ms", WEEK)]),
+            remedies(Topic::Checkpoints, 2, &[("cleanup.policy", "compact,delete"), ("segment.ms", WEEK)]),
             [
-                alter("state --add-config cleanup.policy=compact", true),
-                alter("state --add-config segment.ms=600000", false),
-                ("kafka-topics.sh --delete --topic p.state".into(), true),
+                alter("checkpoints --add-config cleanup.policy=compact", true),
+                alter("checkpoints --add-config segment.ms=600000", false),
+                ("kafka-topics.sh --delete --topic p.checkpoints".into(), true),
             ]
         );
         assert_eq!(

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use isoline_connector::{Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic, wall_clock};
 use isoline_engine::Step;
-use isoline_schemas::{Downlink, Event, Progress, StateKey, Status, Stored, encode};
+use isoline_schemas::{Downlink, Event, Progress, Relay, Relays, StateKey, Status, Stored, encode};
 
 use crate::metrics::DetectionDelay;
 
@@ -27,6 +27,10 @@ const CARRIED_POINTS_MAX: usize = 128;
 pub struct Batch {
     events: Vec<Event>,
     state: BTreeMap<StateKey, Option<Stored>>,
+    /// By the partition that they are for.
+    relays: BTreeMap<i32, Vec<Relay>>,
+    /// How far the definitions had been read.
+    pub definitions_read: i64,
     progress: BTreeMap<String, Progress>,
     status: Option<Status>,
     /// Records of the inputs topic. The offset past them is in `state`.
@@ -37,14 +41,21 @@ pub struct Batch {
 
 impl Batch {
     /// The step's directives are left out.
-    pub fn new(Step { events, state, progress, .. }: Step, status: Option<Status>) -> Batch {
+    pub fn new(Step { events, state, relays, progress, .. }: Step, status: Option<Status>) -> Batch {
         let progress = progress.into_iter().map(|progress| (progress.monitor.clone(), progress)).collect();
-        Batch { events, state: state.into_iter().collect(), progress, status, ..Batch::default() }
+        let mut batch = Batch { events, state: state.into_iter().collect(), progress, status, ..Batch::default() };
+        relays.into_iter().for_each(|(partition, relay)| batch.relays.entry(partition).or_default().push(relay));
+        batch
     }
 
     fn append(&mut self, later: Batch) {
         self.events.extend(later.events);
         self.state.extend(later.state);
+        later
+            .relays
+            .into_iter()
+            .for_each(|(partition, relays)| self.relays.entry(partition).or_default().extend(relays));
+        self.definitions_read = later.definitions_read;
         self.progress.extend(later.progress);
         if let Some(mut status) = later.status {
             // A status has only the points since the one before.
@@ -63,7 +74,9 @@ impl Batch {
     }
 
     fn weight(&self) -> usize {
-        self.events.len() + self.state.len() + self.rejected.iter().map(|it| 1 + (it.bytes() >> 10)).sum::<usize>()
+        let relays = self.relays.values().flatten().map(|relay| relay.inputs.len().max(1));
+        let rejected = self.rejected.iter().map(|it| 1 + (it.bytes() >> 10));
+        self.events.len() + self.state.len() + relays.chain(rejected).sum::<usize>()
     }
 
     fn needs_transaction(&self) -> bool {
@@ -161,6 +174,11 @@ impl Output {
             let value = stored.as_ref().map(encode);
             self.writer.send(&state, Some(self.partition), Some(&encode(key)), value.as_deref())?;
         }
+        for (&partition, relays) in &batch.relays {
+            let wrap = |relays| Relays { definitions_read: batch.definitions_read, relays };
+            self.writer
+                .send_parts(&self.cluster.topic(Topic::Relays), partition, relays.clone(), &wrap, &|it| it.relays)?;
+        }
         for record in &batch.rejected {
             record.send(&self.writer, &self.cluster.topic(Topic::Rejected))?;
         }
@@ -180,7 +198,7 @@ impl Output {
             return Ok(());
         }
         let wrap = |progress| Downlink { directives: Vec::new(), progress };
-        self.sender.send_parts(&self.cluster.topic(Topic::Estimates), progress, &wrap, &|downlink| downlink.progress)
+        self.sender.send_parts(&self.cluster.topic(Topic::Estimates), 0, progress, &wrap, &|downlink| downlink.progress)
     }
 }
 

@@ -32,6 +32,8 @@ pub struct Inputs {
     /// Read, and not yet handed over.
     held: VecDeque<OwnedMessage>,
     horizon: Option<Horizon>,
+    /// Every partition's coordinator reads all inputs, and one of them counts them and sets the bad ones aside.
+    keeps_account: bool,
     pub counts: InputCounts,
     stored_counts: InputCounts,
     rejected_topic: String,
@@ -50,6 +52,7 @@ impl Inputs {
         probe: &Probe,
         coordinator: &mut Coordinator,
         stored: InputCounts,
+        keeps_account: bool,
     ) -> Result<Inputs> {
         let topic = cluster.topic(Topic::Inputs);
         let (start, end) = (probe.starts(&topic, &[0])?[0], probe.ends(&topic, &[0])?[0]);
@@ -57,7 +60,7 @@ impl Inputs {
         let mut counts = stored;
         if !(start..=end).contains(&next) {
             if next < start {
-                counts.missed += start - next;
+                counts.missed += if keeps_account { start - next } else { 0 };
                 tracing::warn!("offsets {next} to {} of `{topic}` were removed before they were read", start - 1);
             } else {
                 tracing::warn!("`{topic}` ends before offset {next}, so it was made anew; reading it from its start");
@@ -69,6 +72,7 @@ impl Inputs {
             follower: Follower::open_partitions(cluster, probe, &topic, &[0], Origin::At(next))?,
             held: VecDeque::new(),
             horizon: None,
+            keeps_account,
             counts,
             stored_counts: stored,
             rejected_topic: cluster.topic(Topic::Rejected),
@@ -97,6 +101,7 @@ impl Inputs {
         while let Some(record) = self.held.pop_front_if(|record| record.offset() < horizon.inputs_end) {
             count += 1;
             match hand_over(now, &record, coordinator) {
+                _ if !self.keeps_account => {}
                 Ok(()) => self.counts.events += 1,
                 Err((reason, detail)) => {
                     let copy = RejectedRecord::new(&record, reason, &detail).cut_to(COPY_BYTES_MAX);

@@ -1,7 +1,7 @@
 //! The coordinator service: it drives the engine's coordinator over Kafka.
 //!
 //! Coordinators share the partitions of the violations topic as a consumer group. The holder of a partition runs a
-//! shard for it, and the others stand by.
+//! shard for it, with the monitors and patterns whose names hash there. One that holds none stands by.
 //!
 //! [`admin`] has what users do to a running system, for any front end.
 //!
@@ -12,8 +12,10 @@ pub mod api;
 mod committer;
 mod expiry;
 mod inputs;
+mod keyspace;
 mod metrics;
 pub mod page;
+mod relays;
 mod shard;
 
 use std::collections::BTreeMap;
@@ -26,6 +28,7 @@ use isoline_connector::telemetry::{Check, Role};
 use isoline_connector::{
     Cluster, Error, EventFormat, EventWriter, Membership, Probe, Result, Sparing, Stop, Topic, keep_trying, wall_clock,
 };
+use isoline_engine::Share;
 use shard::{Shard, Watermark};
 
 const WATERMARK_INTERVAL: Duration = Duration::from_secs(1);
@@ -42,9 +45,9 @@ fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
     let violations = cluster.topic(Topic::Violations);
     let probe = Probe::new(cluster)?;
     let uncommitted = Probe::uncommitted(cluster)?;
-    for topic in [&violations, &cluster.topic(Topic::Inputs)] {
-        require_one_partition(&probe, topic)?;
-    }
+    require_one_partition(&probe, &cluster.topic(Topic::Inputs))?;
+    let shares = cluster.shares(&probe)?;
+    keyspace::require_same_count(cluster, shares, stop)?;
     let membership = Membership::join(cluster, &cluster.name("coordinators"), &violations)?;
     tracing::info!("the coordinator is standing by");
 
@@ -55,10 +58,15 @@ fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
     while !stop.is_set() {
         for partition in membership.poll_revoked()? {
             shards.remove(&partition);
-            tracing::info!("the coordinator is standing by again");
+            tracing::info!(partition, "the coordinator is standing by again");
         }
         for partition in membership.held() {
-            shards.entry(partition).or_insert_with(|| Shard::spawn(cluster, partition, events.clone()));
+            if partition >= shares {
+                return Err(cluster.partitions_changed(&format!("`{violations}` has gained partitions")));
+            }
+            shards
+                .entry(partition)
+                .or_insert_with(|| Shard::spawn(cluster, Share { partition, of: shares }, events.clone()));
         }
         activity.update(|is_active| *is_active = !shards.is_empty());
         if Instant::now() >= next_round {

@@ -14,15 +14,18 @@ use std::time::{Duration, Instant};
 use isoline_connector::telemetry::{Check, Role};
 use isoline_connector::{
     Cluster, Defined, DefinedPattern, Definitions, Error, EventWriter, Follower, Mailbox, Message, Origin, Probe,
-    Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern, load_state, wall_clock,
+    Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern, load_partition_state,
+    wall_clock,
 };
-use isoline_engine::Coordinator;
+use isoline_engine::{Coordinator, Share};
 use isoline_schemas::{Definition, Directive, Downlink, Status, Uplink, decode};
 
 use crate::committer::{Batch, Committer};
 use crate::expiry::Expiry;
 use crate::inputs::{Horizon, Inputs};
+use crate::keyspace;
 use crate::metrics::{self, Tally};
+use crate::relays::Inbox;
 
 const STEP_INTERVAL: Duration = Duration::from_millis(100);
 const STATUS_INTERVAL: Duration = Duration::from_secs(1);
@@ -46,11 +49,11 @@ pub struct Shard {
 }
 
 impl Shard {
-    pub fn spawn(cluster: &Cluster, partition: i32, events: EventWriter) -> Shard {
+    pub fn spawn(cluster: &Cluster, share: Share, events: EventWriter) -> Shard {
         let cluster = cluster.clone();
         let readiness = Check::new(Role::Coordinator, "has not loaded its state and read the workers' reports");
         let (task, watermarks) = Task::with_mailbox("coordinator", move |stop, watermarks| {
-            Term::begin(&cluster, partition, events, stop)?.serve(stop, &watermarks, &readiness)
+            Term::begin(&cluster, share, events, stop)?.serve(stop, &watermarks, &readiness)
         });
         Shard { task, watermarks }
     }
@@ -64,28 +67,36 @@ struct Term {
     sender: Arc<Sender>,
     uplinks: Follower,
     inputs: Inputs,
+    /// There are no relays unless there are several partitions.
+    relays: Option<Inbox>,
     definitions: Definitions,
     expiry: Expiry,
     /// What the coordinator was last given.
     running: BTreeMap<String, Definition>,
     cluster: Cluster,
-    partition: i32,
+    share: Share,
 }
 
 impl Term {
-    fn begin(cluster: &Cluster, partition: i32, events: EventWriter, stop: &Stop) -> Result<Term> {
+    fn begin(cluster: &Cluster, share: Share, events: EventWriter, stop: &Stop) -> Result<Term> {
+        let partition = share.partition;
         // The predecessor is fenced first, so the state that is loaded is the last that it could write.
         let writer = Sender::new(cluster, Purpose::Transactions(&cluster.name(&format!("coordinator.{partition}"))))?;
-        let claim = || writer.send(&cluster.topic(Topic::State), Some(partition), Some(&claim_key()), None);
+        let claim = || {
+            if partition == 0 {
+                keyspace::record_count(cluster, &writer, share.of)?;
+            }
+            writer.send(&cluster.topic(Topic::State), Some(partition), Some(&claim_key()), None)
+        };
         let term = writer.transact(claim)?;
-        let mut stored = load_state(cluster, stop)?;
+        let mut stored = load_partition_state(cluster, partition, stop)?;
         let counts = Inputs::take_counts(&mut stored);
         let running = stored.iter().filter_map(|(_, stored)| {
             let of_pattern = || Some(&stored.pattern.as_ref()?.head.as_ref()?.definition);
             stored.monitor.as_ref().map(|monitor| &monitor.definition).or_else(of_pattern)
         });
         let running = running.map(|definition| (definition.name.clone(), definition.clone())).collect();
-        let mut coordinator = Coordinator::new(term, wall_clock(), stored);
+        let mut coordinator = Coordinator::new(share, term, wall_clock(), stored);
 
         let probe = Probe::new(cluster)?;
         let sender = Arc::new(Sender::new(cluster, Purpose::Prompt)?);
@@ -95,16 +106,17 @@ impl Term {
             running,
             definitions: Definitions::load(cluster, stop)?,
             uplinks: Follower::open_partitions(cluster, &probe, &violations, &[partition], Origin::End)?,
-            inputs: Inputs::open(cluster, &probe, &mut coordinator, counts)?,
+            inputs: Inputs::open(cluster, &probe, &mut coordinator, counts, partition == 0)?,
+            relays: (share.of > 1).then(|| Inbox::open(cluster, &probe, partition, &coordinator)).transpose()?,
             expiry: Expiry::new(wall_clock()),
             committer: Committer::spawn(cluster, partition, events, writer, sender.clone()),
             coordinator,
             sender,
             cluster: cluster.clone(),
-            partition,
+            share,
         };
         begun.pass_on_definitions();
-        tracing::info!(term, "the coordinator is active");
+        tracing::info!(partition, term, "the coordinator is active");
         Ok(begun)
     }
 
@@ -136,7 +148,8 @@ impl Term {
             }
             let newest = watermarks.try_iter().last();
             pending = pending.or(newest);
-            if let Some(reached) = pending.take_if(|watermark| self.uplinks.has_reached(self.partition, watermark.end))
+            if let Some(reached) =
+                pending.take_if(|watermark| self.uplinks.has_reached(self.share.partition, watermark.end))
             {
                 read_as_of = Some(reached.asked_at);
             }
@@ -145,6 +158,9 @@ impl Term {
             let mut rejected = Vec::new();
             if !self.committer.is_behind() {
                 count += self.inputs.feed(now, &self.definitions, &mut self.coordinator, &mut rejected)?;
+                if let Some(relays) = &mut self.relays {
+                    count += relays.feed(&self.definitions, &mut self.coordinator)?;
+                }
             }
 
             let caught_up = read_as_of.is_some_and(|moment| moment.elapsed() < CAUGHT_UP_WITHIN);
@@ -167,11 +183,12 @@ impl Term {
                 tally.update(|tally| tally.count(sync));
             }
             status.iter().for_each(|status| tally.update(|tally| tally.set_status(status)));
-            let expired =
-                status.as_ref().map(|it| self.expiry.take_due(now, self.definitions.patterns(), &it.patterns));
+            let patterns = self.definitions.patterns().filter(|(definition, _)| self.share.holds(&definition.name));
+            let expired = status.as_ref().map(|it| self.expiry.take_due(now, patterns, &it.patterns));
             step.state.extend(self.inputs.take_change());
             let mut batch = Batch::new(step, status);
             (batch.rejected, batch.expired) = (rejected, expired.unwrap_or_default());
+            batch.definitions_read = self.definitions.next_offset();
             self.committer.push(batch)?;
             if count == 0 {
                 thread::park_timeout(STEP_INTERVAL);
@@ -184,7 +201,7 @@ impl Term {
         if !directives.is_empty() {
             let wrap = |directives| Downlink { directives, progress: Vec::new() };
             let estimates = self.cluster.topic(Topic::Estimates);
-            self.sender.send_parts(&estimates, directives, &wrap, &|downlink| downlink.directives)?;
+            self.sender.send_parts(&estimates, 0, directives, &wrap, &|downlink| downlink.directives)?;
         }
         self.sender.check()
     }

@@ -11,6 +11,7 @@ mod event;
 mod exact;
 mod group;
 mod guard;
+mod keyspace;
 mod pattern;
 mod plan;
 mod sampler;
@@ -26,6 +27,7 @@ pub use backtest::{Backtest, Mode, MonitorStats, PatternStats, Placement, Stats}
 pub use central::Tracer;
 pub use coordinator::{Coordinator, MAIN_LOCATION, NameTaken, Step, Synchronisation};
 pub use event::new as bare_event;
+pub use keyspace::{Share, partition_of, split_update};
 pub use pattern::GROUP_EVENTS_MAX;
 pub use plan::fill_from;
 pub use site::{Site, TooFarAhead, can_restore, inherits_windows};

@@ -10,6 +10,7 @@ mod definition;
 mod downlink;
 mod event;
 mod pattern;
+mod relay;
 mod retirement;
 mod snapshot;
 mod state;
@@ -24,6 +25,7 @@ pub use definition::Definition;
 pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};
 pub use event::{Constituent, Event};
 pub use pattern::{Buffers, Input, Match, OpenGate, OutsideEvent, Part, PatternState, Position, Queued, StoredPattern};
+pub use relay::{Relay, Relays};
 pub use retirement::Retirement;
 pub use snapshot::{
     SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedKey, SavedLayer, SavedMonitor, SavedReading, SavedSeries,

@@ -39,6 +39,8 @@ pub struct Input {
     pub partial: bool,
     /// When an outside event was read, by the wall clock.
     pub arrived: Option<i64>,
+    /// It is no event, and only tells a new pattern that a monitor is firing at this time.
+    pub is_restated: bool,
 }
 
 /// An occurrence of a part of a pattern.

@@ -16,7 +16,7 @@ pub struct Stored {
     pub monitor: Option<MonitorState>,
     pub group: Option<GroupState>,
     pub pattern: Option<crate::StoredPattern>,
-    /// That of the next outside event to read.
+    /// That of the next outside event, or the next relay, to read.
     pub offset: Option<i64>,
     pub inputs: Option<crate::InputCounts>,
 }

@@ -32,6 +32,12 @@ pub struct Connection {
     #[arg(long)]
     no_create_topics: bool,
 
+    /// How many partitions the coordinators share the monitors and patterns by. It is fixed when isoline's topics are
+    /// made [default: as they have, or 1]
+    #[arg(long, value_name = "N", env = "ISOLINE_COORDINATOR_PARTITIONS")]
+    #[arg(value_parser = clap::value_parser!(i32).range(1..=64))]
+    coordinator_partitions: Option<i32>,
+
     /// How the log is written to standard error; ISOLINE_LOG sets its level
     #[arg(long, value_name = "FORMAT", env = "ISOLINE_LOG_FORMAT", default_value = "text", help_heading = "Log")]
     log_format: LogFormat,
@@ -63,7 +69,9 @@ impl Connection {
         let properties = self.client_properties()?;
         let brokers = self.brokers.clone().or_else(|| brokers_in(&properties)).ok_or_else(no_brokers)?;
         let cluster = Cluster::new(&brokers, properties, &self.prefix);
-        let cluster = cluster.map(|cluster| cluster.with_topic_creation(!self.no_create_topics));
+        let cluster = cluster.map(|cluster| {
+            cluster.with_topic_creation(!self.no_create_topics).with_shares(self.coordinator_partitions)
+        });
         self.log_format.start(LevelFilter::INFO);
         let cluster = cluster.and_then(|cluster| Ok(cluster.with_registry(self.registry.registry()?)));
         cluster.map_err(|error| Misuse::Call(error.to_string()))

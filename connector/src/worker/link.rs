@@ -1,16 +1,17 @@
 //! The worker's traffic with the coordinator.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use isoline_engine::split_update;
 use isoline_schemas::{Directive, Downlink, Member, SiteUpdate, Uplink, decode};
 use rdkafka::message::Message;
 
 use super::Worker;
 use super::partition::Order;
-use crate::{Error, Follower, Mailbox, Origin, Purpose, Result, Sender, Sparing, Stop, Task, Topic};
+use crate::{Error, Follower, Mailbox, Origin, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic};
 
 /// Sites beat at the same moment. Waiting this long for the rest makes one record of their heartbeats.
 const HEARTBEAT_GATHERING: Duration = Duration::from_millis(2);
@@ -96,6 +97,7 @@ fn note_openings(openings: &mut HashMap<String, Directive>, downlinks: &[Downlin
 fn send_up(stop: &Stop, worker: &Worker, updates: &mpsc::Receiver<SiteUpdate>) -> Result<()> {
     let sender = Sender::new(&worker.cluster, Purpose::Prompt)?;
     let topic = worker.cluster.topic(Topic::Violations);
+    let shares = worker.cluster.shares(&Probe::new(&worker.cluster)?)?;
     let wrap = |sites| Uplink { worker: worker.name.clone(), sites };
     let mut dropped = Sparing::default();
     while !stop.is_set() {
@@ -108,7 +110,12 @@ fn send_up(stop: &Stop, worker: &Worker, updates: &mpsc::Receiver<SiteUpdate>) -
             thread::sleep(HEARTBEAT_GATHERING);
             sites.extend(updates.try_iter());
         }
-        match sender.send_parts(&topic, sites, &wrap, &|uplink| uplink.sites).and_then(|()| sender.check()) {
+        let mut by_partition: BTreeMap<i32, Vec<SiteUpdate>> = BTreeMap::new();
+        for (partition, part) in sites.into_iter().flat_map(|update| split_update(update, shares)) {
+            by_partition.entry(partition).or_default().push(part);
+        }
+        let send = |(partition, sites)| sender.send_parts(&topic, partition, sites, &wrap, &|uplink| uplink.sites);
+        match by_partition.into_iter().try_for_each(send).and_then(|()| sender.check()) {
             Err(error) if sender.is_broken() => return Err(error),
             // The coordinator notices the gap and recovers.
             Err(error) => dropped.warn(error),

@@ -106,7 +106,21 @@ pub(crate) fn merged(statuses: impl IntoIterator<Item = Status>) -> Option<Statu
     for part in statuses.into_iter().filter(|part| whole.time.saturating_sub(part.time) < SILENCE_MAX) {
         whole.monitors.extend(part.monitors);
         whole.patterns.extend(part.patterns);
+        whole.sites.extend(part.sites);
+        // Only one partition's coordinator counts them.
+        if part.inputs != InputCounts::default() {
+            whole.inputs = part.inputs;
+        }
     }
+    // A site speaks to each partition that has one of its monitors. Its main reader is the one that has read most.
+    whole.sites.sort_by(|a, b| (&a.topic, &a.site, b.counts.readings).cmp(&(&b.topic, &b.site, a.counts.readings)));
+    whole.sites.dedup_by(|other, kept| {
+        let is_same = (&other.topic, &other.site) == (&kept.topic, &kept.site);
+        if is_same {
+            (kept.reports, kept.lost) = (kept.reports + other.reports, kept.lost || other.lost);
+        }
+        is_same
+    });
     Some(whole)
 }
 

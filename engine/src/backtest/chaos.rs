@@ -1,10 +1,10 @@
 //! A seeded simulator. Sites run at unrelated speeds; messages are delayed, repeated, reordered and lost; sites and
-//! the coordinator crash; and replaced owners wake up and carry on. The same seed replays the same run.
+//! the coordinators crash; and replaced owners wake up and carry on. The same seed replays the same run.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use isoline_language::{Nanos, Reading};
+use isoline_language::{Nanos, Reading, SECOND};
 use isoline_schemas::{Downlink, SiteUpdate, Snapshot};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -57,6 +57,11 @@ struct Reader {
 }
 
 impl Chaos {
+    /// How many coordinators share the monitors and patterns.
+    pub fn shards(seed: u64) -> i32 {
+        [1, 2, 6][(seed % 3) as usize]
+    }
+
     pub fn new(hub: Hub, seed: u64) -> Self {
         let mut random = Pcg64Mcg::seed_from_u64(seed);
         let partition = |index| {
@@ -97,17 +102,26 @@ impl Chaos {
             self.partitions[index].uplink = uplink;
         }
 
+        for shard in 0..self.hub.shards.len() {
+            if eager || self.random.random_bool(0.7) {
+                self.run_coordinator(shard, eager);
+            }
+        }
+    }
+
+    fn run_coordinator(&mut self, shard: usize, eager: bool) {
+        let relays_max = if eager || self.random.random() { usize::MAX } else { self.random.random_range(0..4) };
         // Sites are never lost here, since a gap changes the events.
-        let mut step = self.hub.begin_step(self.now, false);
+        let mut step = self.hub.begin_step(shard, self.now, false, relays_max);
         let crashes = self.strikes(1);
         if crashes {
             // It dies before its transaction commits, or after.
             step.progress.clear();
             if self.random.random() {
-                (step.events, step.state) = Default::default();
+                (step.events, step.state, step.relays) = Default::default();
             }
         }
-        let downlink = Arc::new(self.hub.commit(step));
+        let downlink = Arc::new(self.hub.commit(shard, step));
         if *downlink != Downlink::default() {
             self.partitions
                 .iter_mut()
@@ -115,7 +129,7 @@ impl Chaos {
                 .for_each(|reader| reader.downlink.push_back(downlink.clone()));
         }
         if crashes {
-            self.hub.restart(self.now);
+            self.hub.restart(shard, self.now);
         }
     }
 
@@ -237,6 +251,15 @@ impl Fleet for Chaos {
 
     fn pass_time(&mut self) {
         self.turn(false);
+    }
+
+    fn finish_patterns(&mut self, depth: usize) {
+        self.fault_rate = 0.0;
+        for _ in 0..=depth {
+            // Long enough for every mark to be repeated.
+            self.now += SECOND;
+            self.turn(true);
+        }
     }
 
     fn finish(&mut self, closing: Closing) {

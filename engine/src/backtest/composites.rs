@@ -8,6 +8,7 @@ use isoline_schemas::PatternStatus;
 use super::script::Script;
 use super::{Backtest, Evaluator, Mode};
 use crate::event;
+use crate::keyspace::Share;
 use crate::pattern::Patterns;
 use crate::time::{NEVER, tick_at_or_after};
 
@@ -29,12 +30,14 @@ impl Backtest {
         script.begin(first_reading);
         self.composites = match (&mut self.evaluator, self.mode) {
             (Evaluator::Protocol(fleet), Mode::Chaos(_)) => {
-                fleet.hub().coordinator.set_patterns(script.definitions.clone());
+                for shard in &mut fleet.hub().shards {
+                    shard.coordinator.set_patterns(script.definitions.clone());
+                }
                 fleet.hub().script = Some(script);
                 Composites::InCoordinator
             }
             _ => {
-                let mut patterns = Patterns::new(&mut Vec::new());
+                let mut patterns = Patterns::new(Share::WHOLE, &mut Vec::new());
                 patterns.define(script.definitions.clone(), |_| Vec::new());
                 Composites::Beside(script, Box::new(patterns))
             }
@@ -62,11 +65,11 @@ impl Backtest {
     }
 
     pub(super) fn patterns_settled(&mut self) -> Nanos {
-        self.patterns().map_or(NEVER, Patterns::settled)
+        self.patterns().into_iter().map(Patterns::settled).min().unwrap_or(NEVER)
     }
 
     pub(super) fn pattern_status(&mut self) -> Vec<PatternStatus> {
-        self.patterns().map(Patterns::status).unwrap_or_default()
+        self.patterns().into_iter().flat_map(Patterns::status).collect()
     }
 
     fn step_patterns(&mut self, is_last: bool) {
@@ -80,8 +83,10 @@ impl Backtest {
                 patterns.forget_changes();
                 self.held.extend(events.into_iter().map(|event| (event::time_of(&event), event)));
             }
-            // This one must not be lost to a crash.
-            (_, Evaluator::Protocol(fleet)) if is_last => drop(fleet.hub().step(0)),
+            (_, Evaluator::Protocol(fleet)) if is_last => {
+                let depth = fleet.hub().script.as_ref().map_or(0, |script| script.definitions.len());
+                fleet.finish_patterns(depth);
+            }
             (_, Evaluator::Protocol(fleet)) => fleet.pass_time(),
             _ => {}
         }
@@ -95,11 +100,13 @@ impl Backtest {
         }
     }
 
-    fn patterns(&mut self) -> Option<&Patterns> {
+    fn patterns(&mut self) -> Vec<&Patterns> {
         match (&self.composites, &mut self.evaluator) {
-            (Composites::Beside(_, patterns), _) => Some(patterns),
-            (Composites::InCoordinator, Evaluator::Protocol(fleet)) => Some(&fleet.hub().coordinator.patterns),
-            _ => None,
+            (Composites::Beside(_, patterns), _) => vec![patterns],
+            (Composites::InCoordinator, Evaluator::Protocol(fleet)) => {
+                fleet.hub().shards.iter().map(|shard| &shard.coordinator.patterns).collect()
+            }
+            _ => Vec::new(),
         }
     }
 }

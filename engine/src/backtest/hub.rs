@@ -1,56 +1,60 @@
-//! The coordinator's end of a simulated system, with the store that outlives it.
+//! The coordinators' end of a simulated system, with the logs that outlive them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use isoline_language::{Monitor, Nanos};
-use isoline_schemas::{Definition, Downlink, Event, SiteId, SiteUpdate, Snapshot, StateKey, Stored, Uplink};
+use isoline_schemas::{Definition, Downlink, Event, Relay, SiteId, SiteUpdate, Snapshot, StateKey, Stored, Uplink};
 
 use super::Stats;
 use super::script::Script;
 use crate::coordinator::{Coordinator, MAIN_LOCATION, Step};
+use crate::keyspace::{Share, split_update};
+use crate::pattern::RELAYS_KEY;
 use crate::site::Site;
 use crate::time::BEGINNING;
 
 pub struct Hub {
     pub definitions: Vec<(Definition, Arc<Monitor>)>,
     pub sites: usize,
-    pub coordinator: Coordinator,
-    /// Present if the patterns run in the coordinator, and so share its crashes.
+    /// By partition of the violations topic.
+    pub shards: Vec<Shard>,
+    /// Present if the patterns run in the coordinators, and so share their crashes.
     pub script: Option<Script>,
     term: i64,
-    store: BTreeMap<StateKey, Stored>,
     /// By monitor: the time up to which its events have been written.
     pub settled: Vec<Nanos>,
     pub events: Vec<Event>,
     pub stats: Stats,
 }
 
+pub struct Shard {
+    pub coordinator: Coordinator,
+    store: BTreeMap<StateKey, Stored>,
+    /// Those from `first_relay` on.
+    relays: VecDeque<Relay>,
+    first_relay: i64,
+}
+
 impl Hub {
-    pub fn new(now: Nanos, monitors: &[Arc<Monitor>], sites: usize) -> Self {
+    pub fn new(now: Nanos, monitors: &[Arc<Monitor>], sites: usize, shards: i32) -> Self {
         let define = |monitor: &Arc<Monitor>| {
             let (name, text) = (monitor.name.clone(), monitor.definition.clone());
             (Definition { name, incarnation: 1, version: 1, text, start: None }, monitor.clone())
         };
         let definitions: Vec<_> = monitors.iter().map(define).collect();
-        let mut coordinator = Coordinator::new(0, now, []);
-        coordinator.set_definitions(now, definitions.clone());
+        let shard = |partition| {
+            let mut coordinator = Coordinator::new(Share { partition, of: shards }, 0, now, []);
+            coordinator.set_definitions(now, definitions.clone());
+            Shard { coordinator, store: BTreeMap::new(), relays: VecDeque::new(), first_relay: 0 }
+        };
+        let shards = (0..shards).map(shard).collect();
         let stats = Stats {
             monitors: monitors.iter().map(|m| (m.name.clone(), Default::default())).collect(),
             ..Stats::default()
         };
         let settled = vec![BEGINNING; monitors.len()];
-        Self {
-            definitions,
-            sites,
-            coordinator,
-            script: None,
-            term: 0,
-            store: BTreeMap::new(),
-            settled,
-            events: Vec::new(),
-            stats,
-        }
+        Self { definitions, sites, shards, script: None, term: 0, settled, events: Vec::new(), stats }
     }
 
     pub fn new_site(&self, partition: usize, run: i64) -> Site {
@@ -63,29 +67,45 @@ impl Hub {
     }
 
     pub fn deliver(&mut self, now: Nanos, update: SiteUpdate) {
-        self.coordinator.handle_uplink(now, Uplink { worker: String::new(), sites: vec![update] });
+        let uplink = |update| Uplink { worker: String::new(), sites: vec![update] };
+        match &mut self.shards[..] {
+            [only] => only.coordinator.handle_uplink(now, uplink(update)),
+            shards => {
+                for (partition, part) in split_update(update, shards.len() as i32) {
+                    shards[partition as usize].coordinator.handle_uplink(now, uplink(part));
+                }
+            }
+        }
     }
 
-    /// Takes a step and carries it out.
+    /// Has each coordinator take a step, and carries them out.
     pub fn step(&mut self, now: Nanos) -> Downlink {
-        let step = self.begin_step(now, true);
-        self.commit(step)
+        let mut all = Downlink::default();
+        for shard in 0..self.shards.len() {
+            let step = self.begin_step(shard, now, true, usize::MAX);
+            let Downlink { directives, progress } = self.commit(shard, step);
+            all.directives.extend(directives);
+            all.progress.extend(progress);
+        }
+        all
     }
 
-    pub fn begin_step(&mut self, now: Nanos, caught_up: bool) -> Step {
-        self.script.iter().for_each(|script| script.feed(&mut self.coordinator.patterns));
-        self.coordinator.step(now, caught_up)
+    /// The coordinator first reads up to `relays_max` of the relays that wait for it.
+    pub fn begin_step(&mut self, shard: usize, now: Nanos, caught_up: bool, relays_max: usize) -> Step {
+        let Shard { coordinator, relays, first_relay, .. } = &mut self.shards[shard];
+        let next = coordinator.next_relay_offset().unwrap_or(0);
+        for (offset, relay) in (next..).zip(relays.range((next - *first_relay) as usize..).take(relays_max)) {
+            coordinator.handle_relays(offset, std::slice::from_ref(relay));
+        }
+        self.script.iter().for_each(|script| script.feed(&mut coordinator.patterns));
+        coordinator.step(now, caught_up)
     }
 
-    pub fn commit(&mut self, Step { directives, events, state, progress, .. }: Step) -> Downlink {
+    pub fn commit(&mut self, shard: usize, Step { directives, events, state, relays, progress, .. }: Step) -> Downlink {
         directives.iter().for_each(|directive| self.stats.count_directive(directive, self.sites));
         self.events.extend(events);
-        for (key, stored) in state {
-            match stored {
-                Some(stored) => self.store.insert(key, stored),
-                None => self.store.remove(&key),
-            };
-        }
+        self.shards[shard].store(state);
+        relays.into_iter().for_each(|(partition, relay)| self.shards[partition as usize].relays.push_back(relay));
         for progress in &progress {
             let index = self.definitions.iter().position(|(definition, _)| definition.name == progress.monitor);
             if let Some((index, tick)) = index.zip(progress.settled) {
@@ -95,13 +115,30 @@ impl Hub {
         Downlink { directives, progress }
     }
 
-    /// Replaces the coordinator with one that knows only what was stored.
-    pub fn restart(&mut self, now: Nanos) {
-        self.stats.count_syncs(&self.coordinator.status(now));
+    /// Replaces a coordinator with one that knows only what was stored.
+    pub fn restart(&mut self, shard: usize, now: Nanos) {
+        let share = Share { partition: shard as i32, of: self.shards.len() as i32 };
+        let Shard { coordinator, store, .. } = &mut self.shards[shard];
+        self.stats.count_syncs(&coordinator.status(now));
         self.term += 1;
-        self.coordinator = Coordinator::new(self.term, now, self.store.clone());
-        self.coordinator.set_definitions(now, self.definitions.clone());
-        self.script.iter().for_each(|script| self.coordinator.set_patterns(script.definitions.clone()));
+        *coordinator = Coordinator::new(share, self.term, now, store.clone());
+        coordinator.set_definitions(now, self.definitions.clone());
+        self.script.iter().for_each(|script| coordinator.set_patterns(script.definitions.clone()));
+    }
+}
+
+impl Shard {
+    fn store(&mut self, state: Vec<(StateKey, Option<Stored>)>) {
+        for (key, stored) in state {
+            if let Some(next) = stored.as_ref().and_then(|it| it.offset).filter(|_| key.name == RELAYS_KEY) {
+                self.relays.drain(..(next - self.first_relay) as usize);
+                self.first_relay = next;
+            }
+            match stored {
+                Some(stored) => self.store.insert(key, stored),
+                None => self.store.remove(&key),
+            };
+        }
     }
 }
 

@@ -21,6 +21,7 @@ use self::script::Script;
 pub use self::traffic::{MonitorStats, PatternStats, Stats};
 use crate::central::Central;
 use crate::event;
+use crate::keyspace::partition_of;
 use crate::pattern::quiet_through;
 use crate::sampler::Omission;
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
@@ -76,6 +77,8 @@ trait Fleet {
     fn close(&mut self, closing: Closing);
     /// Lets the coordinator take a step with no new readings.
     fn pass_time(&mut self) {}
+    /// Lets all reach the top of a tree of patterns that is at most this deep, with no more faults.
+    fn finish_patterns(&mut self, _depth: usize) {}
     /// Like `close`, but returns only once all has settled.
     fn finish(&mut self, closing: Closing);
     #[cfg(test)]
@@ -115,7 +118,8 @@ impl Backtest {
     /// The monitors must all have the same source.
     pub fn new(monitors: Vec<Monitor>, mode: Mode, placement: Placement) -> Self {
         let monitors: Vec<_> = monitors.into_iter().map(Arc::new).collect();
-        let hub = Hub::new(0, &monitors, placement.sites());
+        let shards = if let Mode::Chaos(seed) = mode { Chaos::shards(seed) } else { 1 };
+        let hub = Hub::new(0, &monitors, placement.sites(), shards);
         let mut fields = hub.new_site(0, 0).fields().clone();
         let evaluator = match mode {
             Mode::Central => {
@@ -196,7 +200,7 @@ impl Backtest {
         }
         if let Evaluator::Protocol(fleet) = &mut self.evaluator {
             let hub = fleet.hub();
-            hub.stats.count_syncs(&hub.coordinator.status(0));
+            hub.shards.iter().for_each(|shard| hub.stats.count_syncs(&shard.coordinator.status(0)));
         }
         self.is_finished = true;
         true
@@ -283,7 +287,7 @@ impl Backtest {
 
     fn site_of(&mut self, node: &str) -> usize {
         let place = match self.placement {
-            Placement::Partitions(_) => (murmur2::murmur2(node.as_bytes(), murmur2::KAFKA_SEED) & 0x7fff_ffff) as usize,
+            Placement::Partitions(_) => partition_of(node, self.placement.sites() as i32) as usize,
             Placement::SitePerNode(_) => self.sites_by_node.get(node).copied().unwrap_or_else(|| {
                 self.sites_by_node.insert(node.to_owned(), self.sites_by_node.len());
                 self.sites_by_node.len() - 1

@@ -55,7 +55,7 @@ impl Script {
 
     /// Hands over what the patterns have not heard, which after a crash includes some that they had.
     pub fn feed(&self, patterns: &mut Patterns) {
-        for offset in patterns.next_offset().unwrap_or(0)..self.arrived() as i64 {
+        for offset in patterns.outside.next.unwrap_or(0)..self.arrived() as i64 {
             patterns.hear_outside(BEGINNING, offset, &self.outside[offset as usize]);
         }
         patterns.read_as_of = self.until;

@@ -14,14 +14,15 @@ use std::sync::Arc;
 
 use isoline_language::{Monitor, Nanos, Pattern, SECOND, origin_of};
 use isoline_schemas::{
-    Definition, Directive, Event, MonitorState, OutsideEvent, Progress, Round, SiteStatus, StateKey, Status, Stored,
-    Uplink,
+    Definition, Directive, Event, MonitorState, OutsideEvent, Progress, Relay, Round, SiteStatus, StateKey, Status,
+    Stored, Uplink,
 };
 
 pub use self::insight::Synchronisation;
 pub use self::roster::MAIN_LOCATION;
 use self::round::States;
 use self::supervisor::Supervisor;
+use crate::keyspace::Share;
 use crate::pattern::Patterns;
 use crate::time::MILLISECOND;
 
@@ -49,10 +50,12 @@ pub struct Coordinator {
 pub struct Step {
     /// Send these at once. They bind nobody beyond this coordinator's term, so they need no transaction.
     pub directives: Vec<Directive>,
-    /// Write these and `state` atomically.
+    /// Write these, `state` and `relays` atomically.
     pub events: Vec<Event>,
     /// `None` deletes the key.
     pub state: Vec<(StateKey, Option<Stored>)>,
+    /// For the coordinators of other partitions, in order.
+    pub relays: Vec<(i32, Relay)>,
     /// Send these only after that, since they let sites forget.
     pub progress: Vec<Progress>,
     /// Those that have just ended. They ask for nothing.
@@ -65,9 +68,9 @@ pub struct NameTaken(pub String);
 
 impl Coordinator {
     /// `term` must be higher than that of any earlier owner of the partition.
-    pub fn new(term: i64, now: Nanos, stored: impl IntoIterator<Item = (StateKey, Stored)>) -> Self {
+    pub fn new(share: Share, term: i64, now: Nanos, stored: impl IntoIterator<Item = (StateKey, Stored)>) -> Self {
         let mut stored = stored.into_iter().collect();
-        let patterns = Patterns::new(&mut stored);
+        let patterns = Patterns::new(share, &mut stored);
         let mut restored: BTreeMap<String, (Option<MonitorState>, States)> = BTreeMap::new();
         for (key, stored) in stored {
             let (monitor, states) = restored.entry(key.name).or_default();
@@ -88,8 +91,12 @@ impl Coordinator {
         }
     }
 
-    /// Takes the whole current set. A monitor that is not in it is deleted.
+    /// Takes the whole current set, of all partitions. A monitor that is not in it is deleted.
     pub fn set_definitions(&mut self, now: Nanos, definitions: Vec<(Definition, Arc<Monitor>)>) {
+        let exchange = &mut self.patterns.exchange;
+        let (definitions, elsewhere): (Vec<_>, _) =
+            definitions.into_iter().partition(|(definition, _)| exchange.share.holds(&definition.name));
+        exchange.monitors_elsewhere = elsewhere.into_iter().map(|(definition, _)| definition.name).collect();
         let mut before = std::mem::take(&mut self.monitors);
         for (name, (stored, states)) in std::mem::take(&mut self.restored) {
             let parsed =
@@ -121,6 +128,7 @@ impl Coordinator {
             supervisor.points = supervisor.points.or_else(|| self.keeps_points.then(Vec::new));
             self.monitors.insert(name, supervisor);
         }
+        before.keys().for_each(|name| exchange.note_deletion(name));
         before.into_values().for_each(|old| old.delete(now, &mut self.unsent));
     }
 
@@ -132,7 +140,7 @@ impl Coordinator {
 
     /// Where to go on reading outside events, if any has been read.
     pub fn next_outside_offset(&self) -> Option<i64> {
-        self.patterns.next_offset()
+        self.patterns.outside.next
     }
 
     /// Refuses an event that has the name of a monitor or a pattern. Its offset is passed either way.
@@ -148,13 +156,23 @@ impl Coordinator {
 
     /// Passes a record that is not an event.
     pub fn skip_outside(&mut self, offset: i64) {
-        self.patterns.pass_offset(offset);
+        self.patterns.outside.pass(offset, true);
     }
 
     /// Every outside event that had been written by this time on the wall clock has been handed over. Patterns that
     /// name one advance only through this.
     pub fn handle_outside_watermark(&mut self, as_of: Nanos) {
         self.patterns.read_as_of = as_of;
+    }
+
+    /// Where to go on reading this partition's relays, if any has been read.
+    pub fn next_relay_offset(&self) -> Option<i64> {
+        self.patterns.relays.next
+    }
+
+    /// The coordinator must have been given every definition that the sender had.
+    pub fn handle_relays(&mut self, offset: i64, relays: &[Relay]) {
+        self.patterns.hear_relays(offset, relays);
     }
 
     pub fn handle_uplink(&mut self, now: Nanos, uplink: Uplink) {
@@ -174,7 +192,13 @@ impl Coordinator {
         let mut step = std::mem::take(&mut self.unsent);
         self.monitors.values_mut().for_each(|monitor| monitor.step(now, elapsed, &mut self.last_round, &mut step));
         step.events.iter().for_each(|event| self.patterns.hear_event(event));
-        self.patterns.advance(|name| self.monitors.get(name).map(Supervisor::quiet_through), &mut step.events);
+        for name in self.patterns.exchange.take_restatements() {
+            let Some(monitor) = self.monitors.get(&name) else { continue };
+            monitor.stored.settled.inspect(|&time| self.patterns.restate(&name, time, &monitor.firing_groups()));
+        }
+        let quiet_through = |name: &str| self.monitors.get(name).map(Supervisor::quiet_through);
+        self.patterns.advance(quiet_through, &mut step.events);
+        self.patterns.take_relays(now, quiet_through, &mut step.relays);
         self.patterns.take_changes(&mut step.state);
         step
     }

@@ -107,7 +107,7 @@ impl Detector {
             return;
         }
         if self.head.taken.as_ref().is_some_and(|taken| input.end < *taken) {
-            self.head.late += 1;
+            self.head.late += i64::from(!input.is_restated);
             self.set_gate(input);
         } else if self.queue.len() >= QUEUED_MAX {
             self.head.over_cap += 1;
@@ -194,11 +194,11 @@ impl Detector {
         // A monitor's events come in their true order. That of outside events must not matter.
         inputs.sort_by_key(|input| input.arrived.is_some() && input.event.ends_with(RESOLVED));
         // A gate's past is not kept, so what comes before its change is late too.
-        let last = inputs.iter().map(|input| &input.end).max().cloned();
+        let last = inputs.iter().filter(|input| !input.is_restated).map(|input| &input.end).max().cloned();
         for input in inputs {
             // A monitor is firing at the very time at which it fires, whatever the order of the names.
             self.set_gate(&input);
-            if self.operands.contains(&*input.event) {
+            if self.operands.contains(&*input.event) && !input.is_restated {
                 let group = input.group.clone().filter(|_| self.pattern.per_group);
                 steps.entry((input.end.clone(), group)).or_default().push(input);
             }
@@ -239,7 +239,10 @@ impl Detector {
         head.occurrences += 1;
         let event = event::of_match(&self.pattern, group.as_deref(), &whole, head.at_last);
         let (Match { start, end, partial, .. }, name) = (whole, self.pattern.name.as_str());
-        (event, Input { event: name.into(), group: group.clone(), start, end, partial, arrived: None })
+        (
+            event,
+            Input { event: name.into(), group: group.clone(), start, end, partial, arrived: None, is_restated: false },
+        )
     }
 
     fn set_gate(&mut self, input: &Input) {

@@ -1,7 +1,9 @@
 //! Composite events: patterns over monitors' events, outside events and each other, in event time.
 
+mod bookmark;
 mod buffer;
 mod detector;
+mod exchange;
 mod groups;
 mod queue;
 #[cfg(test)]
@@ -14,12 +16,15 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use isoline_language::{Monitor, Nanos, Pattern, RESOLVED, dependency_order, origin_of};
 use isoline_schemas::{
-    Definition, Event, Input, OutsideEvent, PatternStatus, Position, StateKey, Stored, StoredPattern,
+    Definition, Event, Input, OutsideEvent, PatternStatus, Position, Relay, StateKey, Stored, StoredPattern,
 };
 
+use self::bookmark::Bookmark;
 use self::detector::Detector;
+use self::exchange::Exchange;
 pub use self::groups::GroupName;
 use crate::event;
+use crate::keyspace::Share;
 use crate::time::{BEGINNING, NEVER};
 
 /// How many events one group's buffers hold. Past it, the oldest of the fullest buffer goes. They are stored as
@@ -35,6 +40,7 @@ const QUEUED_MAX: usize = 1_000_000;
 /// No monitor's name has a slash.
 const KEY_PREFIX: &str = "pattern/";
 const OUTSIDE_KEY: &str = "outside/";
+pub const RELAYS_KEY: &str = "relays/";
 
 #[derive(Debug)]
 pub struct Patterns {
@@ -43,8 +49,9 @@ pub struct Patterns {
     by_name: HashMap<String, usize>,
     by_origin: HashMap<String, Vec<usize>>,
     unsent: Vec<(StateKey, Option<Stored>)>,
-    /// That of the next outside event to hear, and whether it is stored.
-    offset: Option<(i64, bool)>,
+    pub outside: Bookmark,
+    pub relays: Bookmark,
+    pub exchange: Exchange,
     /// Every outside event that had arrived by this time on the wall clock has been heard.
     pub read_as_of: Nanos,
     /// A backtest holds what monitors have settled between these, since its time has an end.
@@ -58,11 +65,9 @@ pub fn quiet_through(monitor: &Monitor, settled: Nanos) -> Nanos {
 
 impl Patterns {
     /// Takes those of the stored records that are its own.
-    pub fn new(stored: &mut Vec<(StateKey, Stored)>) -> Patterns {
+    pub fn new(share: Share, stored: &mut Vec<(StateKey, Stored)>) -> Patterns {
         let mut records: BTreeMap<String, Vec<StoredPattern>> = BTreeMap::new();
-        let mut offset = None;
-        for (key, stored) in stored.extract_if(.., |(_, it)| it.pattern.is_some() || it.offset.is_some()) {
-            offset = offset.or(stored.offset.map(|offset| (offset, true)));
+        for (key, stored) in stored.extract_if(.., |(_, it)| it.pattern.is_some()) {
             records.entry(key.name).or_default().extend(stored.pattern);
         }
         let restore = |mut records: Vec<StoredPattern>| {
@@ -72,11 +77,24 @@ impl Patterns {
         };
         let (by_name, by_origin, unsent) = Default::default();
         let detectors = records.into_values().filter_map(restore).collect();
-        Patterns { detectors, by_name, by_origin, unsent, offset, read_as_of: BEGINNING, bounds: (BEGINNING, NEVER) }
+        Patterns {
+            detectors,
+            by_name,
+            by_origin,
+            unsent,
+            outside: Bookmark::restore(OUTSIDE_KEY, stored),
+            relays: Bookmark::restore(RELAYS_KEY, stored),
+            exchange: Exchange::new(share),
+            read_as_of: BEGINNING,
+            bounds: (BEGINNING, NEVER),
+        }
     }
 
-    /// Takes the whole current set. `firing` gives the groups of a monitor that are firing now.
+    /// Takes the whole current set, of all partitions. `firing` gives the groups of a monitor that are firing now.
     pub fn define(&mut self, definitions: Vec<(Definition, Arc<Pattern>)>, firing: impl Fn(&str) -> Vec<GroupName>) {
+        let share = self.exchange.share;
+        let (definitions, elsewhere): (_, Vec<_>) = definitions.into_iter().partition(|(it, _)| share.holds(&it.name));
+        self.exchange.subscribe(elsewhere.iter().map(|(definition, pattern)| (definition, &**pattern)));
         let mut before: BTreeMap<_, _> = self.detectors.drain(..).map(|it| (it.pattern.name.clone(), it)).collect();
         for (definition, pattern) in in_dependency_order(definitions) {
             self.detectors.push(match before.remove(&definition.name) {
@@ -91,6 +109,7 @@ impl Patterns {
                 }
             });
         }
+        before.keys().for_each(|name| self.exchange.note_deletion(name));
         before.into_values().for_each(|old| old.delete(&mut self.unsent));
 
         (self.by_name, self.by_origin) = Default::default();
@@ -100,34 +119,42 @@ impl Patterns {
         }
     }
 
+    /// Whether a pattern here, or anything in another partition, has the name.
     pub fn has(&self, name: &str) -> bool {
-        self.by_name.contains_key(name)
+        self.by_name.contains_key(name) || self.exchange.is_defined_elsewhere(name)
     }
 
     /// Only a monitor's firing and resolving mean anything to patterns.
     pub fn hear_event(&mut self, event: &Event) {
         let suffix = match event.state.as_str() {
-            _ if !self.by_origin.contains_key(&event.monitor) => return,
+            _ if !self.by_origin.contains_key(&event.monitor) && !self.exchange.is_wanted(&event.monitor) => return,
             "firing" => "",
             "resolved" => RESOLVED,
             _ => return,
         };
         let input = primitive(&format!("{}{suffix}", event.monitor), event::time_of(event), event.group.as_deref(), 0);
-        self.hear(&Input { partial: event.partial, ..input });
+        self.publish(&Input { partial: event.partial, ..input });
     }
 
     pub fn hear_outside(&mut self, arrived: Nanos, offset: i64, outside: &OutsideEvent) {
         let input = primitive(&outside.event, outside.time, outside.group.as_deref(), offset);
         self.hear(&Input { arrived: Some(arrived), ..input });
-        self.pass_offset(offset);
+        self.outside.pass(offset, true);
     }
 
-    pub fn pass_offset(&mut self, offset: i64) {
-        self.offset = Some((offset + 1, false));
+    pub fn hear_relays(&mut self, offset: i64, relays: &[Relay]) {
+        for relay in relays {
+            relay.inputs.iter().for_each(|input| self.hear(input));
+            self.exchange.note_mark(relay);
+        }
+        self.relays.pass(offset, relays.iter().any(|relay| !relay.inputs.is_empty()));
     }
 
-    pub fn next_offset(&self) -> Option<i64> {
-        self.offset.map(|(offset, _)| offset)
+    /// Tells the patterns of other partitions which of a monitor's groups are firing at `time`.
+    pub fn restate(&mut self, monitor: &str, time: Nanos, groups: &[GroupName]) {
+        for group in groups {
+            self.exchange.offer(&Input { is_restated: true, ..primitive(monitor, time, group.as_deref(), 0) });
+        }
     }
 
     /// Adds the occurrences that have become certain. `quiet_through` gives `None` for a name that no monitor has.
@@ -137,13 +164,27 @@ impl Patterns {
             let settled_of = |name: &str| match self.by_name.get(name) {
                 // One that is not earlier closes a cycle, which two changes at once can make. It then waits.
                 Some(&other) => Some(earlier.get(other).map_or(BEGINNING, |other| other.settled)),
-                None => quiet_through(name).map(|time| time.clamp(self.bounds.0, self.bounds.1)),
+                None => quiet_through(name).map(|time| bounded(time, self.bounds)).or(self.exchange.mark_of(name)),
             };
             for (event, input) in rest[0].advance(settled_of, self.read_as_of) {
                 events.push(event);
-                self.hear(&input);
+                self.publish(&input);
             }
         }
+    }
+
+    /// Adds what other partitions must hear, which has to be written together with the events so far.
+    pub fn take_relays(
+        &mut self,
+        now: Nanos,
+        quiet_through: impl Fn(&str) -> Option<Nanos>,
+        relays: &mut Vec<(i32, Relay)>,
+    ) {
+        let mark_of = |name: &str| match self.by_name.get(name) {
+            Some(&index) => Some(self.detectors[index].settled),
+            None => quiet_through(name).map(|time| bounded(time, self.bounds)),
+        };
+        self.exchange.take_relays(now, mark_of, relays);
     }
 
     /// Every occurrence up to this time has been found.
@@ -155,11 +196,7 @@ impl Patterns {
     pub fn take_changes(&mut self, state: &mut Vec<(StateKey, Option<Stored>)>) {
         state.append(&mut self.unsent);
         self.detectors.iter_mut().for_each(|detector| detector.take_changes(state));
-        if let Some((offset, is_stored @ false)) = &mut self.offset {
-            *is_stored = true;
-            let key = StateKey { name: OUTSIDE_KEY.to_owned(), group: None };
-            state.push((key, Some(Stored { offset: Some(*offset), ..Stored::default() })));
-        }
+        state.extend(self.outside.take_change().into_iter().chain(self.relays.take_change()));
     }
 
     /// For a run that stores nothing.
@@ -174,6 +211,11 @@ impl Patterns {
         all
     }
 
+    fn publish(&mut self, input: &Input) {
+        self.exchange.offer(input);
+        self.hear(input);
+    }
+
     fn hear(&mut self, input: &Input) {
         for &index in self.by_origin.get(origin_of(&input.event)).into_iter().flatten() {
             self.detectors[index].hear(input);
@@ -181,10 +223,14 @@ impl Patterns {
     }
 }
 
+fn bounded(time: Nanos, (low, high): (Nanos, Nanos)) -> Nanos {
+    time.clamp(low, high)
+}
+
 fn primitive(event: &str, time: Nanos, group: Option<&str>, serial: i64) -> Input {
     let (event, group): (Arc<str>, GroupName) = (event.into(), group.map(Into::into));
     let end = Position { time, rank: 0, event: event.clone(), group: group.clone(), serial };
-    Input { event, group, start: end.clone(), end, partial: false, arrived: None }
+    Input { event, group, start: end.clone(), end, partial: false, arrived: None, is_restated: false }
 }
 
 /// A member of each cycle goes first, where it waits for ever and holds up only those that depend on it.

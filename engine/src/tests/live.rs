@@ -34,7 +34,11 @@ pub struct Partition {
 
 impl Live {
     pub fn new(monitors: Vec<Monitor>, partitions: usize) -> Self {
-        let hub = Hub::new(START, &monitors.into_iter().map(Into::into).collect::<Vec<_>>(), partitions);
+        Self::with_coordinators(monitors, partitions, 1)
+    }
+
+    pub fn with_coordinators(monitors: Vec<Monitor>, partitions: usize, coordinators: i32) -> Self {
+        let hub = Hub::new(START, &monitors.into_iter().map(Into::into).collect::<Vec<_>>(), partitions, coordinators);
         let mut live = Self { now: START, hub, partitions: Vec::new(), sent: Vec::new(), runs: 0 };
         live.grow_to(partitions);
         live
@@ -114,7 +118,7 @@ impl Live {
     }
 
     pub fn status(&self) -> MonitorStatus {
-        self.hub.coordinator.status(self.now).monitors.remove(0)
+        self.hub.shards[0].coordinator.status(self.now).monitors.remove(0)
     }
 
     /// Each event in a few words, such as `firing a at 12 partial`, with its time in seconds since the start.

@@ -11,7 +11,7 @@ use super::properties::alert;
 use super::{HOT, monitors, seeds};
 use crate::pattern::tests::{definitions, outside};
 use crate::time::MILLISECOND;
-use crate::{Backtest, Mode, Placement, event};
+use crate::{Backtest, Coordinator, Mode, Placement, event, partition_of};
 
 fn pattern_keys(generator: &mut Generator, names: &[&str]) -> String {
     let mut when = generator.pick(names).to_owned();
@@ -35,9 +35,10 @@ fn occurrences_are_those_of_a_central_evaluation() {
         let mut rows = generator.fleet();
         rows.retain(|row| !row.fields.is_empty());
         let monitors = monitors(&[&alert(generator, &rows), &alert(generator, &rows)]);
-        let names = ["m0", "m0.resolved", "m1", "x", "y", "low"];
-        let (low, high) = (pattern_keys(generator, &names[..5]), pattern_keys(generator, &names));
-        let patterns = definitions(1, &[("high", &high), ("low", &low)]);
+        let names = ["m0", "m0.resolved", "m1", "x", "y", "low", "high"];
+        let (low, high) = (pattern_keys(generator, &names[..5]), pattern_keys(generator, &names[..6]));
+        let top = pattern_keys(generator, &names[4..]);
+        let patterns = definitions(1, &[("high", &high), ("low", &low), ("top", &top)]);
         let patterns: Vec<_> = patterns.into_iter().map(|(_, pattern)| (*pattern).clone()).collect();
         let near_a_reading = |_| {
             let time = rows[generator.0.random_range(0..rows.len())].time / SECOND * SECOND;
@@ -67,7 +68,7 @@ fn occurrences_are_those_of_a_central_evaluation() {
         for mode in [Mode::InStep, Mode::Chaos(seed), Mode::Chaos(!seed)] {
             let (events, stats) = run(mode);
             let difference = events.iter().zip(&central.0).find(|(found, expected)| found != expected);
-            assert_eq!((difference, &stats), (None, &central.1), "SEED={seed}, {mode:?}\n{low}\n{high}");
+            assert_eq!((difference, &stats), (None, &central.1), "SEED={seed}, {mode:?}\n{low}\n{high}\n{top}");
             assert_eq!(events.len(), central.0.len(), "SEED={seed}, {mode:?}");
         }
         total += central.0.len();
@@ -84,17 +85,25 @@ fn live_with(when: &str) -> Live {
 
 fn apply(live: &mut Live, when: &str) {
     let keys = format!("when = '{when}'\nwithin = '10s'\nlateness = '5s'");
-    live.hub.coordinator.set_patterns(definitions(1, &[("p", &keys)]));
+    coordinators(live).for_each(|coordinator| coordinator.set_patterns(definitions(1, &[("p", &keys)])));
+}
+
+fn coordinators(live: &mut Live) -> impl Iterator<Item = &mut Coordinator> {
+    live.hub.shards.iter_mut().map(|shard| &mut shard.coordinator)
 }
 
 fn send(live: &mut Live, event: &str, second: i64) {
-    let offset = live.hub.coordinator.next_outside_offset().unwrap_or(0);
-    live.hub.coordinator.handle_outside(live.now, offset, &outside(event, START + second * SECOND)).unwrap();
+    let now = live.now;
+    for coordinator in coordinators(live) {
+        let offset = coordinator.next_outside_offset().unwrap_or(0);
+        coordinator.handle_outside(now, offset, &outside(event, START + second * SECOND)).unwrap();
+    }
 }
 
 fn pass(live: &mut Live, seconds: i64, v: f64) {
     for _ in 0..seconds {
-        live.hub.coordinator.handle_outside_watermark(live.now);
+        let now = live.now;
+        coordinators(live).for_each(|coordinator| coordinator.handle_outside_watermark(now));
         live.feed(1, &[(0, "n", v)]);
     }
 }
@@ -118,7 +127,7 @@ fn outside_events_may_be_out_of_order_by_the_lateness_and_are_counted_past_it() 
 
     send(live, "b", 8);
     pass(live, 10, 0.0);
-    assert_eq!((occurrences(live), live.hub.coordinator.status(live.now).patterns[0].late), (vec![9], 1));
+    assert_eq!((occurrences(live), live.hub.shards[0].coordinator.status(live.now).patterns[0].late), (vec![9], 1));
 }
 
 #[test]
@@ -131,7 +140,7 @@ fn a_timer_waits_for_a_slow_monitor_and_outlives_the_coordinator() {
         live.partitions[0].is_stalled = true;
         pass(live, 15, v);
         assert!(occurrences(live).is_empty());
-        live.hub.restart(live.now);
+        live.hub.restart(0, live.now);
         apply(live, "a then not m0");
         live.partitions[0].is_stalled = false;
         pass(live, 15, v);
@@ -141,13 +150,36 @@ fn a_timer_waits_for_a_slow_monitor_and_outlives_the_coordinator() {
 
 #[test]
 fn a_new_pattern_learns_what_is_firing() {
-    let live = &mut Live::new(monitors(&[HOT]), 1);
-    pass(live, 20, 50.0);
-    apply(live, "a while m0");
-    send(live, "a", 20);
-    pass(live, 60, 0.0);
-    send(live, "a", 80);
-    pass(live, 20, 0.0);
-    assert_eq!(occurrences(live), [20]);
-    assert!(live.hub.coordinator.handle_outside(live.now, 9, &outside("m0.resolved", live.now)).is_err());
+    for count in [1, apart()] {
+        let live = &mut Live::with_coordinators(monitors(&[HOT]), 1, count);
+        pass(live, 20, 50.0);
+        apply(live, "a while m0");
+        send(live, "a", 20);
+        pass(live, 60, 0.0);
+        send(live, "a", 80);
+        pass(live, 20, 0.0);
+        assert_eq!(occurrences(live), [20]);
+        let now = live.now;
+        assert!(coordinators(live).all(|it| it.handle_outside(now, 9, &outside("m0.resolved", now)).is_err()));
+    }
+}
+
+#[test]
+fn a_deleted_monitor_gives_its_last_event_and_then_holds_nothing_up() {
+    for count in [1, apart()] {
+        let live = &mut Live::with_coordinators(monitors(&[HOT]), 1, count);
+        apply(live, "m0.resolved or a");
+        pass(live, 20, 50.0);
+        let now = live.now;
+        coordinators(live).for_each(|coordinator| coordinator.set_definitions(now, Vec::new()));
+        send(live, "a", 25);
+        pass(live, 20, 50.0);
+        let resolved = live.hub.events.iter().find(|event| event.state == "resolved").unwrap();
+        assert_eq!(occurrences(live), [(event::time_of(resolved) - START) / SECOND, 25]);
+    }
+}
+
+/// A number of coordinators at which the pattern and the monitor fall on different ones.
+fn apart() -> i32 {
+    (2..).find(|&count| partition_of("p", count) != partition_of("m0", count)).unwrap()
 }

@@ -14,7 +14,7 @@ fn redefine(live: &mut Live, monitor: Monitor, incarnation: i64) {
     let (name, text) = (monitor.name.clone(), monitor.definition.clone());
     let definition = Definition { name, incarnation, version: live.now, text, start: live.status().settled };
     live.hub.definitions = vec![(definition, monitor.into())];
-    live.hub.coordinator.set_definitions(live.now, live.hub.definitions.clone());
+    live.hub.shards[0].coordinator.set_definitions(live.now, live.hub.definitions.clone());
     (0..live.partitions.len()).for_each(|index| live.restart(index));
 }
 
@@ -52,7 +52,7 @@ fn a_timer_outlives_its_coordinators() {
         let mut live = Live::new(monitors(&[&format!("{HOT}\nfor = '60s'\n{group_by}")]), 2);
         for seconds in [40, 50, 30] {
             live.feed(seconds, &[(0, "a", 20.0)]);
-            live.hub.restart(live.now);
+            live.hub.restart(0, live.now);
         }
         assert_eq!(live.events(), [if group_by.is_empty() { "firing at 60" } else { "firing a at 60" }]);
     }
@@ -79,7 +79,7 @@ fn a_monitor_deleted_while_no_coordinator_ran_is_still_resolved() {
     let mut live = Live::new(monitors(&[&format!("{HOT}\ngroup_by = '$node'")]), 2);
     live.feed(20, &WARM);
     live.hub.definitions.clear();
-    live.hub.restart(live.now);
+    live.hub.restart(0, live.now);
     live.wait(1);
     // That is the last settled tick that was stored.
     assert_eq!(live.events()[2..], ["resolved c at 10 deleted", "resolved d at 10 deleted"]);
@@ -112,7 +112,7 @@ fn a_changed_threshold_keeps_readings_that_the_topic_no_longer_has() {
         let new = (Definition { version: 2, start: live.status().settled, ..old.0.clone() }, below(110).into());
         assert!(inherits_windows(&old, &new));
         live.hub.definitions = vec![new.clone()];
-        live.hub.coordinator.set_definitions(live.now, vec![new.clone()]);
+        live.hub.shards[0].coordinator.set_definitions(live.now, vec![new.clone()]);
         if is_running {
             live.site(0).redefine(new.0, new.1);
         } else {
@@ -168,7 +168,7 @@ fn deleting_a_stalled_monitor_ends_its_stall() {
     live.feed(20, &WARM);
     live.partitions[1].site = None;
     live.feed(110, &WARM);
-    live.hub.coordinator.set_definitions(live.now, Vec::new());
+    live.hub.shards[0].coordinator.set_definitions(live.now, Vec::new());
     live.wait(1);
     assert_eq!(live.events(), ["firing at 0", "stalled at 13", "resolved at 13 deleted", "recovered at 13"]);
 }
@@ -277,7 +277,7 @@ fn a_group_that_ends_at_the_first_tick_of_a_round_stays_ended() {
     live.feed(40, &WARM[..2]);
     let settled = live.status().settled.unwrap();
     live.site(0).handle_retirement("c", settled, None);
-    live.hub.restart(live.now);
+    live.hub.restart(0, live.now);
     live.feed(10, &WARM[..2]);
     assert_eq!(live.events(), ["firing c at 10", "resolved c at 35 retired"]);
     assert_eq!(live.status().state, "ok");

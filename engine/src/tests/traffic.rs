@@ -85,7 +85,7 @@ fn groups_that_are_empty_and_quiet_are_forgotten() {
         }
         live.wait(90);
         assert_eq!(live.status().state, "ok");
-        assert_eq!(live.hub.coordinator.groups_held(), 0, "{when}");
+        assert_eq!(live.hub.shards[0].coordinator.groups_held(), 0, "{when}");
         assert_eq!((live.site(0).groups_held(), live.site(1).groups_held()), (0, 0), "{when}");
     }
 }

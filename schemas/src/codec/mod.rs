@@ -22,8 +22,8 @@ use serde_avro_fast::schema::SchemaMut;
 use serde_avro_fast::ser::SerializerConfig;
 
 use crate::{
-    AvroEvent, Checkpoint, Definition, Directive, Downlink, Report, Retirement, Signal, Snapshot, StateKey, Status,
-    Stored, Uplink,
+    AvroEvent, Checkpoint, Definition, Directive, Downlink, Relays, Report, Retirement, Signal, Snapshot, StateKey,
+    Status, Stored, Uplink,
 };
 
 const MARKER: [u8; 2] = [0xC3, 0x01];
@@ -69,6 +69,7 @@ records! {
     Checkpoint: "checkpoint.avsc";
     Definition: "definition.avsc";
     Downlink: "downlink.avsc";
+    Relays: "relays.avsc";
     Retirement: "retirement.avsc";
     Snapshot: "snapshot.avsc";
     // Compaction compares keys as bytes, so this one can never have a second schema.

@@ -26,6 +26,7 @@ fn schema_files_match_the_types() {
     check_file::<Checkpoint>("checkpoint.avsc");
     check_file::<Definition>("definition.avsc");
     check_file::<Downlink>("downlink.avsc");
+    check_file::<Relays>("relays.avsc");
     check_file::<Retirement>("retirement.avsc");
     check_file::<Snapshot>("snapshot.avsc");
     check_file::<StateKey>("state_key.avsc");
@@ -78,6 +79,7 @@ fn records_round_trip_only_when_whole() {
     check_round_trip::<Checkpoint>();
     check_round_trip::<Definition>();
     check_round_trip::<Downlink>();
+    check_round_trip::<Relays>();
     check_round_trip::<Retirement>();
     check_round_trip::<StateKey>();
     check_round_trip::<Status>();

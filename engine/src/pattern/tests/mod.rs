@@ -52,7 +52,13 @@ struct Rig {
 impl Rig {
     fn new(patterns: &[(&str, &str)]) -> Rig {
         let (definitions, store, events) = Default::default();
-        let mut rig = Rig { patterns: Patterns::new(&mut Vec::new()), definitions, store, events, is_forgetful: false };
+        let mut rig = Rig {
+            patterns: Patterns::new(crate::Share::WHOLE, &mut Vec::new()),
+            definitions,
+            store,
+            events,
+            is_forgetful: false,
+        };
         rig.define(1, patterns);
         rig
     }
@@ -68,7 +74,7 @@ impl Rig {
     }
 
     fn send(&mut self, event: &str, second: i64) {
-        let offset = self.patterns.next_offset().unwrap_or(0);
+        let offset = self.patterns.outside.next.unwrap_or(0);
         self.patterns.hear_outside(0, offset, &outside(event, second * SECOND));
     }
 
@@ -98,7 +104,7 @@ impl Rig {
             };
         }
         if self.is_forgetful {
-            self.patterns = Patterns::new(&mut self.store.clone().into_iter().collect());
+            self.patterns = Patterns::new(crate::Share::WHOLE, &mut self.store.clone().into_iter().collect());
             self.patterns.define(self.definitions.clone(), |_| Vec::new());
         }
         self
