@@ -23,9 +23,9 @@ mod time;
 mod verdict;
 mod window;
 
-pub use backtest::{Backtest, Mode, MonitorStats, PatternStats, Placement, Stats};
+pub use backtest::{Backtest, LinkStats, Mode, MonitorStats, PatternStats, Placement, Stats};
 pub use central::Tracer;
-pub use coordinator::{Coordinator, MAIN_LOCATION, NameTaken, Step, Synchronisation};
+pub use coordinator::{Coordinator, NameTaken, Step, Synchronisation};
 pub use event::new as bare_event;
 pub use keyspace::{Share, partition_of, split_update};
 pub use pattern::GROUP_EVENTS_MAX;

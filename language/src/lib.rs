@@ -36,7 +36,10 @@ pub type Nanos = i64;
 
 pub const SECOND: Nanos = 1_000_000_000;
 
-/// Whether it can name a monitor, a pattern or an outside event.
+/// The location of a fleet that is all in one cluster.
+pub const MAIN_LOCATION: &str = "main";
+
+/// Whether it can name a monitor, a pattern, an outside event or a location.
 pub fn is_name(name: &str) -> bool {
     name.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_')
         && (1..=limits::NAME_BYTES_MAX).contains(&name.len())

@@ -11,6 +11,8 @@ use crate::{Formula, Nanos, RowExpr, Source, Term};
 pub struct Monitor {
     pub name: String,
     pub source: Source,
+    /// In order of name. They are no part of `source`, since another location changes no site's windows.
+    pub locations: Vec<String>,
     pub formula: Formula,
     pub rule: Rule,
     pub every: Nanos,

@@ -1,5 +1,7 @@
 //! What a coordinator needs in order to take over. All of it is as of the monitor's settled tick.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,8 +34,8 @@ pub struct MonitorState {
     pub history: Option<i64>,
     /// Events are partial up to this time.
     pub partial_until: Option<i64>,
-    /// How many partitions the topic had.
-    pub partitions: i32,
+    /// How many partitions the topic had, at each location that has announced itself.
+    pub partitions: BTreeMap<String, i32>,
     pub stalled: bool,
     /// How many times the monitor has stalled, which tells apart stalls at one tick.
     pub stalls: i64,

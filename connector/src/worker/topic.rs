@@ -5,8 +5,8 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_engine::{MAIN_LOCATION, inherits_windows};
-use isoline_language::Source;
+use isoline_engine::inherits_windows;
+use isoline_language::{MAIN_LOCATION, Source};
 use isoline_schemas::{Member, Retirement, SiteId};
 
 use super::Worker;

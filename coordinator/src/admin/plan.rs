@@ -222,7 +222,7 @@ mod tests {
             settled: Some(50),
             history: None,
             partial_until: None,
-            partitions: 1,
+            partitions: BTreeMap::new(),
             stalled: false,
             stalls: 0,
         };

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use isoline_connector::{
     Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
 };
-use isoline_engine::{Backtest, MAIN_LOCATION, Mode, Placement, Site};
-use isoline_language::{Fields, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
+use isoline_engine::{Backtest, Mode, Placement, Site};
+use isoline_language::{Fields, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
 use isoline_schemas::SiteId;
 

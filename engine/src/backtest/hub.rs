@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use isoline_language::{Monitor, Nanos};
+use isoline_language::{MAIN_LOCATION, Monitor, Nanos};
 use isoline_schemas::{Definition, Downlink, Event, Relay, SiteId, SiteUpdate, Snapshot, StateKey, Stored, Uplink};
 
 use super::Stats;
 use super::script::Script;
-use crate::coordinator::{Coordinator, MAIN_LOCATION, Step};
+use crate::coordinator::{Coordinator, Step};
 use crate::keyspace::{Share, split_update};
 use crate::pattern::RELAYS_KEY;
 use crate::site::Site;
@@ -16,7 +16,9 @@ use crate::time::BEGINNING;
 
 pub struct Hub {
     pub definitions: Vec<(Definition, Arc<Monitor>)>,
+    /// Those of all locations, which have equally many.
     pub sites: usize,
+    locations: Vec<String>,
     /// By partition of the violations topic.
     pub shards: Vec<Shard>,
     /// Present if the patterns run in the coordinators, and so share their crashes.
@@ -54,16 +56,28 @@ impl Hub {
             ..Stats::default()
         };
         let settled = vec![BEGINNING; monitors.len()];
-        Self { definitions, sites, shards, script: None, term: 0, settled, events: Vec::new(), stats }
+        let locations = monitors.first().map_or(vec![MAIN_LOCATION.into()], |monitor| monitor.locations.clone());
+        Self { definitions, sites, locations, shards, script: None, term: 0, settled, events: Vec::new(), stats }
     }
 
-    pub fn new_site(&self, partition: usize, run: i64) -> Site {
-        Site::new(site_id(partition), run, self.sites as i32, self.definitions.clone())
+    pub fn new_site(&self, index: usize, run: i64) -> Site {
+        Site::new(self.site_id(index), run, self.partitions() as i32, self.definitions.clone())
     }
 
-    pub fn restore_site(&self, partition: usize, run: i64, snapshot: Snapshot) -> Site {
-        Site::restore(site_id(partition), run, self.sites as i32, self.definitions.clone(), snapshot)
+    pub fn restore_site(&self, index: usize, run: i64, snapshot: Snapshot) -> Site {
+        Site::restore(self.site_id(index), run, self.partitions() as i32, self.definitions.clone(), snapshot)
             .expect("a site can be restored from its own snapshot")
+    }
+
+    fn partitions(&self) -> usize {
+        self.sites / self.locations.len()
+    }
+
+    fn site_id(&self, index: usize) -> SiteId {
+        SiteId {
+            location: self.locations[index / self.partitions()].clone(),
+            partition: (index % self.partitions()) as i32,
+        }
     }
 
     pub fn deliver(&mut self, now: Nanos, update: SiteUpdate) {
@@ -140,8 +154,4 @@ impl Shard {
             };
         }
     }
-}
-
-fn site_id(partition: usize) -> SiteId {
-    SiteId { location: MAIN_LOCATION.to_owned(), partition: partition as i32 }
 }

@@ -4,12 +4,12 @@ mod chaos;
 mod composites;
 mod hub;
 mod in_step;
+mod placement;
 mod script;
 mod traffic;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use isoline_language::{Fields, Monitor, Nanos, Pattern, Reading};
 use isoline_schemas::{Event, OutsideEvent};
 
@@ -17,11 +17,12 @@ use self::chaos::Chaos;
 use self::composites::Composites;
 pub(crate) use self::hub::Hub;
 use self::in_step::InStep;
+pub use self::placement::Placement;
+use self::placement::Placer;
 use self::script::Script;
-pub use self::traffic::{MonitorStats, PatternStats, Stats};
+pub use self::traffic::{LinkStats, MonitorStats, PatternStats, Stats};
 use crate::central::Central;
 use crate::event;
-use crate::keyspace::partition_of;
 use crate::pattern::quiet_through;
 use crate::sampler::Omission;
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
@@ -36,14 +37,6 @@ pub enum Mode {
     Chaos(u64),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Placement {
-    /// Nodes are placed by murmur2, as Kafka's Java client does.
-    Partitions(usize),
-    /// Each of this many nodes has a site of its own.
-    SitePerNode(usize),
-}
-
 /// Push the readings in time order, then call [`Backtest::finish`].
 pub struct Backtest {
     monitors: Vec<Arc<Monitor>>,
@@ -51,8 +44,8 @@ pub struct Backtest {
     evaluator: Evaluator,
     mode: Mode,
     composites: Composites,
-    placement: Placement,
-    sites_by_node: HashMap<String, usize>,
+    placer: Placer,
+    readings_by_site: Vec<u64>,
     /// The times of the first and the latest reading.
     span: Option<(Nanos, Nanos)>,
     /// The time of the earliest tick that is still open.
@@ -107,19 +100,16 @@ impl Closing {
     }
 }
 
-impl Placement {
-    fn sites(self) -> usize {
-        let (Self::Partitions(sites) | Self::SitePerNode(sites)) = self;
-        sites.max(1)
-    }
-}
-
 impl Backtest {
-    /// The monitors must all have the same source.
+    /// The monitors must all have the same source. Their locations are replaced by those of the placement.
     pub fn new(monitors: Vec<Monitor>, mode: Mode, placement: Placement) -> Self {
-        let monitors: Vec<_> = monitors.into_iter().map(Arc::new).collect();
+        let monitors: Vec<_> =
+            monitors.into_iter().map(|it| Arc::new(Monitor { locations: placement.locations(), ..it })).collect();
         let shards = if let Mode::Chaos(seed) = mode { Chaos::shards(seed) } else { 1 };
-        let hub = Hub::new(0, &monitors, placement.sites(), shards);
+        let mut hub = Hub::new(0, &monitors, placement.sites(), shards);
+        if let Placement::Locations { names, .. } = &placement {
+            hub.stats.links = names.iter().map(|name| (name.clone(), LinkStats::default())).collect();
+        }
         let mut fields = hub.new_site(0, 0).fields().clone();
         let evaluator = match mode {
             Mode::Central => {
@@ -128,19 +118,18 @@ impl Backtest {
             Mode::InStep => Evaluator::Protocol(Box::new(InStep::new(hub))),
             Mode::Chaos(seed) => Evaluator::Protocol(Box::new(Chaos::new(hub, seed))),
         };
-        let (sites_by_node, held) = Default::default();
         Self {
             monitors,
             fields,
             evaluator,
             mode,
             composites: Composites::None,
-            placement,
-            sites_by_node,
+            readings_by_site: vec![0; placement.sites()],
+            placer: Placer::new(placement),
             span: None,
             next_tick_time: BEGINNING,
             own_stats: Stats::default(),
-            held,
+            held: Vec::new(),
             has_read_all: false,
             is_finished: false,
         }
@@ -160,10 +149,16 @@ impl Backtest {
     }
 
     pub fn push(&mut self, reading: &Reading) {
+        self.push_from(None, reading);
+    }
+
+    /// `location` is a position among those of the placement. A node stays at the first that it is given.
+    pub fn push_from(&mut self, location: Option<usize>, reading: &Reading) {
         self.advance_to(reading.time);
         self.span = Some((self.span.map_or(reading.time, |(first, _)| first), reading.time));
         self.own_stats.readings += 1;
-        let site = self.site_of(&reading.node);
+        let site = self.placer.site_of(&reading.node, location);
+        self.readings_by_site[site] += 1;
         match &mut self.evaluator {
             Evaluator::Central(monitors) => {
                 let omission = monitors.iter_mut().map(|monitor| monitor.insert(reading)).max();
@@ -177,7 +172,7 @@ impl Backtest {
     #[cfg(test)]
     pub(crate) fn delete(&mut self, node: &str, time: Nanos) {
         self.advance_to(time);
-        let site = self.site_of(node);
+        let site = self.placer.site_of(node, None);
         match &mut self.evaluator {
             Evaluator::Central(monitors) => monitors.iter_mut().for_each(|monitor| monitor.delete(node, time)),
             Evaluator::Protocol(fleet) => fleet.delete(site, node, time),
@@ -225,12 +220,17 @@ impl Backtest {
             Evaluator::Protocol(fleet) => fleet.hub().stats.clone(),
         };
         stats.readings = self.own_stats.readings;
+        if let Placement::Locations { names, partitions } = &self.placer.placement {
+            for (name, sites) in names.iter().zip(self.readings_by_site.chunks(*partitions)) {
+                stats.links.entry(name.clone()).or_default().readings = sites.iter().sum();
+            }
+        }
         stats.count_patterns(self.pattern_status());
         for monitor in &self.monitors {
             let tick = |time| tick_at_or_after(time, monitor.every);
             let of_monitor = stats.monitors.entry(monitor.name.clone()).or_default();
             of_monitor.ticks = self.span.map_or(0, |(first, latest)| (tick(latest) - tick(first) + 1) as u64);
-            of_monitor.baseline = of_monitor.ticks.saturating_mul(self.placement.sites() as u64);
+            of_monitor.baseline = of_monitor.ticks.saturating_mul(self.readings_by_site.len() as u64);
         }
         stats
     }
@@ -283,16 +283,5 @@ impl Backtest {
             (Evaluator::Protocol(fleet), Closing::Before(_)) => fleet.close(closing),
             (Evaluator::Protocol(fleet), Closing::Through(_)) => fleet.finish(closing),
         }
-    }
-
-    fn site_of(&mut self, node: &str) -> usize {
-        let place = match self.placement {
-            Placement::Partitions(_) => partition_of(node, self.placement.sites() as i32) as usize,
-            Placement::SitePerNode(_) => self.sites_by_node.get(node).copied().unwrap_or_else(|| {
-                self.sites_by_node.insert(node.to_owned(), self.sites_by_node.len());
-                self.sites_by_node.len() - 1
-            }),
-        };
-        place % self.placement.sites()
     }
 }

@@ -18,6 +18,22 @@ pub struct Stats {
     pub monitors: BTreeMap<String, MonitorStats>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub patterns: BTreeMap<String, PatternStats>,
+    /// By location, if the sites were placed in some.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub links: BTreeMap<String, LinkStats>,
+}
+
+/// What crosses between one location and the centre, apart from heartbeats. Bytes are those of Avro.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LinkStats {
+    /// These stay at the location.
+    pub readings: u64,
+    pub reports: u64,
+    pub bytes_up: u64,
+    /// Once each, as for a location with one worker.
+    pub directives: u64,
+    pub bytes_down: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -52,13 +68,22 @@ impl Stats {
             for size in sizes {
                 self.count(&monitor.monitor, size, 1);
                 is_heartbeat = false;
+                if let Some(link) = self.links.get_mut(&update.site.location) {
+                    link.reports += 1;
+                    link.bytes_up += size as u64;
+                }
             }
         }
         self.heartbeats += u64::from(is_heartbeat);
     }
 
     pub(crate) fn count_directive(&mut self, directive: &Directive, sites: usize) {
-        self.count(&directive.monitor, encoded_len(directive), sites);
+        let size = encoded_len(directive);
+        self.count(&directive.monitor, size, sites);
+        for link in self.links.values_mut() {
+            link.directives += 1;
+            link.bytes_down += size as u64;
+        }
     }
 
     pub(crate) fn count_omissions(&mut self, counts: &Counts) {

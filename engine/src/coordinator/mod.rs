@@ -19,7 +19,6 @@ use isoline_schemas::{
 };
 
 pub use self::insight::Synchronisation;
-pub use self::roster::MAIN_LOCATION;
 use self::round::States;
 use self::supervisor::Supervisor;
 use crate::keyspace::Share;
@@ -118,7 +117,7 @@ impl Coordinator {
                         settled,
                         history,
                         partial_until,
-                        partitions: 0,
+                        partitions: BTreeMap::new(),
                         stalled: false,
                         stalls: 0,
                     };

@@ -2,23 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use isoline_language::{Nanos, SECOND, Source};
+use isoline_language::{MAIN_LOCATION, Nanos, SECOND, Source};
 use isoline_schemas::{Counts, Member, MonitorUpdate, SiteId, SiteUpdate};
 
 use crate::time::{BEGINNING, MILLISECOND, Tick};
 
-/// The location of a fleet that is all in one cluster.
-pub const MAIN_LOCATION: &str = "main";
-
 /// Longer than workers take to notice added partitions.
 const VANISHED_AFTER: Nanos = 20 * SECOND;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Roster {
+    /// A location that has not announced itself has one site, which stands for all that it may have.
     pub sites: BTreeMap<SiteId, Standing>,
-    pub partitions: i32,
-    /// How long no site at all has been known.
-    pub vacant_for: Nanos,
+    /// Of each location that has announced itself.
+    pub partitions: BTreeMap<String, i32>,
 }
 
 #[derive(Debug)]
@@ -75,17 +72,33 @@ impl Default for Standing {
 }
 
 impl Roster {
-    pub fn expect(&mut self, partitions: i32) {
-        for partition in self.partitions..partitions {
-            self.sites.entry(SiteId { location: MAIN_LOCATION.to_owned(), partition }).or_default();
+    /// `known` has the partitions that were last announced.
+    pub fn new(locations: &[String], known: &BTreeMap<String, i32>) -> Self {
+        let mut roster = Self { sites: BTreeMap::new(), partitions: BTreeMap::new() };
+        for location in locations {
+            roster.sites.entry(SiteId { location: location.clone(), partition: 0 }).or_default();
+            known.get(location).inspect(|&&partitions| roster.expect(location, partitions));
         }
-        self.partitions = self.partitions.max(partitions);
+        roster
+    }
+
+    /// Ignores a location that is not the monitor's.
+    fn expect(&mut self, location: &str, partitions: i32) {
+        let known = self.partitions.get(location).copied().unwrap_or(0);
+        let id = |partition| SiteId { location: location.to_owned(), partition };
+        let Some(first) = (partitions > known).then(|| self.sites.get(&id(0))).flatten() else { return };
+        // The sites of a location that comes late must hold nothing up while they catch up.
+        let is_lost = first.is_lost;
+        for partition in known..partitions {
+            self.sites.entry(id(partition)).or_insert_with(|| Standing { is_lost, ..Standing::default() });
+        }
+        self.partitions.insert(location.to_owned(), partitions);
     }
 
     pub fn receive(&mut self, now: Nanos, worker: &str, from: &SiteUpdate, update: &MonitorUpdate) -> Arrival {
         // The word of an owner that has been replaced may be out of date.
         if self.sites.get(&from.site).is_none_or(|site| site.run <= Some(from.run)) {
-            self.expect(from.partitions);
+            self.expect(&from.site.location, from.partitions);
         }
         let Some(site) = self.sites.get_mut(&from.site) else { return Arrival::Stale };
         let is_same_run = site.run == Some(from.run);
@@ -109,27 +122,47 @@ impl Roster {
             site.newest = from.newest.iter().map(|node| (node.time, now - node.age_ms * MILLISECOND)).collect();
         }
         site.partitions = from.partitions;
-        self.shrink_to(from.partitions);
+        self.shrink_to(&from.site.location, from.partitions);
         arrival
     }
 
     /// A topic that is made again may have fewer partitions. That is believed once all that remain say so and the
     /// rest are silent, since sites also say so for a moment when partitions have just been added.
-    fn shrink_to(&mut self, partitions: i32) {
-        let remains = |id: &SiteId| id.partition < partitions;
-        if partitions < self.partitions
-            && self.sites.iter().all(|(id, site)| {
-                if remains(id) { site.partitions == partitions } else { site.silent_for >= VANISHED_AFTER }
-            })
-        {
-            self.sites.retain(|id, _| remains(id));
-            self.partitions = partitions;
+    fn shrink_to(&mut self, location: &str, partitions: i32) {
+        let Some(known) = self.partitions.get_mut(location).filter(|known| partitions < **known) else { return };
+        let agrees = |(id, site): (&SiteId, &Standing)| {
+            if id.partition < partitions { site.partitions == partitions } else { site.silent_for >= VANISHED_AFTER }
+        };
+        if self.sites.iter().filter(|(id, _)| id.location == location).all(agrees) {
+            self.sites.retain(|id, _| id.location != location || id.partition < partitions);
+            *known = partitions;
         }
+    }
+
+    /// Why the monitor cannot advance, if that has been so for `patience`.
+    pub fn hold_up(&self, topic: &str, patience: Nanos) -> Option<String> {
+        let place = |id: &SiteId| match id.location.as_str() {
+            MAIN_LOCATION => topic.to_owned(),
+            location => format!("{topic} at {location}"),
+        };
+        if self.present().next().is_none() {
+            return Some(format!("no worker is reading {topic}"));
+        }
+        let is_silent = |site: &Standing| site.silent_for >= patience;
+        let (id, site) = self.present().find(|(_, site)| is_silent(site) || site.stuck_for >= patience)?;
+        let mut neighbours = self.sites.iter().filter(|(other, _)| other.location == id.location);
+        Some(match () {
+            () if !is_silent(site) => format!("partition {} of {} is not being read", id.partition, place(id)),
+            () if !self.partitions.contains_key(&id.location) => format!("no worker is reading {}", place(id)),
+            () if id.location != MAIN_LOCATION && neighbours.all(|(_, site)| is_silent(site)) => {
+                format!("no word from {}: its link or its workers are down", id.location)
+            }
+            () => format!("no word from partition {} of {}", id.partition, place(id)),
+        })
     }
 
     /// Lets time pass, and marks sites as lost or as back.
     pub fn age(&mut self, elapsed: Nanos, source: &Source, settled: Tick) {
-        self.vacant_for = if self.sites.is_empty() { self.vacant_for + elapsed } else { 0 };
         let slowest = self.present().map(|(_, site)| site.closed).min();
         for site in self.sites.values_mut() {
             site.silent_for += elapsed;

@@ -1,5 +1,6 @@
 //! One monitor at the coordinator: opens its rounds, and turns what settles into events and stored state.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use isoline_language::{Monitor, Nanos, Rule, SECOND};
@@ -47,8 +48,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(stored: MonitorState, monitor: Arc<Monitor>, states: States) -> Self {
-        let mut roster = Roster::default();
-        roster.expect(stored.partitions);
+        let roster = Roster::new(&monitor.locations, &stored.partitions);
         Self {
             plan: Plan::new(monitor),
             stored,
@@ -76,8 +76,11 @@ impl Supervisor {
         for (group, state) in self.states.clone() {
             self.store_group(&group, GroupState { firing: state.firing, ..GroupState::default() }, step);
         }
-        let partitions =
-            if self.plan.monitor.source.topic == monitor.source.topic { self.stored.partitions } else { 0 };
+        let partitions = if self.plan.monitor.source.topic == monitor.source.topic {
+            self.stored.partitions
+        } else {
+            BTreeMap::new()
+        };
         Self::new(MonitorState { definition, history: None, partitions, ..self.stored }, monitor, self.states)
     }
 
@@ -246,7 +249,9 @@ impl Supervisor {
         let mut until =
             self.roster.sites.values().filter_map(|site| site.incomplete_until).max().map(|tick| tick * every);
         if self.roster.partitions != self.stored.partitions {
-            if self.stored.partitions > 0 {
+            let has_changed =
+                |(location, now): (&String, &i32)| self.stored.partitions.get(location).is_some_and(|it| it != now);
+            if self.roster.partitions.iter().any(has_changed) {
                 until = until.max(
                     self.roster
                         .furthest()
@@ -255,7 +260,7 @@ impl Supervisor {
                         .map(|time| time + self.plan.longest_window()),
                 );
             }
-            (self.stored.partitions, self.must_store) = (self.roster.partitions, true);
+            (self.stored.partitions, self.must_store) = (self.roster.partitions.clone(), true);
         }
         if until > self.stored.partial_until {
             (self.stored.partial_until, self.must_store, self.needs_round) = (until, true, true);
@@ -294,19 +299,8 @@ impl Supervisor {
         self.send_instructions(step);
     }
 
-    /// Why the monitor cannot advance, if that has been so for `patience`.
     fn hold_up(&self, patience: Nanos) -> Option<String> {
-        let topic = &self.plan.monitor.source.topic;
-        if self.roster.vacant_for >= patience || (self.roster.has_lost() && self.roster.present().next().is_none()) {
-            return Some(format!("no worker is reading {topic}"));
-        }
-        self.roster.present().find_map(|(id, site)| match () {
-            () if site.silent_for >= patience => Some(format!("no word from partition {} of {topic}", id.partition)),
-            () if site.stuck_for >= patience => {
-                Some(format!("partition {} of {topic} is not being read", id.partition))
-            }
-            () => None,
-        })
+        self.roster.hold_up(&self.plan.monitor.source.topic, patience)
     }
 
     fn note_stall(&mut self, now: Nanos, step: &mut Step) {

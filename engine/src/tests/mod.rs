@@ -5,6 +5,7 @@ mod clocks;
 mod generate;
 mod golden;
 mod live;
+mod locations;
 mod patterns;
 mod properties;
 mod recovery;

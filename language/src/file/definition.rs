@@ -7,7 +7,10 @@ use toml::Value;
 use super::format;
 use super::monitor::{EVERY, Written};
 use super::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
-use crate::{Diagnostic, Diagnostics, Monitor, MonitorFile, Nanos, Pattern, Rule, Start, Strategy, format_duration};
+use crate::{
+    Diagnostic, Diagnostics, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Pattern, Rule, Start, Strategy,
+    format_duration,
+};
 
 impl Monitor {
     /// Reads [`Monitor::definition`] back. A definition has no `start`, so that is the default.
@@ -92,6 +95,7 @@ pub(super) fn write(monitor: &Monitor, written: &Written) -> String {
         ("lateness", unless(LATENESS, source.lateness)),
         ("idle_after", unless(IDLE_AFTER, source.idle_after)),
         ("lost_after", unless(LOST_AFTER, source.lost_after)),
+        ("locations", list(&monitor.locations).filter(|_| monitor.locations != [MAIN_LOCATION])),
     ]);
     let own = lines([
         ("name", Some(monitor.name.clone().into())),

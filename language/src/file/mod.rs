@@ -107,18 +107,21 @@ impl Reader<'_> {
     }
 
     fn source_and_monitors(&mut self, root: &DeTable<'_>) -> (Checked<Source>, Checked<Vec<Monitor>>) {
-        let (source, columns) = match root.get("source").map(|value| (value.get_ref(), value.span())) {
+        let ((source, columns), locations) = match root.get("source").map(|value| (value.get_ref(), value.span())) {
             Some((DeValue::Table(entries), span)) => {
                 let mut table = Table::new(self.text, entries, span, &mut self.report);
-                source::read(&mut table, self.read_file, &mut self.uses)
+                (source::read(&mut table, self.read_file, &mut self.uses), source::locations(&mut table))
             }
             other => {
                 let error =
                     Diagnostic::error(&other.map_or(0..0, |(_, span)| span), "the file needs one `[source]` table");
-                (self.report.fail(error.help("start with `[source]`, in single brackets, and its `topic`")), None)
+                (
+                    (self.report.fail(error.help("start with `[source]`, in single brackets, and its `topic`")), None),
+                    Err(Failed),
+                )
             }
         };
-        let monitors = self.monitors(root, source.as_ref().map_err(|failed| *failed));
+        let monitors = self.monitors(root, source.as_ref().ok().zip(locations.as_deref().ok()).ok_or(Failed));
         if let Some(columns) = columns {
             let known: HashSet<_> = columns.iter().map(|name| folded(name)).collect();
             self.uses.sort_by_key(|used| used.span.start);
@@ -165,7 +168,7 @@ impl Reader<'_> {
         }))
     }
 
-    fn monitors(&mut self, root: &DeTable<'_>, source: Checked<&Source>) -> Checked<Vec<Monitor>> {
+    fn monitors(&mut self, root: &DeTable<'_>, source: Checked<(&Source, &[String])>) -> Checked<Vec<Monitor>> {
         let mut operations = 0;
         let mut monitors = Vec::new();
         for (entries, span) in self.tables(root, "monitor")? {

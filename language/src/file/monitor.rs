@@ -46,7 +46,12 @@ struct Reader<'t, 'a> {
     written: Written,
 }
 
-pub(super) fn read(table: &mut Table<'_>, source: Checked<&Source>, uses: &mut Vec<FieldUse>) -> Checked<Monitor> {
+/// `source` comes with its locations.
+pub(super) fn read(
+    table: &mut Table<'_>,
+    source: Checked<(&Source, &[String])>,
+    uses: &mut Vec<FieldUse>,
+) -> Checked<Monitor> {
     table.reject_unknown(&KEYS, |key, span| {
         let unknown =
             |ours| Diagnostic::error(span, format!("unknown key `{key}`")).help(format!("did you mean `{ours}`?"));
@@ -65,7 +70,7 @@ pub(super) fn read(table: &mut Table<'_>, source: Checked<&Source>, uses: &mut V
 }
 
 impl Reader<'_, '_> {
-    fn monitor(mut self, source: Checked<&Source>) -> Checked<Monitor> {
+    fn monitor(mut self, source: Checked<(&Source, &[String])>) -> Checked<Monitor> {
         let name = self.table.name("monitor");
         let every = self.table.positive_duration("every").map(|every| every.unwrap_or(EVERY));
         let filter = self.expression("where");
@@ -85,7 +90,8 @@ impl Reader<'_, '_> {
         (self.written.window, self.written.last) = (window?, last?);
         let mut monitor = Monitor {
             name: name?,
-            source: source?.clone(),
+            source: source?.0.clone(),
+            locations: source?.1.to_vec(),
             formula,
             rule,
             every: every?,

@@ -1,19 +1,20 @@
 //! The `[source]` table.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
 use super::fields::{FieldUse, folded};
-use super::table::{Optional, Table};
+use super::table::{Optional, Table, Text};
 use super::{ReadFile, format};
 use crate::diagnostic::nearest;
+use crate::limits::LOCATIONS_MAX;
 use crate::lower::{Checked, Failed, all};
-use crate::{Diagnostic, Nanos, SECOND, Source};
+use crate::{Diagnostic, MAIN_LOCATION, Nanos, SECOND, Source, is_name};
 
-pub(super) const KEYS: [&str; 17] = [
+pub(super) const KEYS: [&str; 18] = [
     "topic",
     "node",
     "time",
@@ -31,6 +32,7 @@ pub(super) const KEYS: [&str; 17] = [
     "lateness",
     "idle_after",
     "lost_after",
+    "locations",
 ];
 pub(super) const LATENESS: Nanos = 5 * SECOND;
 pub(super) const IDLE_AFTER: Nanos = 30 * SECOND;
@@ -42,15 +44,31 @@ pub(super) fn read(
     read_file: ReadFile<'_>,
     uses: &mut Vec<FieldUse>,
 ) -> (Checked<Source>, Option<Vec<String>>) {
-    table.reject_unknown(&KEYS, |key, span| match key {
-        "locations" => Some(Diagnostic::error(span, "`locations` is not supported in this version")),
-        _ if super::monitor::KEYS.contains(&key) => {
-            Some(Diagnostic::error(span, format!("`{key}` belongs in a `[[monitor]]`, not in `[source]`")))
-        }
-        _ => None,
+    table.reject_unknown(&KEYS, |key, span| {
+        let error = || Diagnostic::error(span, format!("`{key}` belongs in a `[[monitor]]`, not in `[source]`"));
+        super::monitor::KEYS.contains(&key).then(error)
     });
     let columns = columns(table);
     (source(table, read_file, columns.clone(), uses), columns.ok().flatten())
+}
+
+/// In order of name.
+pub(super) fn locations(table: &mut Table<'_>) -> Checked<Vec<String>> {
+    let Some(names) = table.texts("locations")? else { return Ok(vec![MAIN_LOCATION.into()]) };
+    if !(1..=LOCATIONS_MAX).contains(&names.len()) {
+        let message = format!("`locations` takes 1 to {LOCATIONS_MAX} names");
+        return table.fail("locations", message, "for a fleet that is all in one cluster, leave it out");
+    }
+    let mut seen = BTreeSet::new();
+    all(names.into_iter().map(|Text { value: name, span }| {
+        if !is_name(&name) {
+            let error = Diagnostic::error(&span, format!("`{name}` cannot name a location"));
+            return table.report.fail(error.help("a name has letters, digits, `-` and `_`; several go in a list"));
+        }
+        let twice = Diagnostic::error(&span, format!("`{name}` is listed twice"));
+        if seen.insert(name) { Ok(()) } else { table.report.fail(twice) }
+    }))?;
+    Ok(seen.into_iter().collect())
 }
 
 fn source(

@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use isoline_engine::MAIN_LOCATION;
+use isoline_language::MAIN_LOCATION;
 use isoline_schemas::{Bookmark, Checkpoint, SavedReader, Snapshot, decode, encode};
 
 /// Within the limit that a broker has by default.
