@@ -98,9 +98,11 @@ impl Coordinator {
         exchange.monitors_elsewhere = elsewhere.into_iter().map(|(definition, _)| definition.name).collect();
         let mut before = std::mem::take(&mut self.monitors);
         for (name, (stored, states)) in std::mem::take(&mut self.restored) {
-            let parsed =
-                stored.and_then(|stored| Some((Monitor::from_definition(&stored.definition.text).ok()?, stored)));
-            before.extend(parsed.map(|(monitor, stored)| (name, Supervisor::new(stored, Arc::new(monitor), states))));
+            let Some(stored) = stored else { continue };
+            let is_current = |it: &Definition| it.name == name && it.version == stored.definition.version;
+            let current = definitions.iter().find(|(it, _)| is_current(it)).map(|(_, monitor)| monitor.clone());
+            let monitor = current.or_else(|| Monitor::from_definition(&stored.definition.text).ok().map(Arc::new));
+            before.extend(monitor.map(|monitor| (name, Supervisor::new(stored, monitor, states))));
         }
         for (definition, monitor) in definitions {
             let name = definition.name.clone();

@@ -35,7 +35,7 @@ fn a_location_that_has_not_appeared_is_stalled_and_then_lost() {
     assert_eq!((live.status().state.as_str(), live.events().len()), ("firing", 3));
     live.restart(3);
     feed(live, 10, 15.0, 0.0);
-    assert_eq!(live.events()[3..], ["resolved at 395"]);
+    assert_eq!(live.events()[3..], ["resolved at 399"]);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_backtest_gives_each_link_its_part_of_the_traffic() {
     let plants = || Placement::Locations { names: vec!["west".into(), "east".into()], partitions: 2 };
     let (events, stats) = run(Mode::InStep, plants());
     assert_eq!((events.len(), &events), (9, &run(Mode::Central, Placement::Partitions(1)).0));
-    assert_eq!(events, run(Mode::Chaos(2), plants()).0);
+    (0..6).for_each(|seed| assert_eq!(events, run(Mode::Chaos(seed), plants()).0));
 
     let (east, west) = (stats.links["east"], stats.links["west"]);
     assert_eq!((east.readings, west.readings), (3_000, 9_000));
