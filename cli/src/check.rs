@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use isoline_coordinator::admin::locations_of;
 use isoline_language::{Context, Pattern, Semantics, format_duration};
 
 use crate::cluster::{Connection, check_cluster, decoder_for};
@@ -44,6 +45,10 @@ impl Check {
             writeln!(out)?;
         }
         note(format_args!("{} is valid, with {}.", file.name(), contents(&file)));
+        if let Some(names) = locations_of(&file) {
+            let locations = counted(names.len() as u64, "location");
+            note(format_args!("Its readings stay at {locations}: `{}`.", names.join("`, `")));
+        }
         if self.connection.is_given() {
             check_cluster(&self.connection.cluster()?, &file)?;
         }

@@ -37,6 +37,10 @@ pub struct Simulate {
     #[arg(value_parser = clap::value_parser!(u32).range(RACKS as i64..=NODES_MAX))]
     nodes: u32,
 
+    /// What each rack's name has before its number. Fleets at different locations need different names
+    #[arg(long, value_name = "TEXT", default_value = "rack-")]
+    node_prefix: String,
+
     #[command(flatten)]
     connection: Connection,
 }
@@ -50,7 +54,7 @@ impl Simulate {
         let mut halls = Halls::new(self.nodes as usize);
         let mut due = Instant::now();
         loop {
-            for (rack, json) in halls.step(Timestamp::now()) {
+            for (rack, json) in halls.step(&self.node_prefix, Timestamp::now()) {
                 sender.send(&self.topic, None, Some(rack.as_bytes()), Some(json.as_bytes()))?;
             }
             sender.flush(&Stop::default())?;
@@ -74,12 +78,12 @@ impl Halls {
     }
 
     /// Each rack's name and its next reading.
-    fn step(&mut self, now: Timestamp) -> impl Iterator<Item = (String, String)> {
+    fn step(&mut self, prefix: &str, now: Timestamp) -> impl Iterator<Item = (String, String)> {
         let time = format!("{now:.3}");
         // Every hall moves on by a whole step, even if only some of its racks are wanted.
         let readings: Vec<_> = self.halls.iter_mut().flat_map(|hall| hall.take(RACKS)).collect();
         (1..=self.racks).zip(readings).map(move |(number, reading)| {
-            let rack = format!("rack-{number:02}");
+            let rack = format!("{prefix}{number:02}");
             let mut record: Value = serde_json::from_str(&reading.json).expect("the fleet writes JSON");
             record["time"] = time.as_str().into();
             record["rack"] = rack.as_str().into();
@@ -99,8 +103,9 @@ mod tests {
         for racks in [RACKS, RACKS + 9, 3 * RACKS - 1] {
             let mut halls = Halls::new(racks);
             let is_uneven = |_| {
-                let (names, records): (HashSet<_>, Vec<_>) = halls.step(Timestamp::UNIX_EPOCH).unzip();
+                let (names, records): (HashSet<_>, Vec<_>) = halls.step("r", Timestamp::UNIX_EPOCH).unzip();
                 assert_eq!(names.len(), racks);
+                assert!(names.contains("r01"));
                 assert!(records.iter().step_by(2).all(|json| json.contains("east")), "a rack has changed its aisle");
                 let temperature = |json: &String| serde_json::from_str::<Value>(json).unwrap()["temperature"].as_f64();
                 let mean = |power| {

@@ -8,7 +8,8 @@
  * @typedef {Row & {occurrences: number, last: string | null, late: number, over_cap: number}} PatternRow
  * @typedef {{topic: string, location: string, partition: number, owner: string | null, silent_ms: number, lost: boolean}} Site
  * @typedef {Site & Record<"reports" | "readings" | "lag" | "late" | "rejected", number>} SiteRow
- * @typedef {{monitors: MonitorRow[], patterns: PatternRow[], sites: SiteRow[], warnings: string[]}} Status
+ * @typedef {Omit<Row, "settled"> & Record<"partitions" | "workers" | "readings" | "lag" | "reports", number>} LocationRow
+ * @typedef {{monitors: MonitorRow[], patterns: PatternRow[], locations?: LocationRow[], sites: SiteRow[], warnings: string[]}} Status
  * @typedef {object} History
  * @property {string | null} settled
  * @property {string[]} groups

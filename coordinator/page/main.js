@@ -6,7 +6,7 @@ import { startEditor } from "./editor.js";
 import { followEvents } from "./events.js";
 import { counted, moment, number, share } from "./format.js";
 import { showMonitors } from "./monitors.js";
-import { showPatterns, showSites } from "./tables.js";
+import { showLocations, showPatterns, showSites } from "./tables.js";
 
 const REFRESH_MS = 1000;
 
@@ -24,6 +24,7 @@ async function refresh() {
   showConnection("live", status.warnings);
   showTotals(status);
   showPatterns(status.patterns, patterns);
+  showLocations(status.locations ?? []);
   showSites(status.sites);
   await Promise.all([showMonitors(status.monitors, monitors), followEvents()]);
 }

@@ -1,4 +1,4 @@
-// The patterns and the sites.
+// The patterns, the locations and the sites.
 
 import { badge, byId, html, show } from "./dom.js";
 import { actions } from "./editor.js";
@@ -44,6 +44,16 @@ export function showPatterns(patterns, definitions) {
     cell(actions("patterns", name)),
   ]);
   showRows("patterns", rows);
+}
+
+/** @param {import("./api.js").LocationRow[]} locations */
+export function showLocations(locations) {
+  const rows = locations.map(({ name, state, detail, partitions, workers, readings, lag, reports }) => [
+    cell(html("b", {}, name)),
+    cell(badge(state), remark(detail ?? "")),
+    ...[partitions, workers, readings, lag, reports].map(number).map(figure),
+  ]);
+  showRows("locations", rows);
 }
 
 /** @param {import("./api.js").SiteRow[]} sites */

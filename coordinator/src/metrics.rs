@@ -96,7 +96,10 @@ static TERM: Metrics<Tally> = Metrics::new(&[
     Metric::gauge("isoline.site.lost", "1 if the monitors go on without the site", |it, observe| {
         for site in &it.status.sites {
             let partition = KeyValue::new("partition", i64::from(site.site.partition));
-            observe(site.lost.into(), &[label("topic", &site.topic), partition]);
+            observe(
+                site.lost.into(),
+                &[label("topic", &site.topic), label("location", &site.site.location), partition],
+            );
         }
     }),
     Metric::counter("isoline.pattern.occurrences", "Occurrences found", |it, observe| {

@@ -1,5 +1,6 @@
 //! `isoline backtest`
 
+mod locations;
 mod outside;
 mod report;
 mod summary;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use isoline_coordinator::admin::locations_of;
 use isoline_engine::{Backtest, Mode, Placement};
 use isoline_language::{Fields, Strategy};
 use isoline_readings::{Files, NODES_COUNTED_MAX, SortedReadings};
@@ -21,6 +23,7 @@ use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
 use crate::progress;
 use crate::terminal::note;
+use locations::{Locations, Spread};
 use report::Recorder;
 
 /// Every site is simulated in this process, and every synchronisation visits them all.
@@ -41,6 +44,7 @@ Examples:
   isoline backtest monitors.toml readings.csv
   isoline backtest monitors.toml january/*.csv.gz --partitions 24 --stats stats.json
   isoline backtest monitors.toml readings.csv --report report.html
+  isoline backtest monitors.toml readings.csv --locations plant
   isoline backtest monitors.toml readings.csv --events deploys.jsonl
   kcat -C -e -b kafka:9092 -t readings | isoline backtest monitors.toml | jq .time";
 
@@ -58,7 +62,7 @@ pub struct BacktestCommand {
     #[arg(long, value_name = "FILE")]
     events: Option<PathBuf>,
 
-    /// Spread the nodes over this many sites, as Kafka's Java producer would
+    /// Spread the nodes over this many sites, as Kafka's Java producer would; with --locations, at each
     #[arg(long, value_name = "N", default_value_t = 8)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=SITES_MAX as i64))]
     partitions: u32,
@@ -66,6 +70,10 @@ pub struct BacktestCommand {
     /// Give each node a site of its own
     #[arg(long, conflicts_with = "partitions")]
     site_per_node: bool,
+
+    /// Predict the traffic on each location's link. A field says where each node is, or a hash picks one of N
+    #[arg(long, value_name = "FIELD|N", conflicts_with_all = ["site_per_node", "central"])]
+    locations: Option<Spread>,
 
     /// Replace every monitor's strategy, which changes the traffic and never the verdicts
     #[arg(long, value_parser = strategy_parser())]
@@ -99,8 +107,14 @@ impl BacktestCommand {
         let mut recorder = self.report.as_ref().map(|_| Recorder::new(&file.monitors, &mut decoded));
         let outside = self.read_outside(&file)?;
         let outside_count = outside.len() as u64;
+        let locations = self.locate(&file, &decoded)?;
+        let spread = locations.as_ref().map(|it| it.placement(self.partitions as usize)).transpose()?;
         let mut readings = self.has_readings(&file).then(|| self.read(&file, &decoded)).transpose()?;
-        let placement = readings.as_ref().map_or(Ok(Placement::Partitions(1)), |it| self.placement(it))?;
+        let placement = match (spread, &readings) {
+            (Some(spread), _) => spread,
+            (None, Some(readings)) => self.placement(readings)?,
+            (None, None) => Placement::Partitions(1),
+        };
         let mut engine = self.engine(&file, placement).with_patterns(file.patterns.clone(), outside);
         assert_eq!(engine.fields(), &fields, "the fields do not depend on the placement");
 
@@ -109,7 +123,8 @@ impl BacktestCommand {
         let stats_file = self.stats.as_ref().map(create).transpose()?.zip(self.stats.as_ref());
         let report_file = self.report.as_ref().map(create).transpose()?.zip(self.report.as_ref());
         let must_finish = stats_file.is_some() || report_file.is_some();
-        let events = replay(readings.as_mut(), &mut engine, recorder.as_mut(), must_finish)?;
+        let events =
+            replay(readings.as_mut(), &locations.unwrap_or_default(), &mut engine, recorder.as_mut(), must_finish)?;
         let (stats, input) = (engine.stats(), readings.as_ref().map(SortedReadings::summary));
         if let Some((stats_file, path)) = stats_file {
             summary::write_json(stats_file, input, outside_count, &stats).with_context(|| cannot_write(path))?;
@@ -119,6 +134,7 @@ impl BacktestCommand {
             recorder.write(report_file, &name, &file.monitors, &stats).with_context(|| cannot_write(path))?;
         }
         summary::print(input, outside_count, &stats, events, !self.central);
+        locations::print_links(&stats);
         Ok(())
     }
 
@@ -186,6 +202,32 @@ impl BacktestCommand {
         read_with_bar(file, |progress| Files::new(source, paths).readings(fields, progress))
     }
 
+    fn locate(&self, file: &LoadedFile, fields: &Fields) -> anyhow::Result<Option<Locations>> {
+        let is_pipe =
+            |path: &PathBuf| path == Path::new("-") || fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
+        let misuse = |problem: String| Err(Misuse::Call(problem).into());
+        match &self.locations {
+            None => {
+                if locations_of(file).is_some() && !self.central {
+                    note("The file's locations run as one cluster. To predict their links, add --locations FIELD.");
+                }
+                Ok(None)
+            }
+            Some(_) if file.monitors.is_empty() => {
+                misuse(format!("--locations is for monitors, and {} has no `[[monitor]]`", file.name()))
+            }
+            Some(Spread::ByHash(count)) => Ok(Some(Locations::numbered(*count))),
+            Some(Spread::ByField(_)) if self.data.is_empty() || self.data.iter().any(is_pipe) => {
+                misuse("--locations FIELD reads the data twice, so save it to a file, or use --locations N".into())
+            }
+            Some(Spread::ByField(field)) => {
+                let locations = Locations::survey(field, fields.clone(), |fields| self.read(file, fields))?;
+                locations_of(file).inspect(|listed| locations.warn_unless_they_are(listed));
+                Ok(Some(locations))
+            }
+        }
+    }
+
     fn placement(&self, readings: &SortedReadings) -> Result<Placement, Misuse> {
         if !self.site_per_node {
             return Ok(Placement::Partitions(self.partitions as usize));
@@ -207,6 +249,7 @@ fn is_same_file(a: &Path, b: &Path) -> bool {
 /// Prints the events and returns how many there were. With `must_finish`, it carries on past a closed pipe.
 fn replay(
     readings: Option<&mut SortedReadings>,
+    locations: &Locations,
     engine: &mut Backtest,
     mut recorder: Option<&mut Recorder>,
     must_finish: bool,
@@ -229,7 +272,7 @@ fn replay(
     if let Some(readings) = readings {
         let mut pushed = 0;
         while let Some(reading) = readings.next_reading()? {
-            engine.push(reading);
+            engine.push_from(locations.of(&reading.node), reading);
             if let Some(recorder) = &mut recorder {
                 recorder.push(reading);
             }

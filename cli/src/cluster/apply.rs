@@ -41,7 +41,7 @@ pub struct Apply {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum StartOption {
-    /// At the topic's newest reading, with windows filled from before it
+    /// At the topic's newest reading, or now if the file has `locations`, with windows filled from before it
     Latest,
     /// At the topic's oldest reading
     Earliest,

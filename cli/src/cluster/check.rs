@@ -1,9 +1,9 @@
 //! The part of `check` that needs the cluster. It changes nothing there.
 
 use anyhow::bail;
-use isoline_connector::{Cluster, Probe};
-use isoline_coordinator::admin::{FIELDS_SHOWN_MAX, Sample, fields_of, timestamp, whole_seconds};
-use isoline_language::{Format, Source};
+use isoline_connector::{Cluster, Error, Probe, Topic};
+use isoline_coordinator::admin::{FIELDS_SHOWN_MAX, Sample, fields_of, locations_of, timestamp, whole_seconds};
+use isoline_language::{Format, MAIN_LOCATION, Source};
 use isoline_readings::Decoder;
 
 use super::refusal;
@@ -14,7 +14,17 @@ use crate::terminal::{counted, note, printable, warn};
 pub fn check_cluster(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()> {
     let Some(source) = &file.source else { return check_own_topics(cluster) };
     let topic = &source.topic;
-    let partitions = counted(Probe::new(cluster)?.partitions(topic)?.len() as u64, "partition");
+    let is_elsewhere = locations_of(file).is_some_and(|names| names.iter().all(|name| name != MAIN_LOCATION));
+    let partitions = match Probe::new(cluster)?.partitions(topic) {
+        Err(Error::MissingTopic(_)) if is_elsewhere => {
+            note(format_args!(
+                "`{topic}` is not in this cluster, which is taken for the centre. To check the records, run this with \
+                 each location's brokers."
+            ));
+            return check_own_topics(cluster);
+        }
+        found => counted(found?.len() as u64, "partition"),
+    };
     let sample = Sample::read(cluster, topic, decoder_for(file)?).map_err(refusal)?;
     sample.warnings(source).iter().for_each(warn);
     match describe(&sample, source) {
@@ -25,7 +35,10 @@ pub fn check_cluster(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()>
     if let Some(fields) = describe_fields(&sample) {
         note(fields);
     }
-    let own_topics = check_own_topics(cluster);
+    // A location's cluster has no definitions, and is not meant to get them.
+    let is_a_location = is_elsewhere
+        && matches!(Probe::new(cluster)?.partitions(&cluster.topic(Topic::Monitors)), Err(Error::MissingTopic(_)));
+    let own_topics = if is_a_location { Ok(()) } else { check_own_topics(cluster) };
     if sample.records > 0 && sample.newest.is_none() {
         bail!("none of the newest records of `{topic}` can be read; check the file's [source]");
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use isoline_connector::{Probe, Purpose, Sender, Stop};
-use isoline_coordinator::admin::fields_of;
+use isoline_coordinator::admin::{fields_of, locations_of};
 use isoline_readings::{Files, SortedRecords};
 
 use super::Connection;
@@ -40,6 +40,9 @@ impl Produce {
         let file = LoadedFile::load(&self.monitors)?;
         let cluster = self.connection.cluster()?;
         let topic = &file.source()?.topic;
+        if locations_of(&file).is_some() {
+            note("Every row goes to the cluster that is named, so give one location's brokers and its rows only.");
+        }
         Probe::new(&cluster)?.partitions(topic)?;
         let mut records = read_records(&file, &self.data)?;
 

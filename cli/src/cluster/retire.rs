@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::bail;
 use isoline_connector::{Cluster, Definitions, Stop, wall_clock};
-use isoline_coordinator::admin::{Changes, Sample, monitors_in, require_monitor, timestamp};
+use isoline_coordinator::admin::{Changes, Sample, is_spread, monitors_in, require_monitor, timestamp};
 use isoline_language::{Fields, Monitor, Nanos, Source};
 use isoline_readings::Decoder;
 use isoline_schemas::Retirement;
@@ -74,7 +74,8 @@ impl Retire {
     }
 }
 
-/// How far each topic's readings have come. In a replay, the wall clock would also drop those still to be sent.
+/// How far each topic's readings have come. In a replay, the wall clock would also drop those still to be sent,
+/// but it is all there is to go by for readings at other locations.
 fn newest_times<'a>(
     cluster: &Cluster,
     monitors: impl Iterator<Item = &'a Monitor>,
@@ -83,7 +84,9 @@ fn newest_times<'a>(
     let mut newest: BTreeMap<&str, Option<Nanos>> = BTreeMap::new();
     for monitor in monitors {
         let source: &Source = &monitor.source;
-        if !sampled.contains(&source) {
+        if is_spread(&monitor.locations) {
+            newest.insert(&source.topic, Some(wall_clock()));
+        } else if !sampled.contains(&source) {
             sampled.push(source);
             let decoder = Decoder::new(source, &Fields::default())?;
             let sample = Sample::read(cluster, &source.topic, decoder).map_err(refusal)?;

@@ -3,7 +3,10 @@
 use std::io::{self, Write};
 
 use indicatif::HumanCount;
-use isoline_coordinator::admin::{self, MonitorRow, PatternRow, Report, SiteRow, whole_seconds};
+use isoline_coordinator::admin::{
+    self, LocationRow, MonitorRow, PatternRow, Report, SILENCE_WORTH_TELLING_MS, SiteRow, whole_seconds,
+};
+use isoline_language::MAIN_LOCATION;
 use isoline_schemas::{Counts, InputCounts};
 use tabwriter::TabWriter;
 
@@ -15,7 +18,7 @@ Examples:
   isoline status --brokers kafka:9092
   isoline status --brokers kafka:9092 --json | jq '.monitors[] | select(.state != \"ok\")'";
 
-/// Show the state of each monitor, pattern and site
+/// Show the state of each monitor, pattern, location and site
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct StatusCommand {
@@ -54,6 +57,10 @@ fn write_tables(report: &Report, out: impl Write) -> io::Result<()> {
         ),
         table("PATTERN\tSTATE\tOCCURRENCES\tSETTLED\tBUFFERED\tLATE\tNOTE", report.patterns.iter().map(pattern_cells)),
         table("OUTSIDE EVENTS\tREJECTED\tMISSED", inputs.into_iter()),
+        table(
+            "LOCATION\tSTATE\tPARTITIONS\tWORKERS\tREADINGS\tLAG\tREPORTS\tNOTE",
+            report.locations.iter().map(location_cells),
+        ),
         table("SITE\tOWNER\tREADINGS\tLAG\tLATE\tREJECTED\tNOTE", report.sites.iter().map(site_cells)),
     ];
     let mut out = TabWriter::new(out);
@@ -96,12 +103,19 @@ fn pattern_cells(row: &PatternRow) -> [String; 7] {
     [row.name.clone(), row.state.clone(), occurrences, settled, buffered, late, join(notes)]
 }
 
+fn location_cells(row: &LocationRow) -> [String; 8] {
+    let [partitions, workers, readings, lag, reports] =
+        [row.partitions as i64, row.workers as i64, row.readings, row.lag, row.reports].map(count);
+    let note = row.detail.clone().unwrap_or_default();
+    [row.name.clone(), row.state.clone(), partitions, workers, readings, lag, reports, note]
+}
+
 fn site_cells(row: &SiteRow) -> [String; 7] {
     let Counts { readings, rejected, non_numeric, undefined, late, lateness_needed_ms, over_cap, lag } = row.counts;
     let notes = [
         row.lost.then(|| "lost, so it counts as empty".into()),
         row.owner.is_none().then(|| "no worker has been heard from".into()),
-        (row.silent_ms > 5000).then(|| format!("silent for {}", whole_seconds(row.silent_ms))),
+        (row.silent_ms > SILENCE_WORTH_TELLING_MS).then(|| format!("silent for {}", whole_seconds(row.silent_ms))),
         (late > 0).then(|| format!("lateness = \"{}\" would have sufficed", whole_seconds(lateness_needed_ms))),
         (non_numeric > 0).then(|| format!("values that were not numbers: {}", count(non_numeric))),
         (undefined > 0)
@@ -110,7 +124,8 @@ fn site_cells(row: &SiteRow) -> [String; 7] {
     ];
     let [readings, lag, late, rejected] = [readings, lag, late, rejected].map(count);
     let owner = row.owner.clone().unwrap_or("-".into());
-    [format!("{}/{}", row.topic, row.partition), owner, readings, lag, late, rejected, join(notes)]
+    let place = if row.location == MAIN_LOCATION { String::new() } else { format!(" at {}", row.location) };
+    [format!("{}/{}{place}", row.topic, row.partition), owner, readings, lag, late, rejected, join(notes)]
 }
 
 fn count(count: i64) -> String {

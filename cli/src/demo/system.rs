@@ -11,9 +11,9 @@ use axum::response::Response;
 use isoline_connector::server::{Listener, refusal};
 use isoline_connector::telemetry::{Role, Telemetry};
 use isoline_connector::{Cluster, EventFormat, Task, Topic, Worker, wall_clock};
-use isoline_coordinator::admin::{Changes, first_definition, first_pattern_definition};
+use isoline_coordinator::admin::{Changes, first_definition, first_pattern_definition, is_spread, locations_of};
 use isoline_coordinator::api;
-use isoline_language::Nanos;
+use isoline_language::{Monitor, Nanos};
 use isoline_schemas::Status;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
@@ -65,7 +65,11 @@ impl System {
         }
         let now = wall_clock();
         let mut changes = Changes::default();
-        file.monitors.iter().for_each(|monitor| changes.define(&first_definition(monitor, now, None)));
+        if locations_of(file).is_some() {
+            note("The file's locations run as one cluster.");
+        }
+        let monitors: Vec<_> = file.monitors.iter().map(in_one_cluster).collect();
+        monitors.iter().for_each(|monitor| changes.define(&first_definition(monitor, now, None)));
         // A `ttl` runs by the wall clock, which says nothing about a replay.
         file.patterns.iter().for_each(|pattern| changes.define(&first_pattern_definition(pattern, None, now, None)));
         changes.commit(&cluster)?;
@@ -77,7 +81,7 @@ impl System {
         }
         let telemetry = Telemetry::start(page.listener, &[Role::Worker, Role::Coordinator], routes)?;
         note(format_args!("The page is at {url}\n"));
-        let observer = Observer::new(&cluster, &file.monitors)?;
+        let observer = Observer::new(&cluster, &monitors)?;
         let worker = Worker::new(cluster.clone());
         let roles = [
             Task::spawn("worker", {
@@ -127,6 +131,15 @@ impl System {
         }
         self.observer.finish()
     }
+}
+
+fn in_one_cluster(monitor: &Monitor) -> Monitor {
+    if !is_spread(&monitor.locations) {
+        return monitor.clone();
+    }
+    // A definition has one spelling, and no name of a location needs escaping.
+    let line = format!("\nlocations = [\"{}\"]\n", monitor.locations.join("\", \""));
+    Monitor::from_definition(&monitor.definition.replacen(&line, "\n", 1)).expect("the key is optional")
 }
 
 /// A replay would wait for ever for a monitor that had been deleted.

@@ -5,6 +5,7 @@ mod check;
 mod completions;
 mod examples;
 mod formats;
+mod locations;
 mod patterns;
 mod readme;
 mod recipes;

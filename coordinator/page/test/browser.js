@@ -35,6 +35,16 @@ test("a monitor is added on the page, fires, is edited and is deleted", async (t
   const text = page.getByRole("textbox");
   await page.getByRole("article", { name: "cold" }).waitFor();
   await page.getByRole("region", { name: "Sites" }).getByText("racks/0").waitFor();
+  const locations = page.getByRole("region", { name: "Locations" });
+  assert.equal(await locations.isVisible(), false);
+  // The demo has one cluster, so its answer gets a location on the way.
+  await page.route("**/api/v1/status", async (route) => {
+    const counts = { partitions: 4, workers: 0, readings: 7, lag: 0, reports: 2 };
+    const west = { name: "west", state: "lost", detail: "silent for 9m", ...counts };
+    await route.fulfill({ json: { ...(await (await route.fetch()).json()), locations: [west] } });
+  });
+  await locations.getByRole("row", { name: "west lost silent for 9m 4 0 7 0 2" }).waitFor();
+  await page.unrouteAll({ behavior: "wait" });
 
   await button("Add a monitor").press("Enter");
   assert.match(await text.inputValue(), /topic = "racks"/);

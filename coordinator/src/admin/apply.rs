@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use isoline_connector::{Cluster, Definitions, Error, Stop, load_state, wall_clock};
-use isoline_language::{Monitor, MonitorFile, Start};
+use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile, Start};
 use isoline_readings::Decoder;
 use isoline_schemas::MonitorState;
 use serde::Serialize;
@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::plan::{Change, Current, Outcome, Plan};
 use super::store::monitors_in;
-use super::{AdminError, Result, Sample, fields_of};
+use super::{AdminError, Result, Sample, fields_of, locations_of};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ApplyOptions {
@@ -32,7 +32,9 @@ pub struct Applied {
 /// Stores all of the file or nothing.
 pub fn apply(cluster: &Cluster, file: &MonitorFile, options: ApplyOptions) -> Result<Applied> {
     let (mut sample, mut warnings) = (Sample::default(), Vec::new());
-    if let Some((source, decoder)) = file.source.as_ref().zip(decoder_of(file)?) {
+    let locations = locations_of(file);
+    let is_here = locations.is_none_or(|names| names.iter().any(|name| name == MAIN_LOCATION));
+    if let Some((source, decoder)) = file.source.as_ref().zip(decoder_of(file)?).filter(|_| is_here) {
         sample = Sample::read(cluster, &source.topic, decoder)?;
         warnings = sample.warnings(source);
     }
@@ -50,6 +52,8 @@ pub fn apply(cluster: &Cluster, file: &MonitorFile, options: ApplyOptions) -> Re
     let now = wall_clock();
     // Records that cannot be read say nothing about time, but they do show that there is a history to skip.
     let latest = (sample.records > 0).then(|| sample.newest.map_or(now, |newest| newest.min(now)));
+    // The newest reading at another location is out of reach, so the clock stands in for it.
+    let latest = if locations.is_some() { Some(now) } else { latest };
     let Plan { changes, mut writes } = current.plan(file, options, now, latest, &states)?;
     if let Some(stored) = &stored {
         let is_touched = |monitor: &&Monitor| changes.iter().any(|change| change.name == monitor.name);

@@ -2,6 +2,7 @@
 
 mod apply;
 mod delete;
+mod locations;
 mod plan;
 mod sample;
 mod send;
@@ -12,6 +13,7 @@ pub use apply::{Applied, ApplyOptions, apply};
 pub use delete::{Deleted, delete};
 use isoline_connector::{Cluster, Definitions, Error, Stop};
 use isoline_language::{Nanos, SECOND, format_duration};
+pub use locations::{LocationRow, SILENCE_WORTH_TELLING_MS, is_spread, locations_of};
 pub use plan::{Change, Outcome, first_definition, first_pattern_definition};
 pub use sample::{FIELDS_SHOWN_MAX, Sample, fields_of};
 pub use send::{Sent, send};

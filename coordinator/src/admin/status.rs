@@ -10,6 +10,7 @@ use isoline_schemas::{Counts, InputCounts, MonitorStatus, PatternStatus, SiteSta
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::locations::{LocationRow, location_rows};
 use super::{Result, load_definitions, not_installed, timestamp};
 use crate::expiry::expiry_of;
 
@@ -24,6 +25,9 @@ pub struct Report {
     pub patterns: Vec<PatternRow>,
     #[schema(value_type = BTreeMap<String, i64>)]
     pub inputs: InputCounts,
+    /// Left out for a fleet that is all in one cluster.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<LocationRow>,
     pub sites: Vec<SiteRow>,
     pub warnings: Vec<String>,
 }
@@ -169,13 +173,15 @@ impl Report {
             let known = patterns.iter().find(|it| it.name == defined.0.name && it.version == defined.0.version);
             PatternRow::new(defined, known.cloned().unwrap_or_default(), overrule(known.is_some()))
         });
+        // What an absent coordinator last said of the sites would look like health.
+        let sites: Vec<_> = sites.into_iter().filter(|_| active).map(SiteRow::from).collect();
         Report {
             coordinator: CoordinatorRow { active, last_heard: last_heard.map(timestamp) },
             monitors: monitors.collect(),
             patterns: patterns.collect(),
             inputs,
-            // What an absent coordinator last said of the sites would look like health.
-            sites: sites.into_iter().filter(|_| active).map(SiteRow::from).collect(),
+            locations: location_rows(&sites),
+            sites,
             warnings: silence.into_iter().collect(),
         }
     }
