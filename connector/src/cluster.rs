@@ -31,6 +31,16 @@ const RESERVED_PROPERTIES: [&str; 7] = [
     "transactional.id",
 ];
 
+/// Over a wide-area link, idle clients must cost next to nothing. A fetch still returns as soon as there is a record,
+/// and a leader that has moved is still looked up at once.
+const LINK_SETTINGS: [(&str, &str); 4] = [
+    ("fetch.wait.max.ms", "10000"),
+    ("topic.metadata.refresh.interval.ms", "300000"),
+    ("compression.type", "zstd"),
+    // A link that fails often just goes quiet.
+    ("socket.timeout.ms", "20000"),
+];
+
 /// It has no `Debug`, because properties hold secrets.
 #[derive(Clone)]
 pub struct Cluster {
@@ -41,6 +51,8 @@ pub struct Cluster {
     creates_topics: bool,
     wanted_shares: Option<i32>,
     registry: Option<Registry>,
+    own_topics: &'static [Topic],
+    link_settings: &'static [(&'static str, &'static str)],
 }
 
 impl Cluster {
@@ -73,6 +85,8 @@ impl Cluster {
             creates_topics: true,
             wanted_shares: None,
             registry: None,
+            own_topics: &Topic::ALL,
+            link_settings: &[],
         };
         cluster.config(&[]).create_native_config().map_err(|error| Error::kafka("configure a client", error))?;
         Ok(cluster)
@@ -104,6 +118,20 @@ impl Cluster {
         self.wanted_shares
     }
 
+    /// As a location's source cluster, which has only these of isoline's topics.
+    pub(crate) fn at_location(self) -> Cluster {
+        Cluster { own_topics: &[Topic::Checkpoints, Topic::Rejected], ..self }
+    }
+
+    pub(crate) fn own_topics(&self) -> &'static [Topic] {
+        self.own_topics
+    }
+
+    /// As the centre, seen from a location.
+    pub(crate) fn across_link(self) -> Cluster {
+        Cluster { link_settings: &LINK_SETTINGS, ..self }
+    }
+
     pub fn brokers(&self) -> &str {
         &self.brokers
     }
@@ -131,7 +159,7 @@ impl Cluster {
             .set("reconnect.backoff.max.ms", "1000")
             .set("socket.keepalive.enable", "true")
             .set("enable.metrics.push", "false");
-        for (key, value) in settings {
+        for (key, value) in settings.iter().chain(self.link_settings) {
             config.set(*key, *value);
         }
         for (key, value) in &self.properties {

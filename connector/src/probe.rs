@@ -46,6 +46,11 @@ impl Probe {
         }
     }
 
+    pub(crate) fn cluster_id(&self) -> Result<String> {
+        let id = self.client.client().fetch_cluster_id(REQUEST_TIMEOUT);
+        id.ok_or_else(|| Error::failed(format!("identify the cluster at {}", self.brokers), "it gave no ID"))
+    }
+
     pub fn starts(&self, topic: &str, partitions: &[i32]) -> Result<Vec<i64>> {
         self.offsets(topic, partitions, Offset::Beginning)
     }

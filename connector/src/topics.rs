@@ -148,7 +148,7 @@ impl Cluster {
     /// How many partitions the coordinators share: as many as their topics have, or are to be made with.
     pub fn shares(&self, probe: &Probe) -> Result<i32> {
         let mut known = self.wanted_shares().map(|count| (count, format!("--coordinator-partitions is {count}")));
-        for name in Topic::SHARED_OUT.map(|topic| self.topic(topic)) {
+        for name in Topic::SHARED_OUT.iter().filter(|it| self.own_topics().contains(it)).map(|&it| self.topic(it)) {
             let count = match probe.partitions(&name) {
                 Err(Error::MissingTopic(_)) => continue,
                 found => found?.len() as i32,
@@ -172,7 +172,7 @@ impl Cluster {
 
     fn missing_topics(&self, probe: &Probe) -> Result<Vec<(Topic, String)>> {
         let mut missing = Vec::new();
-        for topic in Topic::ALL {
+        for &topic in self.own_topics() {
             match probe.partitions(&self.topic(topic)) {
                 Ok(_) => {}
                 Err(Error::MissingTopic(name)) => missing.push((topic, name)),

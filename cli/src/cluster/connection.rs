@@ -1,6 +1,6 @@
 //! The options that name a cluster.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use isoline_connector::{Cluster, Error, Properties, read_properties};
 use tracing::level_filters::LevelFilter;
@@ -52,15 +52,7 @@ impl Connection {
     }
 
     fn client_properties(&self) -> Result<Properties, Misuse> {
-        let from_file = self.properties_file.as_deref().map(read_properties).transpose();
-        let mut properties = from_file.map_err(|error| Misuse::Call(error.to_string()))?.unwrap_or_default();
-        for property in &self.properties {
-            // clap would quote a malformed one, and it may be a password.
-            let malformed = || Misuse::Call("-X takes KEY=VALUE, as in -X client.rack=west".into());
-            let (key, value) = property.split_once('=').ok_or_else(malformed)?;
-            properties.push((key.trim().into(), value.into()));
-        }
-        Ok(properties)
+        client_properties(self.properties_file.as_deref(), "-X", &self.properties)
     }
 
     /// Checks the options and starts the log. It does not connect.
@@ -68,17 +60,32 @@ impl Connection {
         let no_brokers = || Misuse::Call("name Kafka with --brokers HOST:PORT, or set ISOLINE_BROKERS".into());
         let properties = self.client_properties()?;
         let brokers = self.brokers.clone().or_else(|| brokers_in(&properties)).ok_or_else(no_brokers)?;
-        let cluster = Cluster::new(&brokers, properties, &self.prefix);
-        let cluster = cluster.map(|cluster| {
-            cluster.with_topic_creation(!self.no_create_topics).with_shares(self.coordinator_partitions)
-        });
         self.log_format.start(LevelFilter::INFO);
-        let cluster = cluster.and_then(|cluster| Ok(cluster.with_registry(self.registry.registry()?)));
+        let cluster = self.cluster_at(&brokers, properties);
         cluster.map_err(|error| Misuse::Call(error.to_string()))
+    }
+
+    /// A cluster with these options, but for the brokers and the client properties.
+    pub(super) fn cluster_at(&self, brokers: &str, properties: Properties) -> Result<Cluster, Error> {
+        let cluster = Cluster::new(brokers, properties, &self.prefix)?;
+        let cluster = cluster.with_topic_creation(!self.no_create_topics).with_shares(self.coordinator_partitions);
+        Ok(cluster.with_registry(self.registry.registry()?))
     }
 }
 
-fn brokers_in(properties: &Properties) -> Option<String> {
+pub(super) fn client_properties(file: Option<&Path>, flag: &str, given: &[String]) -> Result<Properties, Misuse> {
+    let from_file = file.map(read_properties).transpose();
+    let mut properties = from_file.map_err(|error| Misuse::Call(error.to_string()))?.unwrap_or_default();
+    for property in given {
+        // clap would quote a malformed one, and it may be a password.
+        let malformed = || Misuse::Call(format!("{flag} takes KEY=VALUE, as in {flag} client.rack=west"));
+        let (key, value) = property.split_once('=').ok_or_else(malformed)?;
+        properties.push((key.trim().into(), value.into()));
+    }
+    Ok(properties)
+}
+
+pub(super) fn brokers_in(properties: &Properties) -> Option<String> {
     let entry = properties.iter().rfind(|(key, _)| key == "bootstrap.servers" || key == "metadata.broker.list");
     entry.map(|(_, brokers)| brokers.clone())
 }

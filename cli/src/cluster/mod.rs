@@ -6,6 +6,7 @@ mod connection;
 mod delete;
 mod events;
 mod listen;
+mod location;
 mod log;
 mod produce;
 mod registry;
@@ -24,7 +25,7 @@ pub use listen::Listen;
 pub use log::start_logging;
 pub use produce::read_records;
 pub use roles::{COORDINATOR_PORT, stop_on_signal};
-use roles::{CoordinatorCommand, Role, RoleCommand};
+use roles::{CoordinatorCommand, Role, WorkerCommand};
 
 use crate::failure::Misuse;
 
@@ -40,7 +41,7 @@ pub enum ClusterCommand {
     Sink(sink::SinkCommand),
     /// Read a share of each source topic, and report when the local test fails
     #[command(after_help = roles::WORKER_EXAMPLES)]
-    Worker(RoleCommand),
+    Worker(WorkerCommand),
     /// Decide the verdicts and write the events; one is active and the rest stand by
     #[command(after_help = roles::COORDINATOR_EXAMPLES)]
     Coordinator(CoordinatorCommand),
@@ -76,9 +77,9 @@ impl ClusterCommand {
             Self::Events(events) => events.run(),
             Self::Produce(produce) => produce.run(),
             Self::Sink(sink) => sink.run(),
-            Self::Worker(command) => command.run(&[Role::Worker]),
+            Self::Worker(command) => command.run(),
             Self::Coordinator(command) => command.common.run(&[command.role()]),
-            Self::Run(command) => command.common.run(&[Role::Worker, command.role()]),
+            Self::Run(command) => command.common.run(&[Role::Worker(None), command.role()]),
         }
     }
 }

@@ -7,12 +7,14 @@ use anyhow::Context;
 use isoline_connector::{EventFormat, Stop, Task, Worker, telemetry};
 
 use super::listen::Listen;
+use super::location::LocationOptions;
 use super::{Connection, explain};
 use crate::failure::Misuse;
 
 pub const WORKER_EXAMPLES: &str = "\
 Examples:
   isoline worker --brokers kafka:9092
+  isoline worker --location north --source-brokers north:9092 --brokers centre:9092
   ISOLINE_BROKERS=kafka:9092 ISOLINE_LOG=debug isoline worker --prefix staging";
 
 pub const COORDINATOR_EXAMPLES: &str = "\
@@ -30,15 +32,16 @@ const WORKER_PORT: u16 = 7421;
 const SHUTDOWN_TIME_MAX: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy)]
-pub enum Role {
-    Worker,
+pub enum Role<'a> {
+    /// Without options, it reads from the centre's own cluster.
+    Worker(Option<&'a LocationOptions>),
     Coordinator(EventFormat),
 }
 
-impl Role {
+impl Role<'_> {
     fn kind(&self) -> telemetry::Role {
         match self {
-            Role::Worker => telemetry::Role::Worker,
+            Role::Worker(_) => telemetry::Role::Worker,
             Role::Coordinator(_) => telemetry::Role::Coordinator,
         }
     }
@@ -56,17 +59,26 @@ pub struct RoleCommand {
 impl RoleCommand {
     pub fn run(&self, roles: &[Role]) -> anyhow::Result<()> {
         let cluster = self.connection.cluster()?;
+        let worker = match roles {
+            [Role::Worker(Some(options))] => options.worker(&self.connection, cluster.clone())?,
+            _ => Worker::new(cluster.clone()),
+        };
         let interrupted = stop_on_signal()?;
         let coordinates = roles.iter().any(|role| matches!(role, Role::Coordinator(_)));
         let listener = self.listen.bind(if coordinates { COORDINATOR_PORT } else { WORKER_PORT })?;
         let kinds: Vec<_> = roles.iter().map(Role::kind).collect();
         let routes = if coordinates { isoline_coordinator::api::routes(&cluster) } else { Default::default() };
         let _telemetry = telemetry::Telemetry::start(listener, &kinds, routes).map_err(explain)?;
-        cluster.wait_for_access(coordinates, &interrupted).map_err(explain)?;
+        let access = if coordinates {
+            cluster.wait_for_access(true, &interrupted)
+        } else {
+            worker.wait_for_access(&interrupted)
+        };
+        access.map_err(explain)?;
         let spawn = |role: &Role| {
-            let cluster = cluster.clone();
+            let (cluster, worker) = (cluster.clone(), worker.clone());
             match *role {
-                Role::Worker => Task::spawn("worker", move |stop| Worker::new(cluster).run(stop)),
+                Role::Worker(_) => Task::spawn("worker", move |stop| worker.run(stop)),
                 Role::Coordinator(format) => {
                     Task::spawn("standby", move |stop| isoline_coordinator::run(&cluster, format, stop))
                 }
@@ -80,6 +92,21 @@ impl RoleCommand {
         }
         tasks.iter().for_each(Task::request_stop);
         Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct WorkerCommand {
+    #[command(flatten)]
+    common: RoleCommand,
+
+    #[command(flatten)]
+    location: LocationOptions,
+}
+
+impl WorkerCommand {
+    pub fn run(&self) -> anyhow::Result<()> {
+        self.common.run(&[Role::Worker(Some(&self.location))])
     }
 }
 
@@ -101,7 +128,7 @@ enum EventsFormat {
 }
 
 impl CoordinatorCommand {
-    pub fn role(&self) -> Role {
+    pub fn role(&self) -> Role<'static> {
         Role::Coordinator(match self.events_format {
             EventsFormat::Json => EventFormat::Json,
             EventsFormat::Avro => EventFormat::AvroConfluent,

@@ -7,29 +7,19 @@ use rdkafka::consumer::Consumer;
 
 use crate::cluster::is_lasting;
 use crate::probe::partition_list;
-use crate::{
-    Cluster, Error, Follower, Origin, Purpose, REQUEST_TIMEOUT, Result, Sender, Stop, Topic, claim_key, keep_trying,
-};
+use crate::task::until_answered;
+use crate::{Cluster, Error, Follower, Origin, Purpose, REQUEST_TIMEOUT, Result, Sender, Stop, Topic, claim_key};
 
 impl Cluster {
     /// Waits for the cluster to answer, and fails if it refuses what a role needs. Source topics are not tried, since
     /// one monitor's topic must not keep the others from being watched.
     pub fn wait_for_access(&self, with_transactions: bool, stop: &Stop) -> Result<()> {
-        let mut outcome = Ok(());
-        keep_trying(stop, || match self.try_access(with_transactions, stop) {
-            Err(refusal @ Error::Denied { .. }) => {
-                outcome = Err(refusal);
-                Ok(())
-            }
-            other => other,
-        })?;
-        outcome
+        until_answered(stop, || self.try_access(with_transactions, stop))
     }
 
     fn try_access(&self, with_transactions: bool, stop: &Stop) -> Result<()> {
         self.create_topics()?;
-        // A client that proves no identity has no ACLs of its own.
-        if self.property("security.protocol").is_none_or(|protocol| protocol == "PLAINTEXT") {
+        if self.is_anonymous() {
             return Ok(());
         }
         self.try_group()?;
@@ -45,13 +35,21 @@ impl Cluster {
         Ok(())
     }
 
+    /// A client that proves no identity has no ACLs of its own.
+    fn is_anonymous(&self) -> bool {
+        self.property("security.protocol").is_none_or(|protocol| protocol == "PLAINTEXT")
+    }
+
     /// The refusal comes through the consumer's queue, while the question itself only times out.
-    fn try_group(&self) -> Result<()> {
+    pub(crate) fn try_group(&self) -> Result<()> {
+        if self.is_anonymous() {
+            return Ok(());
+        }
         let consumer = self.consumer(&[])?;
         let failed = |error| Error::kafka(format!("use the group `{}`", self.name("readers")), error);
         let deadline = Instant::now() + REQUEST_TIMEOUT;
         while Instant::now() < deadline {
-            let question = partition_list(&self.topic(Topic::Monitors), [(0, Offset::Invalid)]);
+            let question = partition_list(&self.topic(self.own_topics()[0]), [(0, Offset::Invalid)]);
             match consumer.committed_offsets(question, Duration::from_millis(500)).map_err(failed) {
                 Ok(_) => break,
                 Err(error @ Error::Denied { .. }) => return Err(error),

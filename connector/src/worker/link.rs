@@ -11,7 +11,9 @@ use rdkafka::message::Message;
 
 use super::Worker;
 use super::partition::Order;
-use crate::{Error, Follower, Mailbox, Origin, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic};
+use crate::{
+    Error, Follower, Mailbox, Origin, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, keep_trying,
+};
 
 /// Sites beat at the same moment. Waiting this long for the rest makes one record of their heartbeats.
 const HEARTBEAT_GATHERING: Duration = Duration::from_millis(2);
@@ -30,21 +32,28 @@ type Openings = Arc<Mutex<HashMap<String, Directive>>>;
 impl Link {
     /// The end of the estimates is found before this returns, so no answer to a site's first update can be missed.
     pub fn open(worker: &Worker) -> Result<(Link, [Task; 2])> {
+        let centre = &worker.location.centre;
+        let shares = Probe::new(centre)?.partitions(&centre.topic(Topic::Violations))?.len() as i32;
         let (listeners, openings) = (Listeners::default(), Openings::default());
         let (opened, wait_until_open) = mpsc::channel();
         let down = Task::spawn("link-down", {
-            let (cluster, listeners, openings) = (worker.cluster.clone(), listeners.clone(), openings.clone());
-            move |stop| match Follower::open(&cluster, &cluster.topic(Topic::Estimates), Origin::End) {
-                Ok(estimates) => {
-                    opened.send(Ok(())).map_or(Ok(()), |()| hand_down(stop, estimates, &listeners, &openings))
-                }
-                Err(error) => opened.send(Err(error)).map_err(|_| Error::Stopped),
+            let (cluster, listeners, openings) = (centre.clone(), listeners.clone(), openings.clone());
+            move |stop| {
+                let open = || Follower::open(&cluster, &cluster.topic(Topic::Estimates), Origin::End);
+                let mut first = match open() {
+                    Ok(estimates) => Some(estimates),
+                    Err(error) => return opened.send(Err(error)).map_err(|_| Error::Stopped),
+                };
+                opened.send(Ok(())).map_err(|_| Error::Stopped)?;
+                // Retention overtakes a worker that is cut off for long. Its sites notice what they have missed.
+                keep_trying(stop, || hand_down(stop, first.take().map_or_else(open, Ok)?, &listeners, &openings))
             }
         });
         wait_until_open.recv().map_err(|error| Error::failed("follow the estimates", error))??;
 
         let worker = worker.clone();
-        let (up, updates) = Task::with_mailbox("link-up", move |stop, updates| send_up(stop, &worker, &updates));
+        let (up, updates) =
+            Task::with_mailbox("link-up", move |stop, updates| send_up(stop, &worker, shares, &updates));
         Ok((Link { updates, listeners, openings }, [down, up]))
     }
 
@@ -94,10 +103,9 @@ fn note_openings(openings: &mut HashMap<String, Directive>, downlinks: &[Downlin
     }
 }
 
-fn send_up(stop: &Stop, worker: &Worker, updates: &mpsc::Receiver<SiteUpdate>) -> Result<()> {
-    let sender = Sender::new(&worker.cluster, Purpose::Prompt)?;
-    let topic = worker.cluster.topic(Topic::Violations);
-    let shares = worker.cluster.shares(&Probe::new(&worker.cluster)?)?;
+fn send_up(stop: &Stop, worker: &Worker, shares: i32, updates: &mpsc::Receiver<SiteUpdate>) -> Result<()> {
+    let sender = Sender::new(&worker.location.centre, Purpose::Prompt)?;
+    let topic = worker.location.centre.topic(Topic::Violations);
     let wrap = |sites| Uplink { worker: worker.name.clone(), sites };
     let mut dropped = Sparing::default();
     while !stop.is_set() {

@@ -13,6 +13,7 @@
 mod checkpoint;
 mod feed;
 mod link;
+mod location;
 mod metrics;
 mod opening;
 mod partition;
@@ -26,8 +27,9 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use isoline_language::Nanos;
+use isoline_language::{MAIN_LOCATION, Nanos};
 use link::Link;
+use location::Location;
 pub use reader::source_record;
 use schemas::Schemas;
 pub use schemas::fetch_schema;
@@ -39,7 +41,7 @@ use crate::{Cluster, Defined, Definitions, Mailbox, Result, Stop, Task, keep_try
 /// Clones stand for the same worker, so one thread can watch it while another runs it.
 #[derive(Clone)]
 pub struct Worker {
-    cluster: Cluster,
+    location: Location,
     name: String,
     schemas: Schemas,
     positions: Arc<Mutex<HashMap<(String, i32), i64>>>,
@@ -47,10 +49,25 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// One that reads from the centre's own cluster.
     pub fn new(cluster: Cluster) -> Worker {
+        Worker::with_location(Location::main(cluster))
+    }
+
+    /// One that keeps everything that holds a reading in `source`, and uses that cluster's schema registry.
+    pub fn at(location: &str, source: Cluster, centre: Cluster) -> Result<Worker> {
+        Location::new(location, source, centre).map(Worker::with_location)
+    }
+
+    fn with_location(location: Location) -> Worker {
         let name = crate::process_name();
-        let schemas = Schemas::new(cluster.clone());
-        Worker { cluster, name, schemas, positions: Arc::default(), input_end: Arc::default() }
+        let schemas = Schemas::new(location.source.clone());
+        Worker { location, name, schemas, positions: Arc::default(), input_end: Arc::default() }
+    }
+
+    /// Waits for its clusters to answer, and fails if they refuse it.
+    pub fn wait_for_access(&self, stop: &Stop) -> Result<()> {
+        self.location.wait_for_access(stop)
     }
 
     /// Runs until `stop` is set, and then leaves its groups. It fails only on a wrong setting.
@@ -71,13 +88,13 @@ impl Worker {
 
     fn serve(&self, stop: &Stop) -> Result<()> {
         let following = Check::new(Role::Worker, "is reading the definitions");
-        self.cluster.create_topics()?;
-        let mut definitions = Definitions::load(&self.cluster, stop)?;
+        self.location.prepare(stop)?;
+        let mut definitions = Definitions::load(&self.location.centre, stop)?;
         let (link, mut link_tasks) = Link::open(self)?;
         tracing::info!(worker = self.name, "the worker is ready for partitions");
 
-        let cluster = self.cluster.clone();
-        let (_sweeper, unwanted) = Task::with_mailbox("sweeper", move |stop, ending| sweep(stop, &cluster, &ending));
+        let location = self.location.clone();
+        let (_sweeper, unwanted) = Task::with_mailbox("sweeper", move |stop, ending| sweep(stop, &location, &ending));
         let mut topics = BTreeMap::new();
         self.share_out(&definitions, &link, &mut topics, &unwanted);
         while !stop.is_set() {
@@ -101,8 +118,11 @@ impl Worker {
         unwanted: &Mailbox<Task>,
     ) {
         let mut by_topic: BTreeMap<String, Vec<Defined>> = BTreeMap::new();
-        for defined in definitions.current() {
+        for defined in definitions.current().filter(|(_, monitor)| monitor.locations.contains(&self.location.name)) {
             by_topic.entry(defined.1.source.topic.clone()).or_default().push(defined.clone());
+        }
+        if by_topic.is_empty() && (self.location.name != MAIN_LOCATION || definitions.current().next().is_some()) {
+            tracing::warn!("no monitor lists `{}` in its `locations`, so this worker is idle", self.location.name);
         }
         for (_, (task, _)) in topics.extract_if(.., |name, _| !by_topic.contains_key(name)) {
             task.request_stop();
@@ -129,9 +149,9 @@ impl Worker {
 }
 
 /// Sweeps at the start, for monitors that were deleted while no worker ran, and after each topic's last checkpoint.
-fn sweep(stop: &Stop, cluster: &Cluster, ending: &mpsc::Receiver<Task>) -> Result<()> {
+fn sweep(stop: &Stop, location: &Location, ending: &mpsc::Receiver<Task>) -> Result<()> {
     while !stop.is_set() {
-        keep_trying(stop, || checkpoint::sweep(cluster, stop))?;
+        keep_trying(stop, || checkpoint::sweep(location, stop))?;
         while !stop.is_set() && ending.try_iter().count() == 0 {
             thread::park();
         }

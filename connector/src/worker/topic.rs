@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use isoline_engine::inherits_windows;
-use isoline_language::{MAIN_LOCATION, Source};
+use isoline_language::Source;
 use isoline_schemas::{Member, Retirement, SiteId};
 
 use super::Worker;
@@ -71,7 +71,7 @@ struct Holdings<'a> {
 
 impl<'a> Holdings<'a> {
     fn join(worker: &'a Worker, link: &'a Link, topic: &'a str) -> Result<Self> {
-        let cluster = &worker.cluster;
+        let cluster = &worker.location.source;
         let probe = Probe::new(cluster)?;
         let partition_count = probe.partitions(topic)?.len() as i32;
         let rejected = Arc::new(Rejected::new(cluster)?);
@@ -157,7 +157,12 @@ impl<'a> Holdings<'a> {
     }
 
     fn opener(&mut self) -> Opener<'_> {
-        Opener { cluster: &self.worker.cluster, probe: &self.probe, topic: self.topic, fetchers: &mut self.fetchers }
+        Opener {
+            cluster: &self.worker.location.source,
+            probe: &self.probe,
+            topic: self.topic,
+            fetchers: &mut self.fetchers,
+        }
     }
 
     /// A partition that is still ours is then taken up afresh, under a new run.
@@ -178,7 +183,7 @@ impl<'a> Holdings<'a> {
         self.checkpoints.catch_up();
         let run = self.claim(stop, &partitions)?;
         let mut saved = BTreeMap::new();
-        for (partition, legacy) in checkpoint::load(&self.worker.cluster, stop, self.topic, &partitions)? {
+        for (partition, legacy) in checkpoint::load(&self.worker.location.source, stop, self.topic, &partitions)? {
             self.checkpoints.jobs.post(Job::Inherit(legacy.keys));
             saved.insert(partition, legacy.readers);
         }
@@ -193,7 +198,7 @@ impl<'a> Holdings<'a> {
                 link: self.link.clone(),
                 rejected: self.rejected.clone(),
                 topic: self.topic.into(),
-                me: Member { site: SiteId { location: MAIN_LOCATION.into(), partition }, run },
+                me: Member { site: SiteId { location: self.worker.location.name.clone(), partition }, run },
                 partition_count: self.partition_count,
                 retirements: duties.retirements.clone(),
                 checkpoints: self.checkpoints.jobs.clone(),
@@ -212,10 +217,10 @@ impl<'a> Holdings<'a> {
 
     /// Returns a run above every earlier one. Only the offset of a claim matters, so it is a tombstone.
     fn claim(&self, stop: &Stop, partitions: &BTreeSet<i32>) -> Result<i64> {
-        let sender = Sender::new(&self.worker.cluster, Purpose::Prompt)?;
-        let checkpoints = self.worker.cluster.topic(Topic::Checkpoints);
+        let sender = Sender::new(&self.worker.location.source, Purpose::Prompt)?;
+        let checkpoints = self.worker.location.source.topic(Topic::Checkpoints);
         for partition in partitions {
-            let key = format!("claim/{}/{MAIN_LOCATION}/{partition}", self.topic);
+            let key = format!("claim/{}/{}/{partition}", self.topic, self.worker.location.name);
             sender.send(&checkpoints, Some(0), Some(key.as_bytes()), None)?;
         }
         sender.flush(stop)

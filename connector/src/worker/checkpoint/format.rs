@@ -7,7 +7,6 @@ use std::io::{Read, Write};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use isoline_language::MAIN_LOCATION;
 use isoline_schemas::{Bookmark, Checkpoint, SavedReader, Snapshot, decode, encode};
 
 /// Within the limit that a broker has by default.
@@ -20,7 +19,7 @@ pub struct Saved {
     pub snapshot: Snapshot,
 }
 
-/// Written `checkpoint/TOPIC/LOCATION/PARTITION/RUN/SERIAL/PART`. A partition's later checkpoints have higher keys.
+/// Written `checkpoint/TOPIC/PARTITION/RUN/SERIAL/PART`. A partition's later checkpoints have higher keys.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub topic: String,
@@ -34,7 +33,7 @@ pub struct Key {
 impl Key {
     pub fn parse(text: &str) -> Option<Key> {
         let words: Vec<&str> = text.split('/').collect();
-        let ["checkpoint", topic, MAIN_LOCATION, partition, run, serial, part] = words[..] else { return None };
+        let ["checkpoint", topic, partition, run, serial, part] = words[..] else { return None };
         Some(Key {
             topic: topic.into(),
             partition: partition.parse().ok()?,
@@ -52,7 +51,7 @@ impl Key {
 impl fmt::Display for Key {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let Key { topic, partition, run, serial, part } = self;
-        write!(out, "checkpoint/{topic}/{MAIN_LOCATION}/{partition}/{run}/{serial}/{part}")
+        write!(out, "checkpoint/{topic}/{partition}/{run}/{serial}/{part}")
     }
 }
 
@@ -162,8 +161,8 @@ mod tests {
 
     #[test]
     fn keys_never_change() {
-        assert_eq!(key(10, 2).to_string(), "checkpoint/hall/main/3/10/1/2");
-        assert_eq!(Key::parse("checkpoint/hall/main/3/10/1/2"), Some(key(10, 2)));
+        assert_eq!(key(10, 2).to_string(), "checkpoint/hall/3/10/1/2");
+        assert_eq!(Key::parse("checkpoint/hall/3/10/1/2"), Some(key(10, 2)));
         assert_eq!(Key::parse("claim/hall/main/3"), None);
     }
 }

@@ -15,6 +15,7 @@ use rdkafka::message::{BorrowedMessage, Message};
 pub(super) use schedule::Schedule;
 pub(super) use writer::{Job, Writer};
 
+use super::location::Location;
 use crate::{Cluster, Definitions, Follower, Origin, Purpose, Result, Sender, Stop, Topic};
 
 /// What the earlier owners of a partition have left.
@@ -49,8 +50,9 @@ pub(super) fn load(
     Ok(shelves.into_iter().map(unpack).collect())
 }
 
-/// Deletes the checkpoints of topics that no monitor reads, which have no owner to do it.
-pub(super) fn sweep(cluster: &Cluster, stop: &Stop) -> Result<()> {
+/// Deletes the checkpoints of topics that no monitor reads here, which have no owner to do it.
+pub(super) fn sweep(location: &Location, stop: &Stop) -> Result<()> {
+    let cluster = &location.source;
     let checkpoints = cluster.topic(Topic::Checkpoints);
     let mut keys = BTreeSet::new();
     Follower::open(cluster, &checkpoints, Origin::Start)?.read_to_end(stop, |record| {
@@ -61,9 +63,13 @@ pub(super) fn sweep(cluster: &Cluster, stop: &Stop) -> Result<()> {
             };
         }
     })?;
+    if keys.is_empty() {
+        return Ok(());
+    }
     // These are read second, so that every monitor in those checkpoints is either among them or deleted.
-    let definitions = Definitions::load(cluster, stop)?;
-    keys.retain(|key| definitions.current().all(|(_, monitor)| monitor.source.topic != key.topic));
+    let definitions = Definitions::load(&location.centre, stop)?;
+    let here = || definitions.current().filter(|(_, monitor)| monitor.locations.contains(&location.name));
+    keys.retain(|key| here().all(|(_, monitor)| monitor.source.topic != key.topic));
     if !keys.is_empty() && definitions.unreadable().next().is_none() {
         let sender = Sender::new(cluster, Purpose::Bulk)?;
         keys.iter().try_for_each(|key| sender.send(&checkpoints, Some(0), Some(key.to_string().as_bytes()), None))?;
