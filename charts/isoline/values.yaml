@@ -19,6 +19,17 @@ kafka:
   createTopics: true
   # A file of client properties. The whole Secret is mounted at /etc/isoline/kafka, so it can hold certificates too.
   propertiesSecret: {}
+  # The partitions by which coordinators share the monitors and patterns. It is fixed when isoline's topics are made.
+  # 0 takes what the topics have, or else 1.
+  coordinatorPartitions: 0
+
+# For workers that read from a cluster of their own. `kafka` is then the centre.
+location:
+  # One of the monitors' `locations`.
+  name: ""
+  # As under `kafka`. The whole Secret is mounted at /etc/isoline/source, in workers only.
+  brokers: ""
+  propertiesSecret: {}
 
 # A schema registry, for Avro.
 registry:
@@ -39,7 +50,7 @@ worker:
 
 coordinator:
   enabled: true
-  # One is active, and the rest stand by.
+  # They share kafka.coordinatorPartitions, and any that are left over stand by.
   replicas: 2
   # json, avro or avro-single-object
   eventsFormat: json

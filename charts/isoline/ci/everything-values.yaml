@@ -1,6 +1,7 @@
-# Uses every part of the chart, with text that a template, YAML or Kubernetes could take for something else.
+# Uses every part of the chart but `location`, with text that a template, YAML or Kubernetes could take for something else.
 kafka:
   prefix: chart
+  coordinatorPartitions: 2
   propertiesSecret: { name: kafka, key: client.properties }
 registry:
   url: http://registry:8081

@@ -30,7 +30,7 @@ labels:
 {{/* The Secrets that are mounted, by their folder in /etc/isoline. Takes root and settings. */}}
 {{- define "isoline.mountedSecrets" -}}
 {{- $values := .root.Values }}
-{{- $all := dict "kafka" $values.kafka.propertiesSecret "registry-credentials" $values.registry.credentialsSecret "registry-ca" $values.registry.caSecret "sink-ca" .settings.caSecret }}
+{{- $all := dict "kafka" $values.kafka.propertiesSecret "registry-credentials" $values.registry.credentialsSecret "registry-ca" $values.registry.caSecret "sink-ca" .settings.caSecret "source" .settings.sourceSecret }}
 {{- range $folder, $secret := $all }}{{ if not $secret }}{{ $_ := unset $all $folder }}{{ end }}{{ end }}
 {{- toJson $all }}
 {{- end }}
@@ -52,7 +52,7 @@ volumes:
   - name: {{ $folder }}
     secret:
       secretName: {{ toJson $secret.name }}
-      {{- if ne $folder "kafka" }}
+      {{- if not (has $folder (list "kafka" "source")) }}
       items: [{{ toJson (dict "key" $secret.key "path" $secret.key) }}]
       {{- end }}
   {{- end }}
@@ -63,10 +63,11 @@ volumes:
 {{- $values := .root.Values }}
 {{- $args := append .args (printf "--prefix=%s" $values.kafka.prefix) }}
 {{- if not $values.kafka.createTopics }}{{ $args = append $args "--no-create-topics" }}{{ end }}
+{{- with $values.kafka.coordinatorPartitions }}{{ $args = append $args (printf "--coordinator-partitions=%d" (int .)) }}{{ end }}
 {{- if not (or $values.kafka.brokers $values.kafka.propertiesSecret) }}{{ fail "set kafka.brokers or kafka.propertiesSecret" }}{{ end }}
 {{- $variables := merge (dict "ISOLINE_BROKERS" $values.kafka.brokers "ISOLINE_REGISTRY" $values.registry.url) .variables }}
 {{- $secrets := include "isoline.mountedSecrets" . | fromJson }}
-{{- range $folder, $name := dict "kafka" "ISOLINE_PROPERTIES_FILE" "registry-credentials" "ISOLINE_REGISTRY_CREDENTIALS_FILE" "registry-ca" "ISOLINE_REGISTRY_CA" }}
+{{- range $folder, $name := dict "kafka" "ISOLINE_PROPERTIES_FILE" "source" "ISOLINE_SOURCE_PROPERTIES_FILE" "registry-credentials" "ISOLINE_REGISTRY_CREDENTIALS_FILE" "registry-ca" "ISOLINE_REGISTRY_CA" }}
 {{- with get $secrets $folder }}{{ $_ := set $variables $name (printf "/etc/isoline/%s/%s" $folder .key) }}{{ end }}
 {{- end -}}
 image: {{ printf "%s:%s" $values.image.repository (default .root.Chart.AppVersion $values.image.tag) | toJson }}

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, iter};
 
-use isoline_integration_tests::{Broker, Container, HttpServer, Process, deployment_tool, wait_for};
+use isoline_integration_tests::{Broker, Container, HttpServer, Process, deployment_tool, free_port, wait_for};
 use serde_json::{Value, from_value, json};
 use tempfile::TempDir;
 
@@ -60,6 +60,10 @@ fn wrong_values_are_refused() {
         ("tokenSecret.name=", "tokenSecret"),
         ("kafka.brokers=", "kafka.brokers"),
         ("kafka.propertiesSecret.name=kafka", "propertiesSecret"),
+        ("kafka.coordinatorPartitions=65", "coordinatorPartitions"),
+        ("location.name=east", "location.brokers"),
+        ("location.brokers=east:9092", "location.name"),
+        ("location.name=far east,location.brokers=east:9092", "name"),
         ("sinks.pager.kind=webhook", "url"),
         ("sinks.pager.kind=mail,sinks.pager.url=http://pager", "kind"),
         ("monitors.files.fleet=text", ".toml"),
@@ -96,7 +100,8 @@ fn pods_are_confined_and_text_stays_text() {
         serde_yaml_ng::from_str(include_str!("../../../charts/isoline/ci/everything-values.yaml")).unwrap();
     assert_eq!(objects["ConfigMap/isoline-monitors"]["data"], values["monitors"]["files"]);
     let container = |name: &str| containers(&objects[&format!("Deployment/isoline-{name}")]).next().unwrap();
-    assert_eq!(container("worker")["args"][3], "client.rack=$$(ISOLINE_TOKEN): {{ .Release.Name }}");
+    assert_eq!(container("worker")["args"][4], "client.rack=$$(ISOLINE_TOKEN): {{ .Release.Name }}");
+    assert!(items(&container("coordinator")["args"]).contains(&json!("--coordinator-partitions=2")));
     let url = json!({"name": "ISOLINE_SINK_URL", "value": "http://alertmanager:9093/$$(ISOLINE_TOKEN)"});
     assert!(items(&container("sink-alerts")["env"]).contains(&url));
     let key = json!({"secretKeyRef": {"name": "pager", "key": "api-key"}});
@@ -109,7 +114,7 @@ struct Kubelet<'a> {
     objects: &'a BTreeMap<String, Value>,
     secrets: Value,
     /// Each address in the values, and what stands in for it.
-    hosts: [(&'a str, String); 3],
+    hosts: Vec<(&'a str, String)>,
 }
 
 impl Kubelet<'_> {
@@ -160,7 +165,7 @@ fn its_containers_apply_the_monitors_and_pass_their_probes() {
             "authority": {"ca.pem": certificate()},
             "pager": {"url": receiver.url(), "api-key": "key"},
         }),
-        hosts: [
+        hosts: vec![
             ("kafka:9092", broker.address()),
             ("http://registry:8081", receiver.url()),
             ("http://alertmanager:9093", receiver.url()),
@@ -188,5 +193,39 @@ fn its_containers_apply_the_monitors_and_pass_their_probes() {
             assert_eq!(probe["port"], port["name"]);
             wait_for(&format!("{name} to pass {probe}"), || container.get(text(&probe["path"]), None));
         }
+    }
+}
+
+#[test]
+fn a_location_has_only_workers_and_they_take_its_settings() {
+    let example = |name| render("isoline", &["--values", &format!("charts/isoline/examples/{name}.yaml")]);
+    let centre = example("centre");
+    assert!(centre.contains_key("Job/isoline-monitors") && !centre.contains_key("Deployment/isoline-worker"));
+    for name in ["east", "west"] {
+        let objects = example(name);
+        assert_eq!(
+            objects.keys().collect::<Vec<_>>(),
+            ["Deployment/isoline-worker", "PodDisruptionBudget/isoline-worker"]
+        );
+        let workload = &objects["Deployment/isoline-worker"];
+        let spec = containers(workload).next().unwrap();
+        assert!(items(&spec["env"]).contains(&json!({"name": "ISOLINE_LOCATION", "value": name})));
+
+        // Nothing answers there, and a worker waits for its clusters.
+        let (own, nowhere) = (format!("kafka.{name}.example.org:9093"), || format!("127.0.0.1:{}", free_port()));
+        let folder = TempDir::new().unwrap();
+        let start = |properties: &str| {
+            let secrets = json!({
+                "isoline": {"token": "open-sesame"},
+                "kafka-centre": {"client.properties": "client.rack=centre"},
+                format!("kafka-{name}"): {"client.properties": properties},
+            });
+            let hosts = vec![("kafka.centre.example.org:9093", nowhere()), (&*own, nowhere())];
+            Kubelet { objects: &objects, secrets, hosts }.start(workload, spec, folder.path())
+        };
+        let mut refused = start("no.such.property=1").process;
+        assert!(!refused.wait().success() && refused.stderr().contains("source cluster"), "{}", refused.stderr());
+        let mut worker = start("client.rack=here");
+        wait_for("the worker to run", || worker.get("/healthz", None));
     }
 }
