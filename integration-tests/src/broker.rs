@@ -1,5 +1,6 @@
 //! One Apache Kafka broker.
 
+use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
 use std::sync::{Arc, Mutex, Weak};
@@ -10,9 +11,9 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicRe
 use rdkafka::client::DefaultClientContext;
 use rdkafka::producer::BaseProducer;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
-use crate::{Process, checkout, wait_for};
+use crate::{Process, Proxy, checkout, wait_for};
 
 /// A loopback port on which nothing listens.
 pub fn free_port() -> u16 {
@@ -49,6 +50,22 @@ impl Broker {
     pub fn start_with(variables: &[(&str, &str)]) -> Broker {
         let port = free_port();
         Broker { script: run_script(port, &[], None, variables), port, data: None }
+    }
+
+    /// With a listener behind each proxy, named `link0` and so on, whose clients are told no other way to the broker.
+    /// `settings` are more broker properties.
+    pub fn start_behind_proxies<const N: usize>(protocol: &str, settings: &str) -> (Broker, [Proxy; N]) {
+        let targets = [(); N].map(|()| free_port());
+        let (proxies, port) = (targets.map(Proxy::to), free_port());
+        let (mut listeners, mut advertised) = (String::new(), format!("PLAINTEXT://127.0.0.1:{port}"));
+        for (index, (target, proxy)) in targets.iter().zip(&proxies).enumerate() {
+            listeners += &format!("LINK{index}:{protocol}:{target} ");
+            advertised += &format!(",LINK{index}://{}", proxy.address());
+        }
+        let file = NamedTempFile::new().unwrap();
+        fs::write(&file, format!("advertised.listeners={advertised}\n{settings}\n")).unwrap();
+        let variables = [("KAFKA_LISTENERS", listeners.as_str()), ("KAFKA_SETTINGS", file.path().to_str().unwrap())];
+        (Broker { script: run_script(port, &[], None, &variables), port, data: None }, proxies)
     }
 
     pub fn start_restartable(topics: &[&str]) -> Broker {

@@ -11,7 +11,7 @@ use isoline_language::Nanos;
 use isoline_schemas::Event;
 use serde_json::Value;
 
-use crate::{Process, isoline, wait_for};
+use crate::{Broker, Process, isoline, wait_for};
 
 pub struct System {
     pub cluster: Cluster,
@@ -32,6 +32,14 @@ impl System {
     /// Starts `worker`, `coordinator` or `run`.
     pub fn start(&self, role: &str) -> Process {
         Process::spawn(&mut self.command(role))
+    }
+
+    /// A worker that reads from `source`, and finds the centre at `link`.
+    pub fn worker_at(&self, location: &str, source: &Broker, link: &str) -> Command {
+        let mut command = isoline();
+        command.args(["worker", "--brokers", link, "--prefix", &self.prefix, "--location", location]);
+        command.args(["--source-brokers", &source.address()]);
+        command
     }
 
     /// Runs a command that must succeed, and returns its output.

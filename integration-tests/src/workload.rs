@@ -78,6 +78,13 @@ impl Workload {
         self
     }
 
+    /// `names` is a list in TOML.
+    pub fn at_locations(self, names: &str) -> Workload {
+        let text = fs::read_to_string(&self.monitors).unwrap();
+        fs::write(&self.monitors, text.replace("[source]", &format!("[source]\nlocations = {names}"))).unwrap();
+        self
+    }
+
     /// Adds `[[pattern]]` tables to the file. The expected events do not cover them.
     pub fn with_patterns(self, patterns: &str) -> Workload {
         fs::write(&self.monitors, fs::read_to_string(&self.monitors).unwrap() + patterns).unwrap();
@@ -113,16 +120,25 @@ impl Workload {
 
     /// Sends a part of the readings, all of which are `0.0..1.0`, evenly over `duration`.
     pub fn feed_share(&self, producer: &BaseProducer, share: Range<f64>, duration: Duration) {
+        self.spread_share(&[producer], share, duration);
+    }
+
+    /// Likewise, with the nodes dealt out among the producers' clusters.
+    pub fn spread_share(&self, producers: &[&BaseProducer], share: Range<f64>, duration: Duration) {
         let batches = self.records[self.index_at(share.start)..self.index_at(share.end)].chunks(BATCH_RECORDS);
         let (started, count) = (Instant::now(), batches.len() as u32);
         for (index, batch) in (0..).zip(batches) {
             thread::sleep((duration * index / count).saturating_sub(started.elapsed()));
-            self.send(producer, batch);
+            self.send(producers, batch);
         }
     }
 
     /// Sends the last readings again, a year later, and returns how many.
     pub fn feed_epilogue(&self, broker: &Broker) -> u64 {
+        self.spread_epilogue(&[&broker.producer()])
+    }
+
+    pub fn spread_epilogue(&self, producers: &[&BaseProducer]) -> u64 {
         let year = jiff::Timestamp::from_nanosecond(self.last_reading.into())
             .unwrap()
             .to_zoned(jiff::tz::TimeZone::UTC)
@@ -131,7 +147,7 @@ impl Workload {
         for (_, _, value) in &mut batch {
             *value = value.replace(&format!("\"{year}-"), &format!("\"{}-", year + 1));
         }
-        self.send(&broker.producer(), &batch);
+        self.send(producers, &batch);
         batch.len() as u64
     }
 
@@ -166,11 +182,12 @@ impl Workload {
         (share * self.records.len() as f64) as usize
     }
 
-    fn send(&self, producer: &BaseProducer, batch: &[(Nanos, String, String)]) {
+    fn send(&self, producers: &[&BaseProducer], batch: &[(Nanos, String, String)]) {
         for (_, key, value) in batch {
+            let producer = producers[key.bytes().last().map_or(0, usize::from) % producers.len()];
             producer.send(BaseRecord::to(self.source_topic()).key(key).payload(value)).unwrap();
         }
-        producer.flush(Duration::from_secs(60)).unwrap();
+        producers.iter().for_each(|producer| producer.flush(Duration::from_secs(60)).unwrap());
     }
 }
 

@@ -7,6 +7,7 @@ mod compose;
 mod crashes;
 mod failures;
 mod live;
+mod locations;
 mod patterns;
 mod records;
 mod recovery;
