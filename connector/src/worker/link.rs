@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use isoline_engine::split_update;
+use isoline_language::MAIN_LOCATION;
 use isoline_schemas::{Directive, Downlink, Member, SiteUpdate, Uplink, decode};
 use rdkafka::message::Message;
 
@@ -17,6 +18,8 @@ use crate::{
 
 /// Sites beat at the same moment. Waiting this long for the rest makes one record of their heartbeats.
 const HEARTBEAT_GATHERING: Duration = Duration::from_millis(2);
+/// Over a link a record's framing costs as much as several heartbeats, so stragglers are worth a longer wait.
+const DISTANT_HEARTBEAT_GATHERING: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub(super) struct Link {
@@ -51,9 +54,9 @@ impl Link {
         });
         wait_until_open.recv().map_err(|error| Error::failed("follow the estimates", error))??;
 
-        let worker = worker.clone();
+        let (worker, partitions) = (worker.clone(), listeners.clone());
         let (up, updates) =
-            Task::with_mailbox("link-up", move |stop, updates| send_up(stop, &worker, shares, &updates));
+            Task::with_mailbox("link-up", move |stop, updates| send_up(stop, &worker, shares, &partitions, &updates));
         Ok((Link { updates, listeners, openings }, [down, up]))
     }
 
@@ -103,10 +106,31 @@ fn note_openings(openings: &mut HashMap<String, Directive>, downlinks: &[Downlin
     }
 }
 
-fn send_up(stop: &Stop, worker: &Worker, shares: i32, updates: &mpsc::Receiver<SiteUpdate>) -> Result<()> {
+fn gather_heartbeats(
+    sites: &mut Vec<SiteUpdate>,
+    updates: &mpsc::Receiver<SiteUpdate>,
+    expected: usize,
+    patience: Duration,
+) {
+    let deadline = Instant::now() + patience;
+    while sites.iter().filter(|update| update.counts.is_some()).count() < expected && Instant::now() < deadline {
+        thread::park_timeout(deadline.saturating_duration_since(Instant::now()));
+        sites.extend(updates.try_iter());
+    }
+}
+
+fn send_up(
+    stop: &Stop,
+    worker: &Worker,
+    shares: i32,
+    partitions: &Listeners,
+    updates: &mpsc::Receiver<SiteUpdate>,
+) -> Result<()> {
     let sender = Sender::new(&worker.location.centre, Purpose::Prompt)?;
     let topic = worker.location.centre.topic(Topic::Violations);
     let wrap = |sites| Uplink { worker: worker.name.clone(), sites };
+    let patience =
+        if worker.location.name == MAIN_LOCATION { HEARTBEAT_GATHERING } else { DISTANT_HEARTBEAT_GATHERING };
     let mut dropped = Sparing::default();
     while !stop.is_set() {
         let mut sites: Vec<SiteUpdate> = updates.try_iter().collect();
@@ -115,8 +139,8 @@ fn send_up(stop: &Stop, worker: &Worker, shares: i32, updates: &mpsc::Receiver<S
             continue;
         }
         if sites.iter().any(|update| update.counts.is_some()) {
-            thread::sleep(HEARTBEAT_GATHERING);
-            sites.extend(updates.try_iter());
+            let expected = partitions.lock().unwrap().len();
+            gather_heartbeats(&mut sites, updates, expected, patience);
         }
         let mut by_partition: BTreeMap<i32, Vec<SiteUpdate>> = BTreeMap::new();
         for (partition, part) in sites.into_iter().flat_map(|update| split_update(update, shares)) {

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
-use isoline_language::{Nanos, SECOND};
+use isoline_language::{MAIN_LOCATION, Nanos, SECOND};
 use isoline_schemas::{Downlink, Member, Retirement};
 
 use super::Worker;
@@ -19,6 +19,9 @@ use super::reader::{Reader, Watermark};
 use super::rejected::Rejected;
 use crate::telemetry::{Check, Notice};
 use crate::{Defined, Error, Mailbox, Result, Stop, wall_clock};
+
+/// Heartbeats are most of a calm link's traffic. Reports and answers do not wait for them.
+const DISTANT_BEAT: Nanos = 2 * SECOND;
 
 pub(super) enum Order {
     Add(Box<(Seed, Feed)>),
@@ -75,7 +78,8 @@ impl Partition {
             }
 
             // Beating on the second brings all partitions' heartbeats together.
-            let heartbeat = mem::replace(&mut last_beat, now / SECOND) != now / SECOND;
+            let beat = now - now % self.beat_interval(readers);
+            let heartbeat = mem::replace(&mut last_beat, beat) != beat;
             if heartbeat {
                 self.check_run(readers)?;
                 self.count(readers);
@@ -103,6 +107,11 @@ impl Partition {
             }
         }
         Ok(())
+    }
+
+    fn beat_interval(&self, readers: &[Reader]) -> Nanos {
+        let has_margin = readers.iter().all(|reader| reader.source.lost_after >= 10 * DISTANT_BEAT);
+        if self.me.site.location != MAIN_LOCATION && has_margin { DISTANT_BEAT } else { SECOND }
     }
 
     fn obey(&mut self, now: Nanos, order: Order, readers: &mut Vec<Reader>) -> Result<()> {
