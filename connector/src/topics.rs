@@ -166,7 +166,7 @@ impl Cluster {
         let [a, b, c, d] = Topic::SHARED_OUT.map(|topic| self.topic(topic));
         Error::Setting(format!(
             "{finding}. The number is fixed when these topics are made. To change it, stop every role and delete \
-             `{a}`, `{b}`, `{c}` and `{d}`; what is firing will then fire again, and half-matched patterns are lost"
+             `{a}`, `{b}`, `{c}` and `{d}`; events may then be repeated, and half-matched patterns are lost"
         ))
     }
 

@@ -7,6 +7,7 @@ mod plan;
 mod sample;
 mod send;
 mod status;
+mod statuses;
 mod store;
 
 pub use apply::{Applied, ApplyOptions, apply};
@@ -17,9 +18,10 @@ pub use locations::{LocationRow, SILENCE_WORTH_TELLING_MS, is_spread, locations_
 pub use plan::{Change, Outcome, first_definition, first_pattern_definition};
 pub use sample::{FIELDS_SHOWN_MAX, Sample, fields_of};
 pub use send::{Sent, send};
-pub use status::{CoordinatorRow, MonitorRow, PatternRow, Report, SiteRow, latest_status, status};
+pub use status::{CoordinatorRow, MonitorRow, PatternRow, Report, SiteRow, status};
+pub use statuses::latest_status;
 pub use store::{Changes, monitors_in, require_monitor};
-pub(crate) use {apply::decoder_of, delete::delete_if, status::merged, store::no_such};
+pub(crate) use {apply::decoder_of, delete::delete_if, statuses::Statuses, store::no_such};
 
 pub type Result<T> = std::result::Result<T, AdminError>;
 

@@ -2,20 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use isoline_connector::{
-    Cluster, DefinedPattern, Definitions, Error, Follower, Message, Origin, Stop, Topic, wall_clock,
-};
-use isoline_language::{Nanos, SECOND};
-use isoline_schemas::{Counts, InputCounts, MonitorStatus, PatternStatus, SiteStatus, Status, decode};
+use isoline_connector::{Cluster, DefinedPattern, Definitions, wall_clock};
+use isoline_language::Nanos;
+use isoline_schemas::{Counts, InputCounts, MonitorStatus, PatternStatus, SiteStatus, Status};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::locations::{LocationRow, location_rows};
+use super::statuses::{SILENCE_MAX, Statuses};
 use super::{Result, load_definitions, not_installed, timestamp};
 use crate::expiry::expiry_of;
-
-/// An active coordinator speaks every second. The rest allows for clocks that disagree.
-const SILENCE_MAX: Nanos = 10 * SECOND;
 
 /// The shape of `status --json`.
 #[derive(Debug, Serialize, ToSchema)]
@@ -88,52 +84,15 @@ pub struct PatternRow {
 
 pub fn status(cluster: &Cluster) -> Result<Report> {
     let definitions = load_definitions(cluster)?;
-    Ok(Report::of(&definitions, latest_status(cluster).map_err(not_installed)?))
-}
-
-/// It may be old, so look at its time.
-pub fn latest_status(cluster: &Cluster) -> isoline_connector::Result<Option<Status>> {
-    let topic = cluster.topic(Topic::Status);
-    let mut newest = BTreeMap::new();
-    Follower::open(cluster, &topic, Origin::Last(1))?.read_to_end(&Stop::default(), |record| {
-        newest.insert(record.partition(), decode(record.payload().unwrap_or_default()));
-    })?;
-    let newest = newest.into_values().collect::<std::result::Result<Vec<Status>, _>>();
-    newest.map(merged).map_err(|error| Error::failed(format!("read the last record of `{topic}`"), error))
-}
-
-/// Joins the latest status of each partition. One that has fallen silent is left out, since it would pass for news.
-pub(crate) fn merged(statuses: impl IntoIterator<Item = Status>) -> Option<Status> {
-    let mut statuses: Vec<Status> = statuses.into_iter().collect();
-    statuses.sort_by_key(|status| status.time);
-    let mut whole = statuses.pop()?;
-    for part in statuses.into_iter().filter(|part| whole.time.saturating_sub(part.time) < SILENCE_MAX) {
-        whole.monitors.extend(part.monitors);
-        whole.patterns.extend(part.patterns);
-        whole.sites.extend(part.sites);
-        // Only one partition's coordinator counts them.
-        if part.inputs != InputCounts::default() {
-            whole.inputs = part.inputs;
-        }
-    }
-    // A site speaks to each partition that has one of its monitors. Its main reader is the one that has read most.
-    whole.sites.sort_by(|a, b| (&a.topic, &a.site, b.counts.readings).cmp(&(&b.topic, &b.site, a.counts.readings)));
-    whole.sites.dedup_by(|other, kept| {
-        let is_same = (&other.topic, &other.site) == (&kept.topic, &kept.site);
-        if is_same {
-            (kept.reports, kept.lost) = (kept.reports + other.reports, kept.lost || other.lost);
-        }
-        is_same
-    });
-    Some(whole)
+    Ok(Report::of(&definitions, &Statuses::load(cluster).map_err(not_installed)?))
 }
 
 impl Report {
-    pub(crate) fn of(definitions: &Definitions, status: Option<Status>) -> Report {
+    pub(crate) fn of(definitions: &Definitions, statuses: &Statuses) -> Report {
         let readable = definitions.current().map(|(definition, _)| (definition.name.as_str(), Ok(definition.version)));
         let unreadable = definitions.unreadable_definitions().map(|(name, why)| (name, Err(why)));
         let mut report =
-            Report::new(readable.chain(unreadable).collect(), definitions.patterns(), status, wall_clock());
+            Report::new(readable.chain(unreadable).collect(), definitions.patterns(), statuses, wall_clock());
         for (key, why) in definitions.unreadable_retirements() {
             report.warnings.push(format!("the retirement `{key}` cannot be read: {why}"));
         }
@@ -144,17 +103,21 @@ impl Report {
     fn new<'a>(
         versions: BTreeMap<&str, std::result::Result<i64, &str>>,
         defined: impl Iterator<Item = &'a DefinedPattern>,
-        status: Option<Status>,
+        statuses: &Statuses,
         now: Nanos,
     ) -> Report {
+        let (status, silent) = (statuses.merged(now), statuses.silent(now));
         let last_heard = status.as_ref().map(|status| status.time);
-        let silence = silence(last_heard, now);
-        let active = silence.is_none();
+        let active = silent.len() < statuses.0.len();
+        let warn = |partition| format!("the coordinator of partition {partition} is silent, so its share waits");
+        let warnings =
+            if active { silent.iter().map(warn).collect() } else { silence(last_heard, now).into_iter().collect() };
         let Status { monitors, patterns, sites, inputs, .. } = status.unwrap_or_default();
-        let overrule = |is_known: bool| match is_known {
+        let overrule = |name: &str, is_known: bool| match statuses.partition_of(name) {
             _ if !active => Some(("stalled", "no coordinator is active".to_owned())),
-            false => Some(("starting", "the coordinator has yet to take it up".to_owned())),
-            true => None,
+            it if silent.contains(&it) => Some(("stalled", format!("no coordinator is active for partition {it}"))),
+            _ if !is_known => Some(("starting", "the coordinator has yet to take it up".to_owned())),
+            _ => None,
         };
         let monitors = versions.into_iter().map(|(name, version)| {
             let known = monitors.iter().find(|it| it.name == name && Ok(it.version) == version);
@@ -162,7 +125,7 @@ impl Report {
                 known.cloned().unwrap_or_else(|| MonitorStatus { name: name.into(), ..Default::default() });
             let overruled = match version {
                 Err(why) => Some(("stalled", format!("its definition cannot be read: {}", first_line(why)))),
-                Ok(_) => overrule(known.is_some()),
+                Ok(_) => overrule(name, known.is_some()),
             };
             if let Some((state, detail)) = overruled {
                 (monitor.state, monitor.detail) = (state.into(), Some(detail));
@@ -171,10 +134,9 @@ impl Report {
         });
         let patterns = defined.map(|defined| {
             let known = patterns.iter().find(|it| it.name == defined.0.name && it.version == defined.0.version);
-            PatternRow::new(defined, known.cloned().unwrap_or_default(), overrule(known.is_some()))
+            PatternRow::new(defined, known.cloned().unwrap_or_default(), overrule(&defined.0.name, known.is_some()))
         });
-        // What an absent coordinator last said of the sites would look like health.
-        let sites: Vec<_> = sites.into_iter().filter(|_| active).map(SiteRow::from).collect();
+        let sites: Vec<_> = sites.into_iter().map(SiteRow::from).collect();
         Report {
             coordinator: CoordinatorRow { active, last_heard: last_heard.map(timestamp) },
             monitors: monitors.collect(),
@@ -182,7 +144,7 @@ impl Report {
             inputs,
             locations: location_rows(&sites),
             sites,
-            warnings: silence.into_iter().collect(),
+            warnings,
         }
     }
 }
@@ -248,12 +210,14 @@ fn first_line(text: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use isoline_language::SECOND;
+
     use super::*;
 
     fn states(version: std::result::Result<i64, &str>, now: Nanos) -> Vec<String> {
         let monitor = MonitorStatus { name: "a".into(), version: 1, state: "ok".into(), ..MonitorStatus::default() };
         let status = Status { monitors: vec![monitor], ..Status::default() };
-        Report::new([("a", version)].into(), [].iter(), Some(status), now)
+        Report::new([("a", version)].into(), [].iter(), &Statuses(vec![Some(status)]), now)
             .monitors
             .into_iter()
             .map(|row| row.state)
@@ -267,5 +231,20 @@ mod tests {
         assert_eq!(states(Ok(1), SILENCE_MAX), ["stalled"]);
         assert_eq!(states(Ok(1), -SILENCE_MAX), ["stalled"]);
         assert_eq!(states(Err("it is damaged"), SECOND), ["stalled"]);
+    }
+
+    #[test]
+    fn a_silent_partition_stalls_its_own_monitors_alone() {
+        let said = |name: &str, time, events| {
+            let monitor = MonitorStatus { name: name.into(), version: 1, state: "ok".into(), ..Default::default() };
+            let inputs = InputCounts { events, ..InputCounts::default() };
+            Some(Status { time, monitors: vec![monitor], inputs, ..Status::default() })
+        };
+        for (first, events) in [(said("a", 0, 7), 7), (said("a", 3 * SILENCE_MAX, 7), 7), (None, 0)] {
+            let statuses = Statuses(vec![first, said("dry", SILENCE_MAX, 0)]);
+            let report = Report::new([("a", Ok(1)), ("dry", Ok(1))].into(), [].iter(), &statuses, SILENCE_MAX);
+            assert_eq!(report.monitors.iter().map(|row| &row.state).collect::<Vec<_>>(), ["stalled", "ok"]);
+            assert_eq!((report.coordinator.active, report.warnings.len(), report.inputs.events), (true, 1, events));
+        }
     }
 }

@@ -11,7 +11,7 @@ use super::definitions::find_monitor;
 use super::history::History;
 use super::refusal::{Answer, Name, Parameters, Refusal};
 use super::view::View;
-use crate::admin::{Report, merged, timestamp};
+use crate::admin::{Report, timestamp};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -27,7 +27,7 @@ pub struct HistoryQuery {
     (status = "default", description = "An error", body = Refusal),
 ))]
 pub async fn get_status(State(view): State<Arc<View>>) -> Answer<Report> {
-    view.read(|state| Report::of(&state.definitions, merged(state.statuses.values().cloned()))).await.map(Json)
+    view.read(|state| Report::of(&state.definitions, &state.statuses)).await.map(Json)
 }
 
 /// A monitor's recent exact values, and when it was firing.
@@ -46,7 +46,7 @@ pub async fn get_history(
         // A form sends an empty field for no group.
         let group = group.filter(|group| !group.is_empty() || !monitor.group_by.is_empty());
         let mut history = state.histories.of(definition, group);
-        let reported = state.statuses.values().flat_map(|status| &status.monitors);
+        let reported = state.statuses.0.iter().flatten().flat_map(|status| &status.monitors);
         let current = reported.filter(|it| it.name == name && it.version == definition.version);
         history.settled = current.filter_map(|it| it.settled).max().map(timestamp);
         Ok(Json(history))

@@ -1,6 +1,5 @@
 //! What the monitors, status and events topics say, kept in memory by a thread that the first request starts.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -16,6 +15,7 @@ use tokio::sync::watch;
 use super::history::Histories;
 use super::journal::{EVENTS_MAX, Journal};
 use super::refusal::Refusal;
+use crate::admin::Statuses;
 
 /// A quarter of an hour.
 const STATUSES_REREAD: i64 = 900;
@@ -36,8 +36,7 @@ struct Shared {
 
 pub struct State {
     pub definitions: Definitions,
-    /// The latest of each partition.
-    pub statuses: BTreeMap<i32, Status>,
+    pub statuses: Statuses,
     pub journal: Journal,
     pub histories: Histories,
     unreadable: Sparing,
@@ -112,7 +111,7 @@ fn follow(cluster: &Cluster, shared: &Shared, stop: &Stop) -> Result<()> {
     let mut statuses = Follower::open(cluster, &cluster.topic(Topic::Status), Origin::Last(STATUSES_REREAD))?;
     let mut state = State {
         definitions,
-        statuses: BTreeMap::new(),
+        statuses: Statuses(vec![None; statuses.next_offsets().len()]),
         journal: Journal::new(events.next_offsets()),
         histories: Histories::default(),
         unreadable: Sparing::default(),
@@ -165,7 +164,7 @@ impl State {
                 for monitor in &mut status.monitors {
                     self.histories.add_points(&monitor.name, monitor.version, std::mem::take(&mut monitor.points));
                 }
-                self.statuses.insert(record.partition(), status);
+                self.statuses.0[record.partition() as usize] = Some(status);
             }
             Err(why) => self.skip(record, why.to_string()),
         }

@@ -4,6 +4,7 @@ mod api;
 mod avro;
 mod chart;
 mod compose;
+mod coordinators;
 mod crashes;
 mod failures;
 mod live;

@@ -43,21 +43,21 @@ pub fn assert_intel_occurrences(intel: &Workload, events: &[Event]) {
     }
 }
 
-fn file_of(text: &str) -> NamedTempFile {
+pub fn file_of(text: &str) -> NamedTempFile {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, text).unwrap();
     file
 }
 
-fn parse_lines(output: &str) -> Vec<Event> {
+pub fn parse_lines(output: &str) -> Vec<Event> {
     output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn pattern(name: &str, when: &str, keys: &str) -> String {
+pub fn pattern(name: &str, when: &str, keys: &str) -> String {
     format!("[[pattern]]\nname = '{name}'\nwhen = '{when}'\nlateness = '0s'\n{keys}\n")
 }
 
-fn apply(system: &System, text: &str, flags: &[&str]) -> String {
+pub fn apply(system: &System, text: &str, flags: &[&str]) -> String {
     system.run("apply", [file_of(text).path().to_str().unwrap()].iter().chain(flags))
 }
 
@@ -69,7 +69,7 @@ fn refusal(system: &System, command: &str, argument: &str) -> String {
     process.stderr()
 }
 
-fn write_inputs(broker: &Broker, system: &System, records: &[String]) {
+pub fn write_inputs(broker: &Broker, system: &System, records: &[String]) {
     let (producer, topic) = (broker.producer(), system.cluster.topic(Topic::Inputs));
     for record in records {
         producer.send(BaseRecord::<(), _>::to(&topic).payload(record)).unwrap();
@@ -79,7 +79,7 @@ fn write_inputs(broker: &Broker, system: &System, records: &[String]) {
 
 /// Waits until the pattern's row of the status satisfies `condition`, and returns the whole status.
 #[track_caller]
-fn wait_for_pattern(system: &System, name: &str, condition: impl Fn(&Value) -> bool) -> Value {
+pub fn wait_for_pattern(system: &System, name: &str, condition: impl Fn(&Value) -> bool) -> Value {
     wait_for(&format!("the status of `{name}`"), || {
         let status = system.status();
         let row = status["patterns"].as_array().unwrap().iter().find(|row| row["name"] == name);
