@@ -1,7 +1,7 @@
 //! The local constraint: how far a party may drift before it must speak.
 
 use isoline_language::zone::{Centre, Goal, Shape, Zone};
-use isoline_language::{Rule, Strategy};
+use isoline_language::{Op, Rule, Strategy};
 use isoline_schemas::GroupState;
 
 use crate::plan::{Plan, Summary};
@@ -38,6 +38,7 @@ impl Guard {
     ) -> Option<Self> {
         let (monitor, vector) = (&plan.monitor, &plan.vector);
         let shape = match monitor.strategy {
+            _ if plan.must_stream => return None,
             Strategy::Stream => return None,
             Strategy::Ball => Shape::Ball,
             Strategy::Auto | Strategy::SafeZone => Shape::Convex,
@@ -64,6 +65,10 @@ impl Guard {
     /// The guard of a group that nobody has spoken of. Only a monitor that is false of an empty group has one.
     pub fn cold(plan: &Plan, age: Tick) -> Option<Self> {
         let Rule::Alert { when, .. } = plan.monitor.rule else { return None };
+        // Sites derive this one unasked, so they would not learn that a function's bound had been found false.
+        if plan.monitor.formula.ops.iter().any(|op| matches!(op, Op::Call(..))) {
+            return None;
+        }
         let (empty, merged_values) = (plan.empty.clone(), plan.merged_values(&[]));
         if !plan.is_grouped() || plan.observe(&empty, &merged_values, age).values[when] != 0.0 {
             return None;

@@ -4,12 +4,16 @@ use std::collections::HashSet;
 
 use crate::diagnostic::{listed, printable};
 use crate::syntax::Number;
-use crate::{Aggregate, Input, Monitor, ReadingInput, Rule, Statistic, Strategy, Weight, format_duration};
+use crate::{
+    Aggregate, Function, Input, Monitor, Op, ReadingInput, Rule, Statistic, Strategy, Weight, format_duration,
+};
 
 impl Monitor {
-    /// Whether the verdict, or the tracked value, rests on a quantile's sketch, which no zone bounds.
+    /// Whether the verdict, or the tracked value, rests on what no zone bounds: a quantile's sketch, or a function of
+    /// which nothing is known.
     pub fn can_only_stream(&self) -> bool {
-        !self.is_per_node() && self.deciding().iter().any(|each| matches!(each.statistic, Statistic::Quantile(_)))
+        let has_quantile = self.deciding().iter().any(|each| matches!(each.statistic, Statistic::Quantile(_)));
+        !self.is_per_node() && (has_quantile || self.unbounded_function().is_some())
     }
 
     /// Lines for `check`, without the monitor's name or a final newline.
@@ -21,17 +25,33 @@ impl Monitor {
         if deciding.len() > AGGREGATES_LISTED_MAX {
             lines.push(format!("  - does the like for {} more aggregates", deciding.len() - AGGREGATES_LISTED_MAX));
         }
-        lines.push(self.traffic().into());
+        lines.push(match self.unbounded_function().filter(|_| !self.is_per_node()) {
+            Some(Function { name, .. }) => format!(
+                "No zone: it can only stream, because it calls `{name}` outside an aggregate, and that has no true \
+                 `lipschitz`."
+            ),
+            None => self.traffic().into(),
+        });
         lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
     }
 
-    /// The aggregates that the outcome rests on, as against those that events only show.
-    fn deciding(&self) -> Vec<&Aggregate> {
-        let needed = match self.rule {
+    fn unbounded_function(&self) -> Option<&Function> {
+        self.formula.ops.iter().zip(self.deciding_terms()).find_map(|(op, is_needed)| match op {
+            Op::Call(function, _) if is_needed && !function.is_bounded() => Some(function),
+            _ => None,
+        })
+    }
+
+    /// For each term, whether the outcome rests on it, as against events only showing it.
+    fn deciding_terms(&self) -> Vec<bool> {
+        match self.rule {
             Rule::Alert { when, resolve_when, .. } => self.formula.needed_by([when].into_iter().chain(resolve_when)),
             Rule::Track { value, .. } => self.formula.needed_by([value]),
-        };
-        let mut seen = HashSet::new();
+        }
+    }
+
+    fn deciding(&self) -> Vec<&Aggregate> {
+        let (needed, mut seen) = (self.deciding_terms(), HashSet::new());
         let aggregates =
             (0..needed.len()).filter(|&term| needed[term]).filter_map(|term| self.formula.aggregate_at(term));
         aggregates.filter(|aggregate| seen.insert(std::ptr::from_ref(*aggregate))).collect()

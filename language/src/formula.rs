@@ -2,7 +2,7 @@
 
 use ordered_float::OrderedFloat;
 
-use crate::Aggregate;
+use crate::{Aggregate, Function};
 
 /// The position of an operation in its [`Formula`].
 pub type Term = usize;
@@ -27,6 +27,7 @@ pub enum Op {
     Unary(Unary, Term),
     Binary(Binary, Term, Term),
     Norm(Vec<Term>),
+    Call(Function, Vec<Term>),
     Compare(Comparison, Term, Term),
     And(Term, Term),
     Or(Term, Term),
@@ -78,6 +79,9 @@ impl Formula {
                 Op::Unary(unary, a) => unary.apply(values[a]),
                 Op::Binary(binary, a, b) => binary.apply(values[a], values[b]),
                 Op::Norm(ref terms) => terms.iter().fold(0.0, |norm: f64, &term| norm.hypot(values[term])),
+                Op::Call(ref function, ref terms) => {
+                    function.call(&terms.iter().map(|&term| values[term]).collect::<Vec<_>>())
+                }
                 Op::Compare(comparison, a, b) => comparison.apply(values[a], values[b]),
                 Op::And(a, b) => decided_by(0.0, values[a], values[b]),
                 Op::Or(a, b) => decided_by(1.0, values[a], values[b]),

@@ -7,7 +7,7 @@ pub const FILE_BYTES_MAX: usize = 1 << 20;
 pub const MONITORS_MAX: usize = 1_000;
 /// The names and operators of a pattern's `when`.
 pub const PATTERN_TOKENS_MAX: usize = 200;
-/// A stored definition has to fit in a Kafka record.
+/// A stored definition has to fit in a Kafka record. This leaves out its functions.
 pub const DEFINITION_BYTES_MAX: usize = 128 << 10;
 /// An Avro schema is a part of each definition.
 pub const SCHEMA_BYTES_MAX: usize = 96 << 10;
@@ -31,6 +31,14 @@ pub const BYTES_PER_OPERATION: usize = 128;
 /// What compiling a regular expression counts as.
 pub const OPERATIONS_PER_REGEX: usize = 5_000;
 pub const COMPILED_REGEX_BYTES_MAX: usize = 1 << 20;
+
+pub const FUNCTIONS_MAX: usize = 100;
+pub const ARGUMENTS_MAX: usize = 256;
+/// For one module, and for all that one monitor calls, since they are a part of its definition.
+pub const MODULE_BYTES_MAX: usize = 256 << 10;
+pub const MODULE_MEMORY_MAX: usize = 4 << 20;
+/// For one call. An instruction takes about one unit.
+pub const FUEL_MAX: u64 = 500_000;
 
 pub const LAST_MAX: usize = 1_000_000;
 /// For a window, and for an `ago`.

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::diagnostic::{nearest, quoted_list};
-use crate::{Formula, Nanos, RowExpr, Source, Term};
+use crate::{Formula, Function, Nanos, RowExpr, Source, Term};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Monitor {
@@ -23,6 +23,8 @@ pub struct Monitor {
     pub start: Start,
     pub strategy: Strategy,
     pub labels: BTreeMap<String, String>,
+    /// Those that it calls anywhere, in order of name.
+    pub functions: Vec<Function>,
     /// A monitor file that holds this monitor alone, in one spelling: layout, comments, key order and spelt-out
     /// defaults leave it the same.
     pub definition: String,

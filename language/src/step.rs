@@ -3,7 +3,7 @@
 use ordered_float::OrderedFloat;
 
 use crate::formula::decided_by;
-use crate::{Binary, Comparison, Unary};
+use crate::{Binary, Comparison, Function, Unary};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Step<T> {
@@ -11,6 +11,7 @@ pub(crate) enum Step<T> {
     Unary(Unary, T),
     Binary(Binary, T, T),
     Norm(Vec<T>),
+    Call(Function, Vec<T>),
     Compare(Comparison, T, T),
     And(T, T),
     Or(T, T),
@@ -34,6 +35,7 @@ impl<T> Step<T> {
             Self::Unary(unary, a) => unary.apply(value(a)),
             Self::Binary(binary, a, b) => binary.apply(value(a), value(b)),
             Self::Norm(elements) => elements.iter().fold(0.0, |norm: f64, element| norm.hypot(value(element))),
+            Self::Call(function, arguments) => function.call(&arguments.iter().map(&value).collect::<Vec<_>>()),
             Self::Compare(comparison, a, b) => comparison.apply(value(a), value(b)),
             Self::And(a, b) => logic(0.0, a, b),
             Self::Or(a, b) => logic(1.0, a, b),
@@ -47,6 +49,7 @@ impl<T> Step<T> {
             Self::Unary(unary, a) => Step::Unary(*unary, convert(a)),
             Self::Binary(binary, a, b) => Step::Binary(*binary, convert(a), convert(b)),
             Self::Norm(elements) => Step::Norm(elements.iter().map(convert).collect()),
+            Self::Call(function, arguments) => Step::Call(function.clone(), arguments.iter().map(convert).collect()),
             Self::Compare(comparison, a, b) => Step::Compare(*comparison, convert(a), convert(b)),
             Self::And(a, b) => Step::And(convert(a), convert(b)),
             Self::Or(a, b) => Step::Or(convert(a), convert(b)),
@@ -57,7 +60,7 @@ impl<T> Step<T> {
         match self {
             Self::Constant(_) => Vec::new(),
             Self::Unary(_, a) => vec![a],
-            Self::Norm(elements) => elements.iter().collect(),
+            Self::Norm(elements) | Self::Call(_, elements) => elements.iter().collect(),
             Self::Binary(_, a, b) | Self::Compare(_, a, b) | Self::And(a, b) | Self::Or(a, b) => vec![a, b],
         }
     }

@@ -36,6 +36,8 @@ pub struct MonitorState {
     pub partial_until: Option<i64>,
     /// How many partitions the topic had, at each location that has announced itself.
     pub partitions: BTreeMap<String, i32>,
+    /// Why the `lipschitz` of one of its functions is false. It then streams.
+    pub disproof: Option<String>,
     pub stalled: bool,
     /// How many times the monitor has stalled, which tells apart stalls at one tick.
     pub stalls: i64,

@@ -57,7 +57,7 @@ pub struct MonitorStatus {
     pub version: i64,
     /// `starting`, `ok`, `pending`, `firing`, `unknown` or `stalled`.
     pub state: String,
-    /// Why it is starting, stalled or partial.
+    /// Why it is starting, stalled or partial, or what is wrong with its functions.
     pub detail: Option<String>,
     /// The time of the settled tick.
     pub settled: Option<i64>,

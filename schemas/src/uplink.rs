@@ -83,6 +83,8 @@ pub struct MonitorUpdate {
     pub earliest: Option<i64>,
     /// Readings are missing from the site's windows up to this tick.
     pub incomplete_until: Option<i64>,
+    /// What has gone wrong with the monitor's functions at the site's worker. Only in heartbeats.
+    pub trouble: Option<String>,
     pub reports: Vec<Report>,
     pub signals: Vec<Signal>,
 }

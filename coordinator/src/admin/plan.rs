@@ -223,6 +223,7 @@ mod tests {
             history: None,
             partial_until: None,
             partitions: BTreeMap::new(),
+            disproof: None,
             stalled: false,
             stalls: 0,
         };

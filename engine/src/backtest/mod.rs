@@ -8,9 +8,10 @@ mod placement;
 mod script;
 mod traffic;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use isoline_language::{Fields, Monitor, Nanos, Pattern, Reading};
+use isoline_language::{Fields, Function, Monitor, Nanos, Pattern, Reading};
 use isoline_schemas::{Event, OutsideEvent};
 
 use self::chaos::Chaos;
@@ -22,6 +23,7 @@ use self::placement::Placer;
 use self::script::Script;
 pub use self::traffic::{LinkStats, MonitorStats, PatternStats, Stats};
 use crate::central::Central;
+use crate::coordinator::Coordinator;
 use crate::event;
 use crate::pattern::quiet_through;
 use crate::sampler::Omission;
@@ -233,6 +235,19 @@ impl Backtest {
             of_monitor.baseline = of_monitor.ticks.saturating_mul(self.readings_by_site.len() as u64);
         }
         stats
+    }
+
+    /// What is wrong with the functions of each monitor where something is.
+    pub fn function_trouble(&mut self) -> BTreeMap<String, String> {
+        let own = |monitor: &Arc<Monitor>| {
+            Some((monitor.name.clone(), monitor.functions.iter().find_map(Function::trouble)?))
+        };
+        let mut found: BTreeMap<_, _> = self.monitors.iter().filter_map(own).collect();
+        if let Evaluator::Protocol(fleet) = &mut self.evaluator {
+            let coordinators = fleet.hub().shards.iter().map(|shard| &shard.coordinator);
+            found.extend(coordinators.flat_map(Coordinator::function_trouble).map(|(name, why)| (name.clone(), why)));
+        }
+        found
     }
 
     fn advance_to(&mut self, time: Nanos) {

@@ -258,6 +258,9 @@ impl Instance {
         self.ledger.clear_changes();
         let merged_values = self.ledger.merged_values(plan);
         let seen = plan.observe(&self.ledger.total, &merged_values, context.age);
+        if !monitor.functions.is_empty() && !plan.must_stream {
+            context.out.claims.test(&monitor.formula, &seen.values);
+        }
         let before = self.state;
         let outcome = verdict::step(monitor, &mut self.state, tick, &seen, context.partial);
         if self.state != before {

@@ -1,5 +1,6 @@
 //! The coordinator: settles what sites report, and emits the events.
 
+mod claims;
 mod economy;
 pub(crate) mod insight;
 mod instance;
@@ -120,6 +121,7 @@ impl Coordinator {
                         history,
                         partial_until,
                         partitions: BTreeMap::new(),
+                        disproof: None,
                         stalled: false,
                         stalls: 0,
                     };
@@ -202,6 +204,11 @@ impl Coordinator {
         self.patterns.take_relays(now, quiet_through, &mut step.relays);
         self.patterns.take_changes(&mut step.state);
         step
+    }
+
+    /// What is wrong with the functions of each monitor where something is.
+    pub fn function_trouble(&self) -> impl Iterator<Item = (&String, String)> {
+        self.monitors.iter().filter_map(|(name, monitor)| Some((name, monitor.function_trouble()?)))
     }
 
     #[cfg(test)]

@@ -34,6 +34,7 @@ pub struct Standing {
     newest: Vec<(Nanos, Nanos)>,
     pub counts: Counts,
     pub reports: i64,
+    pub trouble: Option<String>,
     /// Counted only while the coordinator is caught up, so that its own absence loses no site.
     pub silent_for: Nanos,
     /// How long it has had records to read, and has read none.
@@ -64,6 +65,7 @@ impl Default for Standing {
             newest: Vec::new(),
             counts: Counts::default(),
             reports: 0,
+            trouble: None,
             silent_for: 0,
             stuck_for: 0,
             is_lost: false,
@@ -119,6 +121,7 @@ impl Roster {
                 site.stuck_for = 0;
             }
             site.counts = counts;
+            site.trouble.clone_from(&update.trouble);
             site.newest = from.newest.iter().map(|node| (node.time, now - node.age_ms * MILLISECOND)).collect();
         }
         site.partitions = from.partitions;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use isoline_language::{Nanos, Rule};
 use isoline_schemas::{self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Signal, SignalKind};
 
+use super::claims::Claims;
 use super::insight::Synchronisation;
 use super::instance::Instance;
 use crate::guard::Guard;
@@ -68,6 +69,7 @@ pub struct Output {
     /// Present only if someone is watching.
     pub points: Option<Vec<Point>>,
     pub reading: Option<Reading>,
+    pub claims: Claims,
 }
 
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use isoline_language::{Monitor, Nanos, Rule, SECOND};
+use isoline_language::{Function, Monitor, Nanos, Rule, SECOND};
 use isoline_schemas::{
     self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Opening, Point,
     Progress, SiteUpdate, StateKey, Stored,
@@ -49,8 +49,10 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn new(stored: MonitorState, monitor: Arc<Monitor>, states: States) -> Self {
         let roster = Roster::new(&monitor.locations, &stored.partitions);
+        let mut plan = Plan::new(monitor);
+        plan.must_stream = stored.disproof.is_some();
         Self {
-            plan: Plan::new(monitor),
+            plan,
             stored,
             states,
             roster,
@@ -81,7 +83,11 @@ impl Supervisor {
         } else {
             BTreeMap::new()
         };
-        Self::new(MonitorState { definition, history: None, partitions, ..self.stored }, monitor, self.states)
+        Self::new(
+            MonitorState { definition, history: None, disproof: None, partitions, ..self.stored },
+            monitor,
+            self.states,
+        )
     }
 
     pub fn delete(mut self, now: Nanos, step: &mut Step) {
@@ -169,13 +175,24 @@ impl Supervisor {
             state: state.to_owned(),
             detail: detail
                 .or(is_partial.then_some("partial: readings are missing, so nothing resolves"))
-                .map(str::to_owned),
+                .map(str::to_owned)
+                .into_iter()
+                .chain(self.function_trouble())
+                .reduce(|first, second| format!("{first}; {second}")),
             settled: self.stored.settled,
             value: self.reading.map(|reading| reading.value).filter(|value| !value.is_nan()),
             firing_groups,
             pending_groups,
             ..self.tally.clone()
         }
+    }
+
+    pub fn function_trouble(&self) -> Option<String> {
+        let disproof =
+            self.stored.disproof.as_ref().map(|why| format!("{why}, so it streams, and may have missed events"));
+        let here = self.plan.monitor.functions.iter().find_map(Function::trouble);
+        let failure = here.or_else(|| self.roster.sites.values().find_map(|site| site.trouble.clone()));
+        failure.into_iter().chain(disproof).reduce(|first, second| format!("{first}; {second}"))
     }
 
     pub fn quiet_through(&self) -> Nanos {
@@ -214,6 +231,10 @@ impl Supervisor {
         self.tally.syncs += round.out.syncs.len() as i64;
         step.syncs.append(&mut round.out.syncs);
         self.reading = round.out.reading.or(self.reading);
+        if let Some(disproof) = round.out.claims.disproof.take() {
+            (self.stored.disproof, self.plan.must_stream) = (Some(disproof), true);
+            (self.must_store, self.needs_round) = (true, true);
+        }
         if ticks > 0 {
             self.stored.settled = Some(round.settled * every);
         }

@@ -22,6 +22,8 @@ pub struct Plan {
     pub vector: Vector,
     /// The summary of a group without readings.
     pub empty: Summary,
+    /// A bound that its zones rest on has been found false.
+    pub must_stream: bool,
     /// The sum that is positive while a group is present.
     present: Option<usize>,
     /// The sum that is positive until a group expires.
@@ -50,7 +52,7 @@ impl Plan {
             vector.parts[part].offset
         };
         let (present, recent) = (present.map(&mut offset_of), recent.map(&mut offset_of));
-        Self { monitor, empty: Summary::empty(&vector), vector, present, recent }
+        Self { monitor, empty: Summary::empty(&vector), vector, must_stream: false, present, recent }
     }
 
     pub fn is_grouped(&self) -> bool {

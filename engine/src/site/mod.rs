@@ -174,8 +174,11 @@ impl Site {
     /// Checks the ticks that have closed. With `heartbeat`, it gives an update even if nothing needs saying.
     pub fn poll_update(&mut self, now: Nanos, heartbeat: bool) -> Option<SiteUpdate> {
         let mut outbox = Outbox::bounded();
-        let monitors: Vec<_> =
+        let mut monitors: Vec<_> =
             self.watches.iter_mut().filter_map(|w| w.poll(&self.windows, &mut outbox, heartbeat)).collect();
+        if heartbeat {
+            monitors.iter_mut().zip(&self.watches).for_each(|(update, watch)| update.trouble = self.trouble_of(watch));
+        }
         (!monitors.is_empty()).then(|| SiteUpdate {
             site: self.me.site.clone(),
             run: self.me.run,
@@ -194,6 +197,12 @@ impl Site {
     /// Whether the coordinator has nearly caught up, so that absorbing this site would not hold another up.
     pub fn is_settled(&self) -> bool {
         !self.has_unsettled(UNSETTLED_BYTES_MAX / 16)
+    }
+
+    /// Whether every monitor has settled its ticks up to `time`.
+    pub(crate) fn has_settled(&self, time: Nanos) -> bool {
+        let has_settled = |watch: &Watch| watch.settled >= tick_at_or_before(time, watch.plan.monitor.every);
+        time == BEGINNING || self.watches.iter().all(has_settled)
     }
 
     /// Takes over the monitors of a site that has read the same partition up to the same offset.
@@ -267,6 +276,14 @@ impl Site {
             let through = self.clock.time - self.lateness - 1;
             self.close(|every| tick_at_or_before(through, every));
         }
+    }
+
+    fn trouble_of(&self, watch: &Watch) -> Option<String> {
+        watch.plan.monitor.functions.iter().find_map(|own| {
+            // A shared window calls only one monitor's copy.
+            let all = self.watches.iter().flat_map(|other| &other.plan.monitor.functions);
+            all.filter_map(|copy| copy.trouble().filter(|_| copy == own)).next()
+        })
     }
 
     fn has_unsettled(&self, bytes: u64) -> bool {

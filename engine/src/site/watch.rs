@@ -242,6 +242,7 @@ impl Watch {
             forgotten: self.settled,
             earliest: self.earliest.map(|time| tick_at_or_after(time, self.plan.monitor.every)),
             incomplete_until: self.incomplete_until.filter(|&until| until > self.settled),
+            trouble: None,
             reports,
             signals,
         })

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use toml::Value;
 
-use super::format;
 use super::monitor::{EVERY, Written};
 use super::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
+use super::{format, function};
 use crate::{
-    Diagnostic, Diagnostics, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Pattern, Rule, Start, Strategy,
+    Diagnostic, Diagnostics, Function, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Pattern, Rule, Start, Strategy,
     format_duration,
 };
 
@@ -65,6 +65,10 @@ pub(super) fn write_pattern(pattern: &Pattern) -> String {
         ("labels", (!pattern.labels.is_empty()).then(|| pattern.labels.clone().into())),
     ]);
     format!("{PATTERN_HEADER}{own}")
+}
+
+pub(super) fn write_functions(functions: &[Function]) -> String {
+    functions.iter().filter_map(function::keys).map(|keys| format!("[[function]]\n{}\n", lines(keys))).collect()
 }
 
 pub(super) fn write(monitor: &Monitor, written: &Written) -> String {

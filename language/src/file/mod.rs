@@ -3,6 +3,7 @@
 mod definition;
 mod fields;
 mod format;
+mod function;
 mod monitor;
 mod pattern;
 mod source;
@@ -14,9 +15,9 @@ use std::sync::Arc;
 
 use toml::de::{DeTable, DeValue};
 
-use crate::limits::{FILE_BYTES_MAX, FILE_OPERATIONS_MAX, MONITOR_OPERATIONS_MAX, MONITORS_MAX};
+use crate::limits::{FILE_BYTES_MAX, FILE_OPERATIONS_MAX, FUNCTIONS_MAX, MONITOR_OPERATIONS_MAX, MONITORS_MAX};
 use crate::lower::{Checked, Failed, Report, all};
-use crate::{Diagnostic, Diagnostics, Monitor, Nanos, Pattern, Source, Span};
+use crate::{Diagnostic, Diagnostics, Function, Monitor, Nanos, Pattern, Source, Span};
 use fields::{FieldUse, folded};
 pub use pattern::naming_problems;
 use table::Table;
@@ -38,11 +39,23 @@ pub struct MonitorFile {
 impl MonitorFile {
     /// For text that names no other file, such as a stored definition.
     pub fn parse(text: &str) -> Result<Self, Diagnostics> {
-        Self::parse_with_files(text, &|_| Err("only a monitor file on disk can name other files".into()))
+        Self::parse_with_files(text, &no_files)
+    }
+
+    /// For a program that brings the readings, and functions of its own. The text needs no `[source]`.
+    pub fn parse_embedded(text: &str, functions: &[Function]) -> Result<Self, Diagnostics> {
+        let lacks_source = text.len() <= FILE_BYTES_MAX
+            && DeTable::parse(text).is_ok_and(|root| !root.get_ref().contains_key("source"));
+        let source = if lacks_source { "\n[source]\ntopic = 'readings'\n" } else { "" };
+        Self::read(&format!("{text}{source}"), &no_files, functions)
     }
 
     /// Fails with every error that it can find, and no warnings.
     pub fn parse_with_files(text: &str, read_file: ReadFile<'_>) -> Result<Self, Diagnostics> {
+        Self::read(text, read_file, &[])
+    }
+
+    fn read(text: &str, read_file: ReadFile<'_>, functions: &[Function]) -> Result<Self, Diagnostics> {
         if text.len() > FILE_BYTES_MAX {
             let message = format!("a monitor file is limited to {} MiB", FILE_BYTES_MAX >> 20);
             let error = Diagnostic::error(&(0..0), message).help("if this is a data file, name the monitor file first");
@@ -50,8 +63,9 @@ impl MonitorFile {
         }
         let text: Arc<str> = text.into();
         let root = DeTable::parse(&text).map_err(|error| Diagnostics::new(&text, vec![invalid_toml(&text, &error)]))?;
-        let mut reader =
-            Reader { text: &text, read_file, report: Report::default(), uses: Vec::new(), names: HashMap::new() };
+        let functions = functions.iter().map(|function| (function.name.to_string(), Ok(function.clone()))).collect();
+        let report = Report { functions, ..Report::default() };
+        let mut reader = Reader { text: &text, read_file, report, uses: Vec::new(), names: HashMap::new() };
         let contents = reader.file(root.get_ref());
         let Reader { report, uses, .. } = reader;
         match contents {
@@ -88,7 +102,8 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn file(&mut self, root: &DeTable<'_>) -> Checked<(Option<Source>, Vec<Monitor>, Vec<Pattern>)> {
         Table::new(self.text, root, 0..0, &mut self.report)
-            .reject_unknown(&["source", "monitor", "pattern"], misplaced);
+            .reject_unknown(&["source", "monitor", "pattern", "function"], misplaced);
+        self.functions(root)?;
         let has = |key: &str| root.get(key).is_some();
         if !has("monitor") && !has("pattern") {
             self.report.warnings.push(Diagnostic::warning(&(0..0), "the file has no `[[monitor]]`"));
@@ -136,12 +151,27 @@ impl Reader<'_> {
         (source, monitors)
     }
 
-    /// Each table of a kind, with its header. Their names are taken.
+    fn functions(&mut self, root: &DeTable<'_>) -> Checked<()> {
+        for (entries, span) in self.tables(root, "function")? {
+            let mut table = Table::new(self.text, entries, span, &mut self.report);
+            let Ok((name, function)) = function::read(&mut table, self.read_file) else { continue };
+            if table.report.functions.insert(name.clone(), function).is_some() {
+                table.report.reject(table.error("name", format!("another function is already named `{name}`")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Each table of a kind, with its header. The names of monitors and patterns are taken.
     fn tables<'t>(&mut self, root: &'t DeTable<'t>, kind: &'static str) -> Checked<Vec<(&'t DeTable<'t>, Span)>> {
         let Some(value) = root.get(kind) else { return Ok(Vec::new()) };
         let not_a_list =
             |span: Span| Diagnostic::error(&span, format!("each {kind} starts with `[[{kind}]]`, in double brackets"));
         let Some(items) = value.get_ref().as_array() else { return self.report.fail(not_a_list(value.span())) };
+        if let Some(extra) = items.get(FUNCTIONS_MAX).filter(|_| kind == "function") {
+            let error = Diagnostic::error(&extra.span(), format!("a file is limited to {FUNCTIONS_MAX} functions"));
+            return self.report.fail(error.help("split the file"));
+        }
         if let Some(extra) = items.get(MONITORS_MAX) {
             let error = Diagnostic::error(&extra.span(), format!("a file is limited to {MONITORS_MAX} {kind}s"));
             let key = if kind == "monitor" { "group_by" } else { "per_group" };
@@ -150,6 +180,7 @@ impl Reader<'_> {
         let tables = items.iter().map(|item| {
             let Some(entries) = item.get_ref().as_table() else { return self.report.fail(not_a_list(item.span())) };
             if let Some((name, span)) = entries.get("name").and_then(|it| Some((it.get_ref().as_str()?, it.span())))
+                && kind != "function"
                 && let Some(other) = self.names.insert(name.to_owned(), kind)
             {
                 let which = if other == kind { "another" } else { "a" };
@@ -184,13 +215,17 @@ impl Reader<'_> {
     }
 }
 
+fn no_files(_: &str) -> Result<Vec<u8>, String> {
+    Err("only a monitor file on disk can name other files".into())
+}
+
 fn misplaced(key: &str, span: &Span) -> Option<Diagnostic> {
     let message = match key {
-        "function" => format!("`[[{key}]]` is not supported in this version"),
         _ if source::KEYS.contains(&key) => format!("`{key}` belongs under a `[source]` line"),
         "labels" => "a monitor's labels go under `[monitor.labels]`".into(),
         _ if monitor::KEYS.contains(&key) => format!("`{key}` belongs under a `[[monitor]]` line"),
         _ if pattern::KEYS.contains(&key) => format!("`{key}` belongs under a `[[pattern]]` line"),
+        _ if function::KEYS.contains(&key) => format!("`{key}` belongs under a `[[function]]` line"),
         _ => return None,
     };
     Some(Diagnostic::error(span, message))

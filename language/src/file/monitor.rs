@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use super::fields::{self, FieldUse};
 use super::table::{Optional, Table, Text};
 use super::{definition, warnings};
-use crate::limits::DEFINITION_BYTES_MAX;
+use crate::limits::{DEFINITION_BYTES_MAX, MODULE_BYTES_MAX};
 use crate::lower::{Checked, Failed, FormulaScope, ReadingScope, Selection, all};
 use crate::row::{Row, Subject};
 use crate::syntax::{Expr, Kind};
-use crate::{Diagnostic, Formula, GroupField, Monitor, Nanos, RowExpr, Rule, SECOND, Source, Weight};
+use crate::{Diagnostic, Formula, Function, GroupField, Monitor, Nanos, RowExpr, Rule, SECOND, Source, Weight};
 
 pub(super) const KEYS: [&str; 16] = [
     "name",
@@ -86,6 +86,7 @@ impl Reader<'_, '_> {
         let compiled = self.rule(selection, every);
         let (group_by, expire_after, labels) = (self.group_by(), self.expire_after(), self.table.labels());
         let (start, strategy) = (self.table.parsed("start", str::parse), self.table.parsed("strategy", str::parse));
+        let functions = self.functions();
         let (formula, rule) = compiled?;
         (self.written.window, self.written.last) = (window?, last?);
         let mut monitor = Monitor {
@@ -101,6 +102,7 @@ impl Reader<'_, '_> {
             start: start?.unwrap_or_default(),
             strategy: strategy?.unwrap_or_default(),
             labels: labels?,
+            functions: functions?,
             definition: String::new(),
         };
         monitor.definition = definition::write(&monitor, &self.written);
@@ -108,8 +110,22 @@ impl Reader<'_, '_> {
             let message = format!("a monitor, with its `[source]`, is limited to {} KiB", DEFINITION_BYTES_MAX >> 10);
             return self.table.report.fail(self.table.error("name", message));
         }
+        monitor.definition.insert_str(0, &definition::write_functions(&monitor.functions));
         warnings::check(&monitor, &weight?, self.table);
         Ok(monitor)
+    }
+
+    fn functions(&mut self) -> Checked<Vec<Function>> {
+        let functions: Vec<_> = std::mem::take(&mut self.table.report.called).into_values().collect();
+        let bytes: usize = functions.iter().filter_map(Function::module_bytes).map(<[u8]>::len).sum();
+        if bytes > MODULE_BYTES_MAX {
+            let message =
+                format!("the modules that a monitor calls are limited to {} KiB in all", MODULE_BYTES_MAX >> 10);
+            return self.table.report.fail(self.table.error("name", message));
+        }
+        // Each monitor's definition has a copy of them.
+        self.table.report.spend(bytes / 16, &self.table.span)?;
+        Ok(functions)
     }
 
     fn expression(&mut self, key: &'static str) -> Optional<Expr> {

@@ -4,7 +4,7 @@ use super::{Checked, Scope, Value, all, calls};
 use crate::limits::VECTOR_LENGTH_MAX;
 use crate::step::Step;
 use crate::syntax::{Call, Expr, Infix, Kind};
-use crate::{Binary, Diagnostic, Span, Unary};
+use crate::{Binary, Diagnostic, Function, Span, Unary};
 
 type Lowered<S> = Checked<Value<<S as Scope>::Scalar>>;
 
@@ -164,6 +164,9 @@ fn total<S: Scope>(scope: &mut S, elements: &[S::Scalar], span: &Span) -> Checke
 }
 
 fn function<S: Scope>(scope: &mut S, call: &Call, span: &Span) -> Lowered<S> {
+    if let Some(function) = scope.report().functions.get(&call.name.text).cloned() {
+        return users_function(scope, function?, call, span).map(Value::Number);
+    }
     calls::check(call, span, scope.report())?;
     match (call.name.text.as_str(), &call.arguments[..]) {
         ("abs", [a]) => unary(scope, Unary::Abs, a, span),
@@ -188,6 +191,30 @@ fn function<S: Scope>(scope: &mut S, call: &Call, span: &Span) -> Lowered<S> {
         }
         (name, _) => scope.report().fail(only_for_readings(name, span)),
     }
+}
+
+/// A vector stands for its elements.
+fn users_function<S: Scope>(scope: &mut S, function: Function, call: &Call, span: &Span) -> Checked<S::Scalar> {
+    let name = &function.name;
+    if let Some((option, _)) = call.options.first() {
+        let error = Diagnostic::error(&option.span, format!("`{name}` is not an aggregate, so it takes no options"));
+        return scope.report().fail(error);
+    }
+    let mut arguments = Vec::new();
+    for value in all(call.arguments.iter().map(|argument| numeric(scope, argument)))? {
+        match value {
+            Value::Number(scalar) | Value::Condition(scalar) => arguments.push(scalar),
+            Value::Vector(elements) => arguments.extend(elements),
+        }
+    }
+    if arguments.len() != function.arity {
+        let takes = if function.arity == 1 { "1 argument".into() } else { format!("{} arguments", function.arity) };
+        return scope
+            .report()
+            .fail(Diagnostic::error(span, format!("`{name}` takes {takes}, but has {}", arguments.len())));
+    }
+    scope.report().called.insert(name.clone(), function.clone());
+    scope.step(Step::Call(function, arguments), span)
 }
 
 fn of_two_vectors<S: Scope>(

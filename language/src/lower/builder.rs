@@ -30,6 +30,7 @@ impl Builder {
             }
             Step::Binary(binary, a, b) => Op::Binary(binary, a, b),
             Step::Norm(elements) => Op::Norm(elements),
+            Step::Call(function, arguments) => Op::Call(function, arguments),
             Step::Compare(comparison, a, b) => Op::Compare(comparison, a, b),
             Step::And(a, b) => Op::And(a, b),
             Step::Or(a, b) => Op::Or(a, b),
@@ -64,6 +65,9 @@ impl Builder {
                 Op::Unary(unary, a) => Op::Unary(unary, moved[a]),
                 Op::Binary(binary, a, b) => Op::Binary(binary, moved[a], moved[b]),
                 Op::Norm(ref elements) => Op::Norm(elements.iter().map(|&element| moved[element]).collect()),
+                Op::Call(ref function, ref terms) => {
+                    Op::Call(function.clone(), terms.iter().map(|&term| moved[term]).collect())
+                }
                 Op::Compare(comparison, a, b) => Op::Compare(comparison, moved[a], moved[b]),
                 Op::And(a, b) => Op::And(moved[a], moved[b]),
                 Op::Or(a, b) => Op::Or(moved[a], moved[b]),
@@ -99,7 +103,9 @@ impl Formula {
                 _ if !needed[term] => {}
                 Op::Constant(_) | Op::Aggregate { .. } => {}
                 Op::Unary(_, a) => needed[a] = true,
-                Op::Norm(ref elements) => elements.iter().for_each(|&element| needed[element] = true),
+                Op::Norm(ref elements) | Op::Call(_, ref elements) => {
+                    elements.iter().for_each(|&element| needed[element] = true)
+                }
                 Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::And(a, b) | Op::Or(a, b) => {
                     needed[a] = true;
                     needed[b] = true;

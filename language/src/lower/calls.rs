@@ -1,7 +1,8 @@
 //! The names that can be called, and their parameters.
 
 use super::{Checked, Report};
-use crate::syntax::{Call, Expr, Kind};
+use crate::limits::NAME_BYTES_MAX;
+use crate::syntax::{Call, Expr, KEYWORDS, Kind};
 use crate::{Diagnostic, Span};
 
 const AGGREGATES: [(&str, &[&str]); 17] = [
@@ -66,11 +67,22 @@ pub(super) fn has_aggregate(expr: &Expr) -> bool {
     matches!(&expr.kind, Kind::Call(call) if is_aggregate(call)) || expr.children().into_iter().any(has_aggregate)
 }
 
+/// What to do, if a user's function cannot have this name.
+pub fn function_name_problem(name: &str) -> Option<&'static str> {
+    let is_word = name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let mut ours = AGGREGATES.iter().chain(&FUNCTIONS).map(|(known, _)| known).chain(&KEYWORDS);
+    if !is_word || name.len() > NAME_BYTES_MAX {
+        return Some("use letters, digits and `_`, and begin with a letter");
+    }
+    ours.any(|known| known.eq_ignore_ascii_case(name))
+        .then_some("expressions already have that word, so choose another")
+}
+
 /// Succeeds if the name is known and has as many arguments as it takes.
 pub(super) fn check(call: &Call, span: &Span, report: &mut Report) -> Checked<()> {
     let name = call.name.text.as_str();
     let Some((_, parameters)) = AGGREGATES.iter().chain(&FUNCTIONS).find(|(known, _)| *known == name) else {
-        return report.fail(unknown(call));
+        return report.fail(unknown(call, report));
     };
     if let Some((option, _)) = call.options.first().filter(|_| !is_aggregate(call)) {
         let error = Diagnostic::error(&option.span, format!("`{name}` is not an aggregate, so it takes no options"));
@@ -94,12 +106,13 @@ pub(super) fn check(call: &Call, span: &Span, report: &mut Report) -> Checked<()
     report.fail(Diagnostic::error(span, format!("`{name}` takes {takes}, but has {given}")).help(help))
 }
 
-fn unknown(call: &Call) -> Diagnostic {
+fn unknown(call: &Call, report: &Report) -> Diagnostic {
     let name = &call.name.text;
     let error = Diagnostic::error(&call.name.span, format!("unknown function `{name}`"));
     if let Some((_, ours)) = SYNONYMS.iter().find(|(theirs, _)| name.eq_ignore_ascii_case(theirs)) {
         return error.help(format!("did you mean `{ours}`?"));
     }
-    let known: Vec<_> = AGGREGATES.iter().chain(&FUNCTIONS).map(|(name, _)| *name).collect();
+    let ours = AGGREGATES.iter().chain(&FUNCTIONS).map(|(name, _)| *name);
+    let known: Vec<_> = ours.chain(report.functions.keys().map(String::as_str)).collect();
     error.suggest(name, "functions", &known)
 }

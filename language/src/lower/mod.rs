@@ -12,13 +12,17 @@ mod rank;
 mod readings;
 
 pub(crate) use aggregates::Selection;
+pub use calls::function_name_problem;
 pub(crate) use fleet::FormulaScope;
 pub(crate) use readings::ReadingScope;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::limits::MONITOR_OPERATIONS_MAX;
 use crate::step::Step;
 use crate::syntax::Expr;
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, Function, Span};
 
 /// Stands in for a result whose error has been reported, so that checking goes on around it.
 #[derive(Clone, Copy, Debug)]
@@ -26,12 +30,14 @@ pub(crate) struct Failed;
 
 pub(crate) type Checked<T> = Result<T, Failed>;
 
-/// The diagnostics of a file so far, and the operations of the monitor in hand.
+/// The diagnostics and functions of a file so far, and the operations and calls of the monitor in hand.
 #[derive(Default)]
 pub(crate) struct Report {
     pub errors: Vec<Diagnostic>,
     pub warnings: Vec<Diagnostic>,
+    pub functions: BTreeMap<String, Checked<Function>>,
     pub operations: usize,
+    pub called: BTreeMap<Arc<str>, Function>,
 }
 
 impl Report {
@@ -44,7 +50,7 @@ impl Report {
         self.errors.push(error);
     }
 
-    fn spend(&mut self, operations: usize, span: &Span) -> Checked<()> {
+    pub fn spend(&mut self, operations: usize, span: &Span) -> Checked<()> {
         if self.operations > MONITOR_OPERATIONS_MAX {
             return Err(Failed);
         }

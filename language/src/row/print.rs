@@ -49,6 +49,10 @@ impl RowExpr {
                 Step::Binary(Binary::RelativeEntropy, a, b) => atom(format!("kl([{a}], [{b}])")),
                 Step::Binary(binary, a, b) => infix(Infix::Arithmetic(*binary), a, b),
                 Step::Norm(elements) => atom(format!("norm({})", list(elements))),
+                Step::Call(function, arguments) => {
+                    let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
+                    atom(format!("{}({})", function.name, arguments.join(", ")))
+                }
                 Step::Compare(comparison, a, b) => infix(Infix::Compare(*comparison), a, b),
                 Step::And(a, b) => infix(Infix::And, a, b),
                 Step::Or(a, b) => infix(Infix::Or, a, b),

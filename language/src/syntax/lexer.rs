@@ -17,7 +17,7 @@ pub(super) enum Token {
     End,
 }
 
-pub(super) const KEYWORDS: [&str; 6] = ["and", "or", "not", "in", "true", "false"];
+pub const KEYWORDS: [&str; 6] = ["and", "or", "not", "in", "true", "false"];
 const SIGNS: [&str; 18] =
     [">=", "<=", "==", "!=", ">", "<", "=", "+", "-", "*", "/", "^", "(", ")", "[", "]", ",", "."];
 /// Other languages' spellings, and ours.

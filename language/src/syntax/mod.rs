@@ -4,6 +4,7 @@ mod lexer;
 mod parser;
 mod print;
 
+pub(crate) use lexer::KEYWORDS;
 pub(crate) use parser::parse;
 pub(crate) use print::{Number, Path, Quoted};
 

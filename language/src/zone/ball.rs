@@ -94,6 +94,7 @@ impl Enclosure {
             Node::Surface { surface, arguments: [a, b], .. } => surface.range(self.range(a), self.range(b)),
             Node::Norm { arguments, .. } => Interval::new(0.0, self.longest(arguments)),
             Node::Between([low, high]) => Interval::new(self.range(low).low, self.range(high).high),
+            Node::Inside { fence, arguments } => fence.verdict(arguments.iter().map(|a| self.range(a))),
             Node::Named(form) => self.range(form),
         })
     }
@@ -152,7 +153,7 @@ impl Enclosure {
             }
             Node::Between([low, high]) => substitute(factors, if factor > 0.0 { low } else { high }, factor),
             Node::Named(form) => substitute(factors, form, factor),
-            Node::Input(_) | Node::Norm { .. } => (range * factor).low,
+            Node::Input(_) | Node::Norm { .. } | Node::Inside { .. } => (range * factor).low,
         }
     }
 }

@@ -6,6 +6,7 @@ use super::convex::{Curve, Surface};
 use super::form::{Form, NodeId};
 use super::interval::Interval;
 use super::piece::{Guard, Input, Limit, Node, Piece};
+use super::region::Fence;
 
 /// No input may grow, and no denominator shrink, by more than this. It rules out most overflow ahead of any test.
 const GROWTH_MAX: f64 = 1e30;
@@ -143,6 +144,17 @@ impl<'a> Builder<'a> {
         let direction = arguments.iter().map(|a| if length > 0.0 { self.value(a) / length } else { 0.0 }).collect();
         let longest = arguments.iter().map(|a| a.real.magnitude()).sum();
         self.push(Node::Norm { arguments, direction }, Interval::new(0.0, longest))
+    }
+
+    /// What lies within `bound` times the length of `steps` of `value`.
+    pub fn cone(&mut self, value: f64, bound: f64, steps: Vec<Form>) -> Option<Form> {
+        let reach = &self.norm(steps)? * bound;
+        self.between(-&reach + value, reach + value)
+    }
+
+    pub fn keep_inside(&mut self, fence: Fence, arguments: Vec<Form>) -> Option<()> {
+        let inside = self.push(Node::Inside { fence, arguments }, Interval::symmetric(1.0))?;
+        self.require(inside, true)
     }
 
     pub fn ln(&mut self, a: Form) -> Option<Form> {

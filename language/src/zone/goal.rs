@@ -4,6 +4,7 @@ use super::builder::Builder;
 use super::form::Form;
 use super::interval::Interval;
 use super::piece::Piece;
+use super::region::Fence;
 use super::terms::Terms;
 use super::{Centre, Goal, Leaf};
 use crate::{Binary, Comparison, Op, Term, Unary};
@@ -61,7 +62,9 @@ impl<'a> Planner<'a> {
                 },
                 Op::Unary(_, a) => moves[a],
                 Op::Binary(_, a, b) => moves[a].and(moves[b]),
-                Op::Norm(ref terms) => terms.iter().fold(Moves::Never, |all, &term| all.and(moves[term])),
+                Op::Norm(ref terms) | Op::Call(_, ref terms) => {
+                    terms.iter().fold(Moves::Never, |all, &term| all.and(moves[term]))
+                }
             });
         }
         Self { centre, moves }
@@ -118,6 +121,9 @@ impl<'a> Planner<'a> {
         let (left, right) = (self.centre.values[a], self.centre.values[b]);
         let keeps = |difference: f64| comparison.apply(difference, 0.0) == comparison.apply(left, right);
         let room = if left == right { 0.0 } else { (left - right).abs() / (left.abs() + right.abs()) };
+        if let Some(plan) = self.users_zone(a, b, room).or_else(|| self.users_zone(b, a, room)) {
+            return Some(plan);
+        }
         self.plan([a, b], room, |builder, [a, b]| {
             let difference = a.plus(&b, -1.0);
             match (keeps(-1.0), keeps(0.0), keeps(1.0)) {
@@ -126,6 +132,14 @@ impl<'a> Planner<'a> {
                 (below, equal, _) => builder.require(if below { -&difference } else { difference }, !equal),
             }
         })
+    }
+
+    fn users_zone(&self, call: Term, threshold: Term, room: f64) -> Option<Plan> {
+        let Centre { formula, values, .. } = self.centre;
+        let Op::Call(function, terms) = &formula.ops[call] else { return None };
+        let arguments: Vec<f64> = terms.iter().map(|&term| values[term]).collect();
+        let region = function.region.as_ref()?(&arguments, formula.constant_at(threshold)?)?;
+        self.plan_for(terms, room, |builder, arguments| builder.keep_inside(Fence(region), arguments))
     }
 
     /// Keeps a condition true or false, whichever.
@@ -137,7 +151,7 @@ impl<'a> Planner<'a> {
                 both.or_else(|| self.unchanged(term))
             }
             Op::Unary(Unary::Not, a) => self.defined(a),
-            Op::Compare(_, a, b) => self.plan([a, b], WIDE, |_, _| Some(())),
+            Op::Compare(_, a, b) => self.plan([a, b], WIDE, |_, _| Some(())).or_else(|| self.unchanged(term)),
             _ => self.unchanged(term),
         }
     }
@@ -155,7 +169,7 @@ impl<'a> Planner<'a> {
             match formula.ops[term] {
                 Op::Unary(_, a) => reached[a] = true,
                 Op::Binary(_, a, b) | Op::Compare(_, a, b) => (reached[a], reached[b]) = (true, true),
-                Op::Norm(ref terms) => terms.iter().for_each(|&a| reached[a] = true),
+                Op::Norm(ref terms) | Op::Call(_, ref terms) => terms.iter().for_each(|&a| reached[a] = true),
                 Op::Constant(_) | Op::Aggregate { .. } | Op::And(..) | Op::Or(..) => {}
             }
             if best.as_ref().is_none_or(|best| !best.pieces.is_empty()) {
@@ -185,19 +199,28 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// One piece in which `terms` stay defined and keep to what `limit` asks, with those of the conditions in them.
     fn plan<const N: usize>(
         &self,
         terms: [Term; N],
         room: f64,
         limit: impl FnOnce(&mut Builder<'a>, [Form; N]) -> Option<()>,
     ) -> Option<Plan> {
+        self.plan_for(&terms, room, |builder, forms| limit(builder, forms.try_into().ok()?))
+    }
+
+    /// One piece in which `terms` stay defined and keep to what `limit` asks, with those of the conditions in them.
+    fn plan_for(
+        &self,
+        terms: &[Term],
+        room: f64,
+        limit: impl FnOnce(&mut Builder<'a>, Vec<Form>) -> Option<()>,
+    ) -> Option<Plan> {
         let moves = terms.iter().fold(Moves::Never, |all, &term| all.and(self.moves[term]));
         let divisor = if let Moves::WithMeans { weight } = moves { Some(weight) } else { None };
         let mut forms = Terms::new(self.centre, divisor);
         let sides: Vec<_> = terms.iter().map(|&term| forms.form(term)).collect::<Option<_>>()?;
         let Terms { mut builder, conditions, .. } = forms;
-        limit(&mut builder, sides.try_into().ok()?)?;
+        limit(&mut builder, sides)?;
         let plan =
             if moves == Moves::Never { Plan::EVERYWHERE } else { Plan { pieces: vec![builder.finish()?], room } };
         conditions.into_iter().try_fold(plan, |plan, condition| Some(plan.and(self.unchanged(condition)?)))

@@ -9,6 +9,7 @@ mod interval;
 mod leaves;
 mod peel;
 mod piece;
+mod region;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -110,7 +111,7 @@ impl Zone {
         }))
     }
 
-    /// Allocates nothing: the zone holds its own working space.
+    /// Allocates nothing, unless the zone is a user's own: it holds its own working space.
     pub fn contains(&mut self, point: &[f64]) -> bool {
         match &mut self.0 {
             Pieces::Convex(pieces) => pieces.iter_mut().all(|piece| piece.contains(point)),

@@ -55,7 +55,7 @@ impl Builder<'_> {
             Node::Surface { surface: Surface::Max, arguments, .. } => self.keep_max_side(arguments, side)?,
             Node::Between([low, high]) => self.keep_side(if above { low } else { high }, side)?,
             Node::Named(_) => return self.peel_named(node, side),
-            Node::Input(_) | Node::Surface { .. } | Node::Norm { .. } => return Some(false),
+            Node::Input(_) | Node::Surface { .. } | Node::Norm { .. } | Node::Inside { .. } => return Some(false),
         }
         Some(true)
     }

@@ -3,6 +3,7 @@
 use super::convex::{Curve, Line, Surface};
 use super::form::{Form, NodeId};
 use super::interval::Interval;
+use super::region::Fence;
 
 /// Every node has a concave lower and a convex upper bound, so each limit cuts out a convex set.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +55,11 @@ pub enum Node {
     },
     /// Some value from the first form to the second.
     Between([Form; 2]),
+    /// Positive where a user's region holds the arguments. It has no convex bounds, so only a limit may use it.
+    Inside {
+        fence: Fence,
+        arguments: Vec<Form>,
+    },
     /// Gives a form a node of its own, so that it is recognised in a limit.
     Named(Form),
 }
@@ -84,7 +90,7 @@ impl Node {
             Self::Input(_) => &[],
             Self::Curve { argument, .. } | Self::Named(argument) => std::slice::from_ref(argument),
             Self::Surface { arguments, .. } | Self::Between(arguments) => arguments,
-            Self::Norm { arguments, .. } => arguments,
+            Self::Norm { arguments, .. } | Self::Inside { arguments, .. } => arguments,
         }
     }
 
@@ -109,6 +115,7 @@ impl Node {
                 Interval::new(along, squares.sqrt())
             }
             Self::Between([low, high]) => Interval::new(low.bounds(earlier).low, high.bounds(earlier).high),
+            Self::Inside { fence, arguments } => fence.verdict(arguments.iter().map(|a| a.bounds(earlier))),
             Self::Named(form) => form.bounds(earlier),
         };
         Some(bounds.or_unbounded())

@@ -60,6 +60,15 @@ impl<'a> Terms<'a> {
                 let arguments: Vec<_> = terms.iter().map(|&term| self.form(term)).collect::<Option<_>>()?;
                 if arguments.iter().all(|a| a.terms.is_empty()) { value } else { self.builder.norm(arguments)? }
             }
+            Op::Call(ref function, ref terms) => {
+                let step = |&term: &Term| Some(self.form(term)? - self.centre.values[term]);
+                let steps: Vec<_> = terms.iter().map(step).collect::<Option<_>>()?;
+                if steps.iter().all(|step| step.terms.is_empty()) {
+                    value
+                } else {
+                    self.builder.cone(value.constant, function.lipschitz?, steps)?
+                }
+            }
         };
         let form = self.builder.finite(form);
         self.forms.insert(term, form.clone());

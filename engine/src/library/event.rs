@@ -1,0 +1,51 @@
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Serialize, Serializer};
+
+/// A monitor's change of state, or a pattern's occurrence.
+///
+/// It serialises to the JSON that the `isoline` program writes, which has some further fields.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event(isoline_schemas::Event);
+
+impl Event {
+    pub(super) fn new(inner: isoline_schemas::Event) -> Event {
+        Event(inner)
+    }
+
+    /// The name of the monitor or the pattern.
+    #[must_use]
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// The values of the monitor's `group_by`, joined with `/`.
+    #[must_use]
+    pub fn group(&self) -> Option<&str> {
+        self.0.group.as_deref()
+    }
+
+    /// `firing`, `resolved` or `value`, and `None` for an occurrence. Later versions may add others.
+    #[must_use]
+    pub fn state(&self) -> Option<&str> {
+        self.0.pattern.is_none().then_some(&self.0.state)
+    }
+
+    /// The time of the tick, by the readings' own clock.
+    #[must_use]
+    pub fn time(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_nanos(crate::event::time_of(&self.0).unsigned_abs())
+    }
+
+    /// The left side of the monitor's first comparison, or what it tracks, if that is defined.
+    #[must_use]
+    pub fn value(&self) -> Option<f64> {
+        self.0.value
+    }
+}
+
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Serialize::serialize(&self.0, serializer)
+    }
+}

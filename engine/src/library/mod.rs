@@ -1,0 +1,24 @@
+//! The interface that programs may rely on. It wraps the rest of the crate, and shows none of its types.
+
+mod coordinator;
+mod event;
+mod function;
+mod monitors;
+mod site;
+
+use std::fmt::Display;
+
+pub use self::coordinator::Coordinator;
+pub use self::event::Event;
+pub use self::function::{Function, Zone};
+pub use self::monitors::Monitors;
+pub use self::site::{Site, Value};
+
+/// Something was refused, and has had no effect. The message says what to change.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+fn unreadable(why: impl Display) -> Error {
+    Error(format!("cannot read the message: {why}"))
+}

@@ -1,0 +1,52 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile, Pattern};
+use isoline_schemas::Definition;
+
+use super::{Error, Function};
+
+/// What to watch. Every site and the coordinator must be made from the same text and functions.
+#[derive(Clone, Debug)]
+pub struct Monitors {
+    pub(super) monitors: Vec<(Definition, Arc<Monitor>)>,
+    pub(super) patterns: Vec<(Definition, Arc<Pattern>)>,
+}
+
+impl Monitors {
+    /// Reads the text of a monitor file, whose expressions may call `functions`.
+    ///
+    /// It needs no `[source]`, and one is ignored. Patterns may name its monitors and each other.
+    ///
+    /// # Errors
+    ///
+    /// Shows each mistake under its line.
+    pub fn parse(text: &str, functions: impl IntoIterator<Item = Function>) -> Result<Monitors, Error> {
+        let functions: Vec<_> = functions.into_iter().map(Function::checked).collect::<Result<_, _>>()?;
+        let mut names = BTreeSet::new();
+        if let Some(second) = functions.iter().find(|function| !names.insert(&*function.name)) {
+            return Err(Error(format!("two functions are named `{}`", second.name)));
+        }
+        let mut file = MonitorFile::parse_embedded(text, &functions).map_err(|errors| Error(errors.render("monitors")))?;
+        file.monitors.iter_mut().for_each(|monitor| monitor.locations = vec![MAIN_LOCATION.into()]);
+        let monitors = file.monitors.iter().map(|it| (define(&it.name, &it.definition), Arc::new(it.clone())));
+        let patterns = file.patterns.iter().map(|it| (define(&it.name, &it.definition), Arc::new(it.clone())));
+        let parsed = Monitors { monitors: monitors.collect(), patterns: patterns.collect() };
+
+        let definitions = parsed.monitors.iter().map(|it| &it.0).chain(parsed.patterns.iter().map(|it| &it.0));
+        let known: BTreeSet<&str> = definitions.map(|definition| definition.name.as_str()).collect();
+        if let Some(name) = file.patterns.iter().flat_map(Pattern::origins).find(|name| !known.contains(name)) {
+            return Err(Error(format!("a pattern names `{name}`, which is neither a monitor nor a pattern")));
+        }
+        if parsed.monitors.is_empty() {
+            return Err(Error("the text has no `[[monitor]]`".into()));
+        }
+        Ok(parsed)
+    }
+}
+
+/// The version follows from the text, so that a party that was given other text is noticed.
+fn define(name: &str, text: &str) -> Definition {
+    let version = crate::group::id_of(text) as i64;
+    Definition { name: name.into(), incarnation: 1, version, text: text.into(), start: None }
+}

@@ -1,0 +1,154 @@
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use isoline_language::{MAIN_LOCATION, Nanos, Reading, Usage};
+use isoline_schemas::{Downlink, SiteId, Uplink, decode, encode};
+
+use super::{Error, Monitors, unreadable};
+use crate::time::{BEGINNING, tick_at_or_before};
+use crate::{group, site};
+
+/// The year 2200, which leaves room to add the longest windows.
+const TIME_MAX: Duration = Duration::from_secs(7_258_118_400);
+
+/// Keeps the windows of some of the fleet's nodes, and speaks only when its local constraint breaks.
+///
+/// All of a node's readings must go to one site. After any other call, send what [`Site::poll`] gives to the
+/// coordinator, in order.
+#[derive(Debug)]
+pub struct Site {
+    inner: site::Site,
+    /// The dotted name of each field in use, by its slot.
+    slots: Vec<(String, Usage)>,
+    reading: Reading,
+    closed: Nanos,
+    /// The coordinator is kept informed until this time has settled.
+    flushed: Nanos,
+    owes_heartbeat: bool,
+}
+
+/// A field of a reading. Make one with `into`, from an `f64`, a `bool` or a `&str`.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    /// One that is not finite counts as missing.
+    Number(f64),
+    /// It also serves as a number, if it spells one.
+    Text(&'a str),
+}
+
+impl Site {
+    /// The site numbered `index`, from 0, of a fleet that has `count`.
+    ///
+    /// # Panics
+    ///
+    /// Unless `index` is less than `count`.
+    #[must_use]
+    pub fn new(monitors: &Monitors, index: u16, count: u16) -> Site {
+        assert!(index < count, "there is no site {index} among {count}");
+        let id = SiteId { location: MAIN_LOCATION.into(), partition: index.into() };
+        let inner = site::Site::new(id, 0, count.into(), monitors.monitors.clone());
+        let slots = inner.fields().as_slice().iter().map(|field| (field.path.join("."), field.usage)).collect();
+        Site { inner, slots, reading: Reading::default(), closed: BEGINNING, flushed: BEGINNING, owes_heartbeat: false }
+    }
+
+    /// Adds a reading. They may come in any order, until their time is closed.
+    ///
+    /// A field's name must be spelt as in the monitors, with dots between the parts of a nested one.
+    ///
+    /// # Errors
+    ///
+    /// If `time` has been closed, or is not from 1970 to 2199.
+    pub fn read(&mut self, node: &str, time: SystemTime, fields: &[(&str, Value<'_>)]) -> Result<(), Error> {
+        let time = nanos(time)?;
+        if time <= self.closed {
+            return Err(Error(format!("a reading of `{node}` came after its time had been closed; close it later")));
+        }
+        self.reading.reset(self.inner.fields());
+        self.reading.time = time;
+        self.reading.node.push_str(node.trim());
+        for (slot, (name, usage)) in self.slots.iter().enumerate() {
+            match fields.iter().find(|(given, _)| given == name).map(|&(_, value)| value) {
+                Some(Value::Number(number)) if number.is_finite() => {
+                    self.reading.set_number(slot, number);
+                    if usage.text {
+                        self.reading.set_text(slot, &number.to_string());
+                    }
+                }
+                Some(Value::Text(text)) if !text.trim().is_empty() => {
+                    self.reading.set_text(slot, text.trim());
+                    text.trim().parse().into_iter().for_each(|number| self.reading.set_number(slot, number));
+                }
+                _ => {}
+            }
+        }
+        self.inner.insert(group::id_of(&self.reading.node), &self.reading);
+        Ok(())
+    }
+
+    /// Says that the site has all its readings up to and including `time`, so that the ticks up to it are checked.
+    ///
+    /// # Errors
+    ///
+    /// If `time` is not from 1970 to 2199.
+    pub fn close(&mut self, time: SystemTime) -> Result<(), Error> {
+        self.closed = self.closed.max(nanos(time)?);
+        self.inner.close(|every| tick_at_or_before(self.closed, every));
+        Ok(())
+    }
+
+    /// Has the site send a heartbeat, which says how far it has checked.
+    ///
+    /// Silence alone settles nothing, and a site keeps a log of its unsettled ticks. So call this about every second,
+    /// and after the last [`Site::close`].
+    pub fn flush(&mut self) {
+        (self.flushed, self.owes_heartbeat) = (self.closed, true);
+    }
+
+    /// Takes a message from the coordinator.
+    ///
+    /// # Errors
+    ///
+    /// If it is not one, or is damaged.
+    pub fn receive(&mut self, message: &[u8]) -> Result<(), Error> {
+        self.inner.handle_downlink(0, &decode::<Downlink>(message).map_err(unreadable)?);
+        self.owes_heartbeat |= !self.inner.has_settled(self.flushed);
+        Ok(())
+    }
+
+    /// The next message for the coordinator. Call it until it gives `None`.
+    pub fn poll(&mut self) -> Option<Vec<u8>> {
+        let update = self.inner.poll_update(0, std::mem::take(&mut self.owes_heartbeat))?;
+        Some(encode(&Uplink { worker: String::new(), sites: vec![update] }))
+    }
+
+    /// Whether the coordinator has found every event up to the time that was last closed.
+    ///
+    /// Nothing settles until some site has a reading, and all have closed up to it.
+    #[must_use]
+    pub fn is_settled(&self) -> bool {
+        self.inner.has_settled(self.closed)
+    }
+}
+
+fn nanos(time: SystemTime) -> Result<Nanos, Error> {
+    let since = time.duration_since(UNIX_EPOCH).ok().filter(|&since| since < TIME_MAX);
+    since.map(|since| since.as_nanos() as Nanos).ok_or_else(|| Error("a time must be from 1970 to 2199".into()))
+}
+
+impl From<f64> for Value<'_> {
+    fn from(number: f64) -> Self {
+        Value::Number(number)
+    }
+}
+
+impl From<bool> for Value<'_> {
+    fn from(flag: bool) -> Self {
+        Value::Number(flag.into())
+    }
+}
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Value::Text(text)
+    }
+}
