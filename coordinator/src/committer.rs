@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use isoline_connector::{Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic, wall_clock};
-use isoline_engine::Step;
+use isoline_engine::internal::Step;
 use isoline_schemas::{Downlink, Event, Progress, Relay, Relays, StateKey, Status, Stored, encode};
 
 use crate::metrics::DetectionDelay;

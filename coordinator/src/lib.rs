@@ -28,7 +28,7 @@ use isoline_connector::telemetry::{Check, Role};
 use isoline_connector::{
     Cluster, Error, EventFormat, EventWriter, Membership, Probe, Result, Sparing, Stop, Topic, keep_trying, wall_clock,
 };
-use isoline_engine::Share;
+use isoline_engine::internal::Share;
 use shard::{Shard, Watermark};
 
 const WATERMARK_INTERVAL: Duration = Duration::from_secs(1);

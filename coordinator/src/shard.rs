@@ -17,7 +17,7 @@ use isoline_connector::{
     Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern, load_partition_state,
     wall_clock,
 };
-use isoline_engine::{Coordinator, Share};
+use isoline_engine::internal::{Coordinator, Share};
 use isoline_schemas::{Definition, Directive, Downlink, Status, Uplink, decode};
 
 use crate::committer::{Batch, Committer};

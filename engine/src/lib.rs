@@ -1,8 +1,44 @@
-//! Geometric monitoring as state machines. Nothing here does IO, reads a clock or starts a thread: time and
-//! randomness are passed in.
+//! Watches a condition over a whole fleet without gathering its readings, by geometric monitoring.
 //!
-//! A [`Site`] keeps the windows of one partition and speaks only when a local constraint breaks. A [`Coordinator`]
-//! settles what sites say and emits events. A [`Backtest`] drives both over a list of readings.
+//! Each [`Site`] holds some of the fleet's nodes, and stays silent while a local constraint holds. The
+//! [`Coordinator`] settles what they report, and finds the [`Event`]s that one process with every reading would. Both
+//! are plain state machines: nothing here does IO, reads a clock or starts a thread, and you move their messages by
+//! any means. [`Monitors`] says what to watch, and may call a [`Function`] of your own, with a [`Zone`] of your own.
+//!
+//! ```
+//! use std::time::{Duration, UNIX_EPOCH};
+//!
+//! use isoline_engine::{Coordinator, Function, Monitors, Site};
+//!
+//! let text = "[[monitor]]\nname = 'fast'\nwhen = 'speed(mean(east), mean(north)) > 4'\nlast = 1";
+//! let speed = Function::new("speed", 2, |wind| wind[0].hypot(wind[1])).with_lipschitz(1.0);
+//! let monitors = Monitors::parse(text, [speed])?;
+//! let mut sites = [Site::new(&monitors, 0, 2), Site::new(&monitors, 1, 2)];
+//! let mut coordinator = Coordinator::new(&monitors);
+//!
+//! let time = UNIX_EPOCH + Duration::from_secs(60);
+//! sites[0].read("pier", time, &[("east", 6.0.into()), ("north", 0.0.into())])?;
+//! sites[1].read("hill", time, &[("east", 0.0.into()), ("north", 8.0.into())])?;
+//! for site in &mut sites {
+//!     site.close(time)?;
+//!     site.flush();
+//! }
+//! while !sites.iter().all(Site::is_settled) {
+//!     for site in &mut sites {
+//!         while let Some(message) = site.poll() {
+//!             coordinator.receive(&message)?;
+//!         }
+//!     }
+//!     while let Some(message) = coordinator.poll() {
+//!         sites.iter_mut().try_for_each(|site| site.receive(&message))?;
+//!     }
+//! }
+//! assert_eq!(coordinator.take_events()[0].value(), Some(5.0));
+//! # Ok::<(), isoline_engine::Error>(())
+//! ```
+//!
+//! `examples/threads.rs` runs sites on threads, with a zone made of half-spaces. State lives in memory only: after a
+//! crash, start all parties again from readings one window old. The `isoline` program adds recovery, on Kafka.
 
 mod backtest;
 mod central;
@@ -12,6 +48,8 @@ mod exact;
 mod group;
 mod guard;
 mod keyspace;
+#[warn(missing_docs)]
+mod library;
 mod pattern;
 mod plan;
 mod sampler;
@@ -23,12 +61,18 @@ mod time;
 mod verdict;
 mod window;
 
-pub use backtest::{Backtest, LinkStats, Mode, MonitorStats, PatternStats, Placement, Stats};
-pub use central::Tracer;
-pub use coordinator::{Coordinator, NameTaken, Step, Synchronisation};
-pub use event::new as bare_event;
-pub use keyspace::{Share, partition_of, split_update};
-pub use pattern::GROUP_EVENTS_MAX;
-pub use plan::fill_from;
-pub use site::{Site, TooFarAhead, can_restore, inherits_windows};
-pub use window::GROUPS_MAX;
+pub use library::{Coordinator, Error, Event, Function, Monitors, Site, Value, Zone};
+
+/// For isoline's own crates, which name this one's exact version. Anything here may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::backtest::{Backtest, LinkStats, Mode, MonitorStats, PatternStats, Placement, Stats};
+    pub use crate::central::Tracer;
+    pub use crate::coordinator::{Coordinator, NameTaken, Step, Synchronisation};
+    pub use crate::event::new as bare_event;
+    pub use crate::keyspace::{Share, partition_of, split_update};
+    pub use crate::pattern::GROUP_EVENTS_MAX;
+    pub use crate::plan::fill_from;
+    pub use crate::site::{Site, TooFarAhead, can_restore, inherits_windows};
+    pub use crate::window::GROUPS_MAX;
+}

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use isoline_coordinator::admin::locations_of;
-use isoline_engine::{Backtest, Mode, Placement};
+use isoline_engine::internal::{Backtest, Mode, Placement};
 use isoline_language::{Fields, Strategy};
 use isoline_readings::{Files, NODES_COUNTED_MAX, SortedReadings};
 use isoline_schemas::OutsideEvent;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use isoline_engine::{Stats, Tracer};
+use isoline_engine::internal::{Stats, Tracer};
 use isoline_language::{Fields, Monitor, Nanos, Reading, SECOND};
 use isoline_schemas::{Event, Point};
 use jiff::Timestamp;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use indicatif::HumanCount;
-use isoline_engine::Stats;
+use isoline_engine::internal::Stats;
 use isoline_readings::Summary;
 use serde::Serialize;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isoline_engine::bare_event;
+use isoline_engine::internal::bare_event;
 use isoline_schemas::Event;
 use jiff::Timestamp;
 use rdkafka::message::Message;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_engine::split_update;
+use isoline_engine::internal::split_update;
 use isoline_language::MAIN_LOCATION;
 use isoline_schemas::{Directive, Downlink, Member, SiteUpdate, Uplink, decode};
 use rdkafka::message::Message;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use isoline_engine::{can_restore, fill_from};
+use isoline_engine::internal::{can_restore, fill_from};
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Bookmark, Snapshot};
 

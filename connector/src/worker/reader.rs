@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::ops::Range;
 
-use isoline_engine::Site;
+use isoline_engine::internal::Site;
 use isoline_language::{Nanos, SECOND, Source};
 use isoline_readings::{Decoder, Record};
 use isoline_schemas::{Counts, SiteId, SiteUpdate};

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_engine::inherits_windows;
+use isoline_engine::internal::inherits_windows;
 use isoline_language::Source;
 use isoline_schemas::{Member, Retirement, SiteId};
 

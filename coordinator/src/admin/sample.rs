@@ -6,7 +6,7 @@ use std::sync::Arc;
 use isoline_connector::{
     Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
 };
-use isoline_engine::{Backtest, Mode, Placement, Site};
+use isoline_engine::internal::{Backtest, Mode, Placement, Site};
 use isoline_language::{Fields, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
 use isoline_schemas::SiteId;

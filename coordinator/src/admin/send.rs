@@ -1,7 +1,7 @@
 //! Sending an outside event.
 
 use isoline_connector::{Cluster, Purpose, Sender, Stop, Topic, wall_clock};
-use isoline_engine::NameTaken;
+use isoline_engine::internal::NameTaken;
 use isoline_language::origin_of;
 use isoline_readings::parse_outside_event;
 use isoline_schemas::OutsideEvent;

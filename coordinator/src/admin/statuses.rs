@@ -1,7 +1,7 @@
 //! What the coordinator of each partition last said, and the whole that this makes.
 
 use isoline_connector::{Cluster, Error, Follower, Message, Origin, Result, Stop, Topic, wall_clock};
-use isoline_engine::partition_of;
+use isoline_engine::internal::partition_of;
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Status, decode};
 

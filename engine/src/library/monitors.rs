@@ -27,7 +27,8 @@ impl Monitors {
         if let Some(second) = functions.iter().find(|function| !names.insert(&*function.name)) {
             return Err(Error(format!("two functions are named `{}`", second.name)));
         }
-        let mut file = MonitorFile::parse_embedded(text, &functions).map_err(|errors| Error(errors.render("monitors")))?;
+        let mut file =
+            MonitorFile::parse_embedded(text, &functions).map_err(|errors| Error(errors.render("monitors")))?;
         file.monitors.iter_mut().for_each(|monitor| monitor.locations = vec![MAIN_LOCATION.into()]);
         let monitors = file.monitors.iter().map(|it| (define(&it.name, &it.definition), Arc::new(it.clone())));
         let patterns = file.patterns.iter().map(|it| (define(&it.name, &it.definition), Arc::new(it.clone())));

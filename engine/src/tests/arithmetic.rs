@@ -3,7 +3,7 @@
 use isoline_language::Strategy;
 
 use super::{Row, backtest, monitors, row};
-use crate::Mode;
+use crate::internal::Mode;
 
 /// The time and value of each event, which must be the same however the monitor is evaluated.
 fn events(keys: &str, rows: &[Row]) -> Vec<(String, f64)> {

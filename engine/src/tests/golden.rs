@@ -10,7 +10,8 @@ use isoline_schemas::{Event, decode, encode};
 
 use super::live::{Live, START};
 use super::{Row, backtest, monitors, row};
-use crate::{Mode, event};
+use crate::event;
+use crate::internal::Mode;
 
 /// Windows of every kind. Each monitor fires while its window still holds readings from before the snapshot.
 const MONITORS: [&str; 19] = [

@@ -5,7 +5,8 @@ use isoline_schemas::{Event, MonitorStatus, SiteUpdate, Snapshot};
 
 use super::Row;
 use crate::backtest::Hub;
-use crate::{Site, event};
+use crate::event;
+use crate::internal::Site;
 
 /// The wall clock at the start; a multiple of every tick length in use.
 pub const START: Nanos = 1_800_000_000 * SECOND;

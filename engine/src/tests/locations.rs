@@ -4,7 +4,7 @@ use isoline_language::Monitor;
 
 use super::live::Live;
 use super::{HOT, monitors, row};
-use crate::{Backtest, Mode, Placement};
+use crate::internal::{Backtest, Mode, Placement};
 
 /// Sites 0 and 1 are at `east`, and 2 and 3 at `west`.
 fn two_plants() -> Live {

@@ -14,7 +14,7 @@ mod traffic;
 use isoline_language::{Fields, Monitor, MonitorFile, Nanos, Reading, SECOND};
 use isoline_schemas::Event;
 
-use crate::{Backtest, Mode, Placement, Stats};
+use crate::internal::{Backtest, Mode, Placement, Stats};
 
 const HOT: &str = "when = 'mean(v) > 10'\nwindow = '30s'";
 

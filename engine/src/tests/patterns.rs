@@ -9,9 +9,10 @@ use super::generate::Generator;
 use super::live::{Live, START};
 use super::properties::alert;
 use super::{HOT, monitors, seeds};
+use crate::event;
+use crate::internal::{Backtest, Coordinator, Mode, Placement, partition_of};
 use crate::pattern::tests::{definitions, outside};
 use crate::time::MILLISECOND;
-use crate::{Backtest, Coordinator, Mode, Placement, event, partition_of};
 
 fn pattern_keys(generator: &mut Generator, names: &[&str]) -> String {
     let mut when = generator.pick(names).to_owned();

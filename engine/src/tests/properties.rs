@@ -11,8 +11,9 @@ use rand_pcg::Pcg64Mcg;
 use super::generate::Generator;
 use super::live::{Live, START};
 use super::{Row, backtest, monitors, seeds};
+use crate::internal::Mode;
 use crate::time::MILLISECOND;
-use crate::{Mode, event, group};
+use crate::{event, group};
 
 /// How many schedules of faults each generated fleet and monitor are put through.
 const SCHEDULES: u64 = 4;

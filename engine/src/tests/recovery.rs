@@ -5,7 +5,7 @@ use isoline_schemas::Definition;
 
 use super::live::{Live, START};
 use super::{HOT, Row, monitors, row};
-use crate::inherits_windows;
+use crate::internal::inherits_windows;
 
 const WARM: [(usize, &str, f64); 4] = [(0, "a", 1.0), (0, "b", 1.0), (1, "c", 40.0), (1, "d", 40.0)];
 

@@ -4,7 +4,7 @@ use isoline_language::{SECOND, Strategy};
 
 use super::live::Live;
 use super::{Row, backtest, monitors, row};
-use crate::{GROUPS_MAX, Mode};
+use crate::internal::{GROUPS_MAX, Mode};
 
 /// Sixteen nodes, of which each reads `value(second, node)` every second.
 fn fleet(seconds: u32, value: impl Fn(u32, u32) -> f64) -> Vec<Row> {

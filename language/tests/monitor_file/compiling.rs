@@ -16,6 +16,7 @@ fn spell(formula: &Formula, term: Term) -> String {
         Op::Norm(ref terms) => return call(&format_args!("Norm"), terms),
         Op::And(a, b) => return call(&format_args!("And"), &[a, b]),
         Op::Or(a, b) => return call(&format_args!("Or"), &[a, b]),
+        Op::Call(ref function, _) => return format!("{}(…)", function.name),
         Op::Aggregate { index, .. } => &formula.aggregates[index],
     };
     let mut parts = Vec::new();

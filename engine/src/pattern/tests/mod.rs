@@ -53,7 +53,7 @@ impl Rig {
     fn new(patterns: &[(&str, &str)]) -> Rig {
         let (definitions, store, events) = Default::default();
         let mut rig = Rig {
-            patterns: Patterns::new(crate::Share::WHOLE, &mut Vec::new()),
+            patterns: Patterns::new(crate::internal::Share::WHOLE, &mut Vec::new()),
             definitions,
             store,
             events,
@@ -104,7 +104,7 @@ impl Rig {
             };
         }
         if self.is_forgetful {
-            self.patterns = Patterns::new(crate::Share::WHOLE, &mut self.store.clone().into_iter().collect());
+            self.patterns = Patterns::new(crate::internal::Share::WHOLE, &mut self.store.clone().into_iter().collect());
             self.patterns.define(self.definitions.clone(), |_| Vec::new());
         }
         self
