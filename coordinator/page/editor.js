@@ -50,8 +50,7 @@ export function startEditor() {
 /** @param {DOMStringMap} button */
 function act({ action, name = "", ...rest }) {
   const kind = /** @type {Kind} */ (rest.kind);
-  if (action === "Add")
-    open("Add a monitor or a pattern", (known.monitors[0]?.definition.split("[[monitor]]")[0] || SOURCE) + MONITOR);
+  if (action === "Add") open("Add a monitor or a pattern", (sourceOf(known.monitors[0]) ?? SOURCE) + MONITOR);
   if (action === "Edit") open(`Edit ${name}`, known[kind].find((it) => it.name === name)?.definition ?? "");
   if (action === "Apply") apply();
   if (action === "Discard") discard();
@@ -59,6 +58,11 @@ function act({ action, name = "", ...rest }) {
   if (action === "Delete") askToDelete(kind, name);
   if (action === "Confirm") remove(kind, name);
   if (action === "Keep") confirmation.close();
+}
+
+/** Leaves out the functions, which come before it. @param {api.Definition | undefined} monitor */
+function sourceOf(monitor) {
+  return monitor?.definition.match(/^\[source\]$[^]*?(?=^\[\[monitor\]\]$)/m)?.[0];
 }
 
 /** @param {string} heading @param {string} initial */

@@ -21,6 +21,7 @@ import { Plot } from "./plot.js";
 /** @param {Plots} monitor */
 function card(monitor) {
   const { name, definition, end, groups, firings } = monitor;
+  const shortened = definition.replace(/^(module_base64 = ".{40}).+"$/gm, '$1…"');
   const rule = /^(when|track) = (.*)$/m.exec(definition);
   const isTracked = rule?.[1] === "track";
   const plot = new Plot(name, isTracked);
@@ -62,7 +63,7 @@ function card(monitor) {
     html("p", { class: "note" }, leftOut),
     plot.element,
     figures,
-    html("details", {}, html("summary", {}, "Definition"), html("pre", {}, definition)),
+    html("details", {}, html("summary", {}, "Definition"), html("pre", {}, shortened)),
   );
 }
 

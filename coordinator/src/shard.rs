@@ -18,7 +18,7 @@ use isoline_connector::{
     wall_clock,
 };
 use isoline_engine::internal::{Coordinator, Share};
-use isoline_schemas::{Definition, Directive, Downlink, Status, Uplink, decode};
+use isoline_schemas::{Definition, Directive, Downlink, MonitorState, Status, Uplink, decode};
 
 use crate::committer::{Batch, Committer};
 use crate::expiry::Expiry;
@@ -125,6 +125,7 @@ impl Term {
         let mut pending: Option<Watermark> = None;
         let mut read_as_of: Option<Instant> = None;
         let mut next_status = Instant::now();
+        let mut disproved = BTreeMap::new();
         let tally = Tally::post();
         while !stop.is_set() {
             if self.definitions.refresh()? {
@@ -178,6 +179,9 @@ impl Term {
                 next_status = Instant::now() + STATUS_INTERVAL;
                 Status { inputs: self.inputs.counts, ..self.coordinator.take_status(now) }
             });
+            for state in step.state.iter().filter_map(|(_, stored)| stored.as_ref()?.monitor.as_ref()) {
+                log_false_bound(state, &mut disproved);
+            }
             for sync in &step.syncs {
                 metrics::trace(sync, now);
                 tally.update(|tally| tally.count(sync));
@@ -217,6 +221,16 @@ impl Term {
         self.running = all.map(|definition| (definition.name.clone(), definition.clone())).collect();
         self.coordinator.set_definitions(wall_clock(), monitors);
         self.coordinator.set_patterns(patterns);
+    }
+}
+
+/// `logged` has the version of each monitor that this term has spoken of.
+fn log_false_bound(state: &MonitorState, logged: &mut BTreeMap<String, i64>) {
+    let Definition { name, version, .. } = &state.definition;
+    if let Some(why) = &state.disproof
+        && logged.insert(name.clone(), *version) != Some(*version)
+    {
+        tracing::warn!("in `{name}`, {why}, so it streams, and may have missed events");
     }
 }
 

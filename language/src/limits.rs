@@ -12,7 +12,7 @@ pub const DEFINITION_BYTES_MAX: usize = 128 << 10;
 /// An Avro schema is a part of each definition.
 pub const SCHEMA_BYTES_MAX: usize = 96 << 10;
 /// For a file that a monitor file names. Whoever reads it may stop one byte past this.
-pub const NAMED_FILE_BYTES_MAX: usize = 1 << 20;
+pub const NAMED_FILE_BYTES_MAX: usize = 8 << 20;
 pub const LOCATIONS_MAX: usize = 1_000;
 pub const NAME_BYTES_MAX: usize = 200;
 

@@ -22,7 +22,7 @@ use crate::event_printer::EventPrinter;
 use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
 use crate::progress;
-use crate::terminal::note;
+use crate::terminal::{note, warn};
 use locations::{Locations, Spread};
 use report::Recorder;
 
@@ -135,6 +135,9 @@ impl BacktestCommand {
         }
         summary::print(input, outside_count, &stats, events, !self.central);
         locations::print_links(&stats);
+        for (monitor, trouble) in engine.function_trouble() {
+            warn(format_args!("in `{monitor}`, {trouble}"));
+        }
         Ok(())
     }
 

@@ -71,7 +71,7 @@ fn incidents() {
 }
 
 #[test]
-fn squared_norm_and_variance() {
+fn squared_norm_variance_and_power_curve() {
     // A gale builds and dies down. While it blows, the masts on the ridge get more of it than those below.
     let mut random = Pcg64::seed_from_u64(1);
     let mut wind_at = |minute: i64, mast: i64| {
@@ -95,6 +95,20 @@ fn squared_norm_and_variance() {
         for monitor in ["ball", "safe-zone"].map(|strategy| format!("{name}-{strategy}")) {
             assert_eq!(minutes(&outcome, &monitor, None), expected, "{monitor}");
         }
+    }
+
+    let strong = changes(|minute| power(&[mean(minute, |it| it[0]), mean(minute, |it| it[1])]) > 1_500.0);
+    let over_limit = changes(|minute| 12.0 * mean(minute, power) > 15_000.0);
+    assert_eq!((strong.len(), over_limit.len()), (2, 2));
+    let outcome = run("power-curve.toml", "wind.csv", "");
+    assert_eq!(["strong-wind", "export-limit"].map(|name| minutes(&outcome, name, None)), [strong, over_limit]);
+}
+
+fn power([east, north]: &[f64; 2]) -> f64 {
+    match east.hypot(*north) {
+        speed @ ..6.0 => (100.0 * (speed - 3.0)).max(0.0),
+        speed @ ..12.0 => 300.0 + (speed - 6.0) * 800.0 / 3.0,
+        speed => (1_900.0 + (speed - 12.0) * 100.0 / 3.0).min(2_000.0),
     }
 }
 

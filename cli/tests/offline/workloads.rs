@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use flate2::read::GzDecoder;
 use isoline_schemas::Event;
 
+use crate::modules::{deficit, function_table, network};
 use crate::support::{Folder, Outcome, backtest, checkout, second_of};
 
 struct Workload {
@@ -258,4 +259,35 @@ fn one_metric_per_record_gives_the_events_of_the_wide_form() {
     expected.retain(|event| event.monitor == "spread");
     assert!(!expected.is_empty());
     assert_same_events(backtest(&folder.path("narrow.toml"), &[folder.path("narrow.csv")], "").events, expected);
+}
+
+#[test]
+fn modules_over_the_intel_means_give_the_central_events() {
+    let Some(intel) = Workload::find("intel-lab", "intel-lab") else { return };
+    let original = fs::read_to_string(&intel.monitors).unwrap();
+    let monitor = |name: &str, function: &str, threshold: f64| {
+        format!(
+            "[[monitor]]\nname = '{name}'\nwhen = '{function}(mean(temperature), mean(humidity)) > {threshold}'
+             where = 'temperature > 0 and temperature < 60 and humidity >= 0'\nwindow = '10m'\nevery = '30s'\n"
+        )
+    };
+    let (network, bound) = network();
+    let source = original.split_once("[[monitor]]").unwrap().0;
+    let alone = format!("{source}{}{}", function_table("net", Some(bound)), monitor("stress", "net", 3.0));
+    let both = format!("{alone}{}{}", function_table("deficit", None), monitor("dry-air", "deficit", 2.2));
+    let folder = Folder::with(&[
+        ("alone.toml", &alone),
+        ("both.toml", &both),
+        ("net.wat", &network),
+        ("deficit.wat", &deficit()),
+    ]);
+
+    let central = backtest(&folder.path("alone.toml"), &intel.data, "--central").events;
+    let dry_air: Vec<_> = intel.expected().into_iter().filter(|event| event.monitor == "dry-air").collect();
+    assert!(central.len() >= 4 && !dry_air.is_empty());
+    let outcome = backtest(&folder.path("both.toml"), &intel.data, "");
+    let [messages, baseline] = ["messages", "baseline"].map(|of| outcome.count("stress", of));
+    println!("{} events on {messages} messages of {baseline}", central.len());
+    assert!(5 * messages < baseline);
+    assert_same_events(outcome.events, [central, dry_air].concat());
 }

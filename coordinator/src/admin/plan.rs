@@ -184,13 +184,17 @@ fn differing_keys(old: &str, new: &str) -> Vec<String> {
     struct Tables {
         #[serde(default)]
         source: BTreeMap<String, toml::Value>,
+        #[serde(default)]
+        function: Vec<BTreeMap<String, toml::Value>>,
         #[serde(alias = "pattern")]
         monitor: [BTreeMap<String, toml::Value>; 1],
     }
     let [old, new] = [old, new].map(|text| {
-        let Tables { source, monitor: [mut keys] } =
+        let Tables { source, function, monitor: [mut keys] } =
             toml::from_str(text).expect("a definition is a monitor file with one monitor or pattern");
         keys.extend(source.into_iter().map(|(key, value)| (format!("source.{key}"), value)));
+        let name_of = |table: &BTreeMap<String, toml::Value>| table["name"].as_str().unwrap_or_default().to_owned();
+        keys.extend(function.into_iter().map(|table| (format!("function.{}", name_of(&table)), table.into())));
         keys
     });
     let keys: BTreeSet<&String> = old.keys().chain(new.keys()).collect();

@@ -7,6 +7,7 @@ mod compose;
 mod coordinators;
 mod crashes;
 mod failures;
+mod functions;
 mod live;
 mod locations;
 mod patterns;

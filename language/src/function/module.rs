@@ -32,6 +32,7 @@ impl Module {
     pub fn new(source: &[u8]) -> Result<Module, String> {
         let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
         let bytes = wat::parse_bytes(source).map_err(|error| format!("it is not WebAssembly: {}", one_line(&error)))?;
+        let bytes = without_custom_sections(&bytes).unwrap_or_else(|| bytes.into_owned());
         if bytes.len() > MODULE_BYTES_MAX {
             return Err(Module::too_large());
         }
@@ -44,14 +45,13 @@ impl Module {
             return Err(format!("it imports `{}.{}`, and a module may import nothing", import.module(), import.name()));
         }
         let arity = arity_of(&compiled)?;
-        let module =
-            Module { idle: (!can_keep_state(&bytes)).then(Mutex::default), bytes: bytes.into(), arity, compiled };
+        let module = Module { idle: (!can_keep_state(&bytes)).then(Mutex::default), bytes, arity, compiled };
         module.start().map_err(|fault| format!("on being loaded, it {}", fault.what))?;
         Ok(module)
     }
 
     pub fn too_large() -> String {
-        format!("a module is limited to {} KiB; build it optimised for size, and strip it", MODULE_BYTES_MAX >> 10)
+        format!("a module is limited to {} KiB; build it optimised for size", MODULE_BYTES_MAX >> 10)
     }
 
     /// The value, and the fuel that it took.
@@ -93,6 +93,24 @@ fn arity_of(module: &wasmi::Module) -> Result<usize, String> {
         return Err(format!("`{EXPORT}` must take an f64 for each argument and give one f64, but {found}"));
     }
     Ok(parameters.len())
+}
+
+/// Names and debugging information can be most of a file. One that is damaged gives `None`.
+fn without_custom_sections(bytes: &[u8]) -> Option<Vec<u8>> {
+    let (mut kept, mut start) = (Vec::new(), 0);
+    for payload in Parser::new(0).parse_all(bytes) {
+        let payload = payload.ok()?;
+        let end = match (&payload, payload.as_section()) {
+            (Payload::Version { range, .. }, _) => range.end,
+            (_, Some((_, range))) => range.end,
+            (_, None) => continue,
+        };
+        if !matches!(payload, Payload::CustomSection(_)) {
+            kept.extend_from_slice(bytes.get(start..end)?);
+        }
+        start = end;
+    }
+    Some(kept)
 }
 
 fn can_keep_state(bytes: &[u8]) -> bool {
