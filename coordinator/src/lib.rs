@@ -7,6 +7,8 @@
 //!
 //! This crate is internal to isoline, and its interface may change in any version.
 
+#![doc(hidden)]
+
 pub mod admin;
 pub mod api;
 mod committer;

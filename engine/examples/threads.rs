@@ -138,3 +138,8 @@ fn the_events_are_those_of_plain_arithmetic_on_few_messages() {
     assert_eq!(found, expected);
     assert!(messages < u32::from(SITES) * SECONDS / 4, "{messages}");
 }
+
+#[test]
+fn the_program_runs() {
+    main().unwrap();
+}

@@ -39,6 +39,9 @@
 //!
 //! `examples/threads.rs` runs sites on threads, with a zone made of half-spaces. State lives in memory only: after a
 //! crash, start all parties again from readings one window old. The `isoline` program adds recovery, on Kafka.
+//!
+//! Messages are opaque, and only for parties built from the same version of this crate. They carry a checksum against
+//! accidents, and no proof of who sent them.
 
 mod backtest;
 mod central;
@@ -71,7 +74,6 @@ pub mod internal {
     pub use crate::coordinator::{Coordinator, NameTaken, Step, Synchronisation};
     pub use crate::event::new as bare_event;
     pub use crate::keyspace::{Share, partition_of, split_update};
-    pub use crate::pattern::GROUP_EVENTS_MAX;
     pub use crate::plan::fill_from;
     pub use crate::site::{Site, TooFarAhead, can_restore, inherits_windows};
     pub use crate::window::GROUPS_MAX;

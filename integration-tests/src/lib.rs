@@ -1,6 +1,10 @@
 //! A harness that runs real isoline processes against Apache Kafka, started by `scripts/kafka`.
 //!
 //! It needs Java, Maven, Python and kcat. When a test fails, the log of each process is printed.
+//!
+//! This crate is internal to isoline, and its interface may change in any version.
+
+#![doc(hidden)]
 
 mod broker;
 mod deployment;

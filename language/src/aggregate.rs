@@ -75,7 +75,7 @@ pub struct NodeInput {
 
 impl Statistic {
     /// Whether a node counts by the monitor's `weight`, as in every mean. A quantile rests on a `fraction`.
-    pub fn is_weighted(self) -> bool {
+    pub(crate) fn is_weighted(self) -> bool {
         use Statistic::{Correlation, Covariance, Histogram, Mean, Quantile, Variance};
         matches!(self, Mean | Variance | Covariance | Correlation | Histogram { .. } | Quantile(_))
     }

@@ -3,6 +3,8 @@
 //!
 //! This crate is internal to isoline, and its interface may change in any version.
 
+#![doc(hidden)]
+
 mod aggregate;
 mod diagnostic;
 mod duration;

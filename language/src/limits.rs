@@ -6,7 +6,7 @@ pub const FILE_BYTES_MAX: usize = 1 << 20;
 /// In one file. Patterns have the same limit.
 pub const MONITORS_MAX: usize = 1_000;
 /// The names and operators of a pattern's `when`.
-pub const PATTERN_TOKENS_MAX: usize = 200;
+pub(crate) const PATTERN_TOKENS_MAX: usize = 200;
 /// A stored definition has to fit in a Kafka record. This leaves out its functions.
 pub const DEFINITION_BYTES_MAX: usize = 128 << 10;
 /// An Avro schema is a part of each definition.
@@ -24,27 +24,27 @@ pub const EXPRESSION_DEPTH_MAX: usize = 200;
 pub const VECTOR_LENGTH_MAX: usize = 256;
 pub const BINS_MAX: usize = 1_000;
 /// Counted with vectors written out, and with a filter once for each aggregate that applies it.
-pub const MONITOR_OPERATIONS_MAX: usize = 500_000;
-pub const FILE_OPERATIONS_MAX: usize = 5_000_000;
+pub(crate) const MONITOR_OPERATIONS_MAX: usize = 500_000;
+pub(crate) const FILE_OPERATIONS_MAX: usize = 5_000_000;
 /// Long names and lists count too, since each use of one is hashed and copied.
-pub const BYTES_PER_OPERATION: usize = 128;
+pub(crate) const BYTES_PER_OPERATION: usize = 128;
 /// What compiling a regular expression counts as.
-pub const OPERATIONS_PER_REGEX: usize = 5_000;
-pub const COMPILED_REGEX_BYTES_MAX: usize = 1 << 20;
+pub(crate) const OPERATIONS_PER_REGEX: usize = 5_000;
+pub(crate) const COMPILED_REGEX_BYTES_MAX: usize = 1 << 20;
 
-pub const FUNCTIONS_MAX: usize = 100;
+pub(crate) const FUNCTIONS_MAX: usize = 100;
 pub const ARGUMENTS_MAX: usize = 256;
 /// For one module, and for all that one monitor calls, since they are a part of its definition.
-pub const MODULE_BYTES_MAX: usize = 256 << 10;
-pub const MODULE_MEMORY_MAX: usize = 4 << 20;
+pub(crate) const MODULE_BYTES_MAX: usize = 256 << 10;
+pub(crate) const MODULE_MEMORY_MAX: usize = 4 << 20;
 /// For one call. An instruction takes about one unit.
-pub const FUEL_MAX: u64 = 500_000;
+pub(crate) const FUEL_MAX: u64 = 500_000;
 
 pub const LAST_MAX: usize = 1_000_000;
 /// For a window, and for an `ago`.
 pub const TICKS_MAX: i64 = 10_000_000;
 /// Twenty of these added to today's time still fit in [`Nanos`].
-pub const DURATION_MAX: Nanos = 3_650 * 86_400 * SECOND;
+pub(crate) const DURATION_MAX: Nanos = 3_650 * 86_400 * SECOND;
 
 /// Further problems in one file are counted but not listed.
 pub const DIAGNOSTICS_MAX: usize = 100;

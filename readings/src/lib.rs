@@ -5,6 +5,8 @@
 //!
 //! This crate is internal to isoline, and its interface may change in any version.
 
+#![doc(hidden)]
+
 mod assemble;
 mod avro;
 mod csv;

@@ -3,6 +3,8 @@
 //!
 //! This crate is internal to isoline. Its Rust interface may change in any version; the schemas are stable.
 
+#![doc(hidden)]
+
 mod avro_event;
 mod checkpoint;
 mod codec;

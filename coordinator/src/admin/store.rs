@@ -26,7 +26,7 @@ impl Changes {
     }
 
     /// Removes the retirements that none of the `remaining` monitors is subject to.
-    pub fn drop_idle_retirements(&mut self, stored: &Definitions, remaining: &[&Monitor]) {
+    pub(crate) fn drop_idle_retirements(&mut self, stored: &Definitions, remaining: &[&Monitor]) {
         // Nobody knows which topic an unreadable definition names.
         let is_deleted = |name: &str| self.records.iter().any(|(key, value)| key == name && value.is_none());
         let unreadable: Vec<&str> = stored.unreadable().filter(|name| !is_deleted(name)).collect();

@@ -207,7 +207,7 @@ impl Coordinator {
     }
 
     /// What is wrong with the functions of each monitor where something is.
-    pub fn function_trouble(&self) -> impl Iterator<Item = (&String, String)> {
+    pub(crate) fn function_trouble(&self) -> impl Iterator<Item = (&String, String)> {
         self.monitors.iter().filter_map(|(name, monitor)| Some((name, monitor.function_trouble()?)))
     }
 

@@ -1,7 +1,9 @@
-use isoline_language::{Nanos, SECOND};
-use isoline_schemas::{Downlink, Uplink, decode, encode};
+use std::collections::BTreeSet;
 
-use super::{Error, Event, Monitors, unreadable};
+use isoline_language::{Nanos, SECOND};
+use isoline_schemas::{Downlink, Uplink};
+
+use super::{Error, Event, Monitors, message};
 use crate::coordinator;
 use crate::keyspace::Share;
 
@@ -14,6 +16,10 @@ pub struct Coordinator {
     inner: coordinator::Coordinator,
     monitors: Monitors,
     events: Vec<Event>,
+    /// How many sites the first to speak said that there are.
+    site_count: Option<i32>,
+    /// Those that have left out readings for want of room for their groups.
+    full_sites: BTreeSet<i32>,
     /// It moves only when told to, and has the coordinator repeat how far it has come.
     clock: Nanos,
 }
@@ -25,19 +31,32 @@ impl Coordinator {
         let mut inner = coordinator::Coordinator::new(Share::WHOLE, 0, 0, []);
         inner.set_definitions(0, monitors.monitors.clone());
         inner.set_patterns(monitors.patterns.clone());
-        Coordinator { inner, monitors: monitors.clone(), events: Vec::new(), clock: 0 }
+        Coordinator {
+            inner,
+            monitors: monitors.clone(),
+            events: Vec::new(),
+            site_count: None,
+            full_sites: BTreeSet::new(),
+            clock: 0,
+        }
     }
 
     /// Takes a message from a site.
     ///
     /// # Errors
     ///
-    /// If it is not one, is damaged, or comes from a site with other monitors.
+    /// If it is not one, is damaged, or comes from a site with other monitors or another count of sites.
     pub fn receive(&mut self, message: &[u8]) -> Result<(), Error> {
-        let uplink: Uplink = decode(message).map_err(unreadable)?;
-        for update in uplink.sites.iter().flat_map(|site| &site.monitors) {
-            if self.monitors.monitors.iter().all(|(definition, _)| definition.version != update.version) {
-                return Err(Error(format!("a site has another `{}`; give all the same monitors", update.monitor)));
+        let uplink: Uplink = message::open(message)?;
+        for update in &uplink.sites {
+            self.monitors.require_same(update.monitors.iter().map(|monitor| monitor.version))?;
+            let (index, count) = (update.site.partition, update.partitions);
+            let expected = *self.site_count.get_or_insert(count);
+            if count != expected {
+                return Err(Error(format!("site {index} is one of {count}, and an earlier one was one of {expected}")));
+            }
+            if update.counts.is_some_and(|counts| counts.over_cap > 0) {
+                self.full_sites.insert(index);
             }
         }
         self.inner.handle_uplink(self.clock, uplink);
@@ -56,7 +75,7 @@ impl Coordinator {
         let step = self.inner.step(self.clock, false);
         self.events.extend(step.events.into_iter().map(Event::new));
         let downlink = Downlink { directives: step.directives, progress: step.progress };
-        (downlink != Downlink::default()).then(|| encode(&downlink))
+        (downlink != Downlink::default()).then(|| message::seal(&downlink))
     }
 
     /// The events that [`Coordinator::poll`] has found since the last call. Each monitor's are in order of time.
@@ -64,9 +83,13 @@ impl Coordinator {
         std::mem::take(&mut self.events)
     }
 
-    /// What has gone wrong with functions so far: results that were not finite, and bounds that were false.
+    /// What has gone wrong so far, for people to read: functions whose results were not finite or whose bounds were
+    /// false, and sites with more groups than they can hold.
     #[must_use]
     pub fn warnings(&self) -> Vec<String> {
-        self.inner.function_trouble().map(|(monitor, trouble)| format!("in `{monitor}`, {trouble}")).collect()
+        let functions = self.inner.function_trouble().map(|(monitor, trouble)| format!("in `{monitor}`, {trouble}"));
+        let sites =
+            self.full_sites.iter().map(|index| format!("site {index} has too many groups, and has left out readings"));
+        functions.chain(sites).collect()
     }
 }

@@ -3,10 +3,9 @@
 mod coordinator;
 mod event;
 mod function;
+mod message;
 mod monitors;
 mod site;
-
-use std::fmt::Display;
 
 pub use self::coordinator::Coordinator;
 pub use self::event::Event;
@@ -18,7 +17,3 @@ pub use self::site::{Site, Value};
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(String);
-
-fn unreadable(why: impl Display) -> Error {
-    Error(format!("cannot read the message: {why}"))
-}

@@ -11,6 +11,8 @@ use super::{Error, Function};
 pub struct Monitors {
     pub(super) monitors: Vec<(Definition, Arc<Monitor>)>,
     pub(super) patterns: Vec<(Definition, Arc<Pattern>)>,
+    /// A hash of all the monitors and functions, so that a party that was given others is noticed.
+    version: i64,
 }
 
 impl Monitors {
@@ -20,7 +22,7 @@ impl Monitors {
     ///
     /// # Errors
     ///
-    /// Shows each mistake under its line.
+    /// If the text has mistakes, each of which is shown under its line, or a function's name, arity or bound is wrong.
     pub fn parse(text: &str, functions: impl IntoIterator<Item = Function>) -> Result<Monitors, Error> {
         let functions: Vec<_> = functions.into_iter().map(Function::checked).collect::<Result<_, _>>()?;
         let mut names = BTreeSet::new();
@@ -30,9 +32,20 @@ impl Monitors {
         let mut file =
             MonitorFile::parse_embedded(text, &functions).map_err(|errors| Error(errors.render("monitors")))?;
         file.monitors.iter_mut().for_each(|monitor| monitor.locations = vec![MAIN_LOCATION.into()]);
+        let texts = file.monitors.iter().map(|monitor| monitor.definition.clone());
+        let claims =
+            functions.iter().map(|it| format!("{:?}", (&it.name, it.arity, it.lipschitz, it.region.is_some())));
+        let version = crate::group::id_of(&String::from_iter(texts.chain(claims).collect::<BTreeSet<_>>())) as i64;
+        let define = |name: &str, text: &str| Definition {
+            name: name.into(),
+            incarnation: 1,
+            version,
+            text: text.into(),
+            start: None,
+        };
         let monitors = file.monitors.iter().map(|it| (define(&it.name, &it.definition), Arc::new(it.clone())));
         let patterns = file.patterns.iter().map(|it| (define(&it.name, &it.definition), Arc::new(it.clone())));
-        let parsed = Monitors { monitors: monitors.collect(), patterns: patterns.collect() };
+        let parsed = Monitors { monitors: monitors.collect(), patterns: patterns.collect(), version };
 
         let definitions = parsed.monitors.iter().map(|it| &it.0).chain(parsed.patterns.iter().map(|it| &it.0));
         let known: BTreeSet<&str> = definitions.map(|definition| definition.name.as_str()).collect();
@@ -44,10 +57,12 @@ impl Monitors {
         }
         Ok(parsed)
     }
-}
 
-/// The version follows from the text, so that a party that was given other text is noticed.
-fn define(name: &str, text: &str) -> Definition {
-    let version = crate::group::id_of(text) as i64;
-    Definition { name: name.into(), incarnation: 1, version, text: text.into(), start: None }
+    /// `versions` are those in a message.
+    pub(super) fn require_same(&self, mut versions: impl Iterator<Item = i64>) -> Result<(), Error> {
+        if versions.all(|version| version == self.version) {
+            return Ok(());
+        }
+        Err(Error("the sender has other monitors or functions; give all parties the same".into()))
+    }
 }

@@ -1,9 +1,9 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use isoline_language::{MAIN_LOCATION, Nanos, Reading, Usage};
-use isoline_schemas::{Downlink, SiteId, Uplink, decode, encode};
+use isoline_schemas::{Downlink, SiteId, Uplink};
 
-use super::{Error, Monitors, unreadable};
+use super::{Error, Monitors, message};
 use crate::time::{BEGINNING, tick_at_or_before};
 use crate::{group, site};
 
@@ -17,6 +17,7 @@ const TIME_MAX: Duration = Duration::from_secs(7_258_118_400);
 #[derive(Debug)]
 pub struct Site {
     inner: site::Site,
+    monitors: Monitors,
     /// The dotted name of each field in use, by its slot.
     slots: Vec<(String, Usage)>,
     reading: Reading,
@@ -26,7 +27,7 @@ pub struct Site {
     owes_heartbeat: bool,
 }
 
-/// A field of a reading. Make one with `into`, from an `f64`, a `bool` or a `&str`.
+/// A field of a reading. Make one with `into`, from an `f64`, a `bool`, a `&str` or a `&String`.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Value<'a> {
@@ -48,12 +49,21 @@ impl Site {
         let id = SiteId { location: MAIN_LOCATION.into(), partition: index.into() };
         let inner = site::Site::new(id, 0, count.into(), monitors.monitors.clone());
         let slots = inner.fields().as_slice().iter().map(|field| (field.path.join("."), field.usage)).collect();
-        Site { inner, slots, reading: Reading::default(), closed: BEGINNING, flushed: BEGINNING, owes_heartbeat: false }
+        Site {
+            inner,
+            monitors: monitors.clone(),
+            slots,
+            reading: Reading::default(),
+            closed: BEGINNING,
+            flushed: BEGINNING,
+            owes_heartbeat: false,
+        }
     }
 
     /// Adds a reading. They may come in any order, until their time is closed.
     ///
-    /// A field's name must be spelt as in the monitors, with dots between the parts of a nested one.
+    /// A field's name must be spelt as in the monitors, with dots between the parts of a nested one. Others are
+    /// ignored, and one that is left out counts as missing.
     ///
     /// # Errors
     ///
@@ -76,7 +86,9 @@ impl Site {
                 }
                 Some(Value::Text(text)) if !text.trim().is_empty() => {
                     self.reading.set_text(slot, text.trim());
-                    text.trim().parse().into_iter().for_each(|number| self.reading.set_number(slot, number));
+                    if let Some(number) = text.trim().parse().ok().filter(|number: &f64| number.is_finite()) {
+                        self.reading.set_number(slot, number);
+                    }
                 }
                 _ => {}
             }
@@ -108,9 +120,12 @@ impl Site {
     ///
     /// # Errors
     ///
-    /// If it is not one, or is damaged.
+    /// If it is not one, is damaged, or comes from a coordinator with other monitors.
     pub fn receive(&mut self, message: &[u8]) -> Result<(), Error> {
-        self.inner.handle_downlink(0, &decode::<Downlink>(message).map_err(unreadable)?);
+        let downlink: Downlink = message::open(message)?;
+        let directed = downlink.directives.iter().map(|directive| directive.version);
+        self.monitors.require_same(directed.chain(downlink.progress.iter().map(|progress| progress.version)))?;
+        self.inner.handle_downlink(0, &downlink);
         self.owes_heartbeat |= !self.inner.has_settled(self.flushed);
         Ok(())
     }
@@ -118,7 +133,7 @@ impl Site {
     /// The next message for the coordinator. Call it until it gives `None`.
     pub fn poll(&mut self) -> Option<Vec<u8>> {
         let update = self.inner.poll_update(0, std::mem::take(&mut self.owes_heartbeat))?;
-        Some(encode(&Uplink { worker: String::new(), sites: vec![update] }))
+        Some(message::seal(&Uplink { worker: String::new(), sites: vec![update] }))
     }
 
     /// Whether the coordinator has found every event up to the time that was last closed.
@@ -149,6 +164,12 @@ impl From<bool> for Value<'_> {
 
 impl<'a> From<&'a str> for Value<'a> {
     fn from(text: &'a str) -> Self {
+        Value::Text(text)
+    }
+}
+
+impl<'a> From<&'a String> for Value<'a> {
+    fn from(text: &'a String) -> Self {
         Value::Text(text)
     }
 }

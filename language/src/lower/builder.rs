@@ -14,6 +14,7 @@ pub(super) struct Builder {
 
 impl Builder {
     /// Carries on from a finished formula, whose terms stay valid.
+    #[expect(clippy::mutable_key_type, reason = "a function's hash and equality leave out what can change")]
     pub fn resume(formula: Formula) -> Self {
         let terms = formula.ops.iter().cloned().zip(0..).collect();
         let indices = formula.aggregates.iter().cloned().zip(0..).collect();
