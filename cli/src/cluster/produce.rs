@@ -24,7 +24,7 @@ const RECORDS_PER_BATCH: u64 = 20_000;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Produce {
-    /// The monitor file, whose [source] names the topic and describes the data
+    /// The monitor file, whose `[source]` names the topic and describes the data
     monitors: PathBuf,
 
     /// Delimited text or JSON Lines, plain or gzipped, in any order; `-` is standard input
