@@ -284,7 +284,7 @@ fn a_users_zone_gives_the_events_of_plain_arithmetic() {
         watch_with_zone(&text("13 < add(mean(x), mean(x)^2)"), |t| mean(t) + mean(t).powi(2) > 13.0);
         watch_with_zone(&text("add(sum(x), count()) > 25"), |t| sum(t) + NODES as f64 > 25.0);
         watch_with_zone(&text("add(sum(x), mean(x)) <= 20"), |t| sum(t) + mean(t) <= 20.0);
-        watch_with_zone(&text("add(max(x), -2 * mean(x)) > -2"), |t| highest(t) - 2.0 * mean(t) > -2.0);
+        watch_with_zone(&text("add(highest(x), -2 * mean(x)) > -2"), |t| highest(t) - 2.0 * mean(t) > -2.0);
         watch_with_zone(&text("add(variance(x), mean(x)) > 4"), |t| square(t) - mean(t).powi(2) + mean(t) > 4.0);
     }
 }

@@ -36,7 +36,7 @@ def write(schema: Schema, value: object) -> object:
 
 def read(schema: Schema, octets: list[int]) -> object:
     datum = io.BytesIO(bytes(octets))
-    value = fastavro.schemaless_reader(datum, schema)
+    value = fastavro.schemaless_reader(datum, schema, None)
     assert not datum.read(), "bytes are left over"
     return value
 

@@ -117,7 +117,7 @@ fn mistakes_in_the_keys_of_a_monitor() {
         ("[[monitor]]\nname = 'a b'\nwhen = 'count(last = 1) > 0'", "'a b'", "cannot name"),
         ("[[monitor]]\nwhen = 'count(last = 1) > 0'", "[[monitor]]", "needs a `name`"),
         ("[[pattern]]\nname = 'p'", "[[pattern]]", "needs a `when`"),
-        ("[[function]]\nname = 'f'", "function", "not supported"),
+        ("[[function]]\nname = 'f'", "[[function]]", "needs a `module`"),
     ] {
         refused(&(when("mean(a) > 1") + keys), marked, words);
     }
