@@ -193,6 +193,7 @@ impl Cluster {
         let shared = [
             ("group.id", group.as_str()),
             ("enable.auto.commit", "false"),
+            ("enable.auto.offset.store", "false"),
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "error"),
             ("fetch.queue.backoff.ms", "10"),

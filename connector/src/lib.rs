@@ -37,6 +37,7 @@ pub use definitions::{Defined, DefinedPattern, Definitions, compile, compile_pat
 pub use error::{Error, Result};
 pub use events::{EventFormat, EventWriter, read_event};
 pub use follower::{Follower, Origin};
+pub use isoline_language::MILLISECOND;
 pub use membership::Membership;
 pub use probe::Probe;
 pub use rdkafka::message::{BorrowedMessage, Message, OwnedMessage};
@@ -48,8 +49,6 @@ pub use state::{claim_key, load_partition_state, load_state};
 pub use task::{Mailbox, Sparing, Stop, Task, keep_trying};
 pub use topics::{Topic, TopicFault};
 pub use worker::{Worker, fetch_schema, source_record};
-
-pub const MILLISECOND: Nanos = 1_000_000;
 
 /// `HOST:PID`
 fn process_name() -> String {

@@ -9,29 +9,35 @@ use smallvec::SmallVec;
 const OVERFLOW_EXPONENT: i32 = 4096;
 /// Bounds the digits of a sum that was read from a record. Products of three doubles stay well inside.
 const POSITION_MAX: i64 = 256;
+/// An accumulator's digit below this has room for a billion more terms.
+const CARRY_DUE: i64 = 1 << 48;
+/// The digits that the moments of ordinary readings take.
+const INLINE_DIGITS: usize = 8;
 
 /// An integer times a power of two, in one canonical form: signed 32-bit digits with no zero at either end.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Exact {
     /// The power of 2^32 that the first digit counts.
     position: i32,
-    digits: SmallVec<[i32; 6]>,
+    digits: SmallVec<[i32; INLINE_DIGITS]>,
 }
 
 /// A running sum whose carries are put off until it is read.
 #[derive(Clone, Debug, Default)]
 pub struct Accumulator {
     position: i32,
-    digits: SmallVec<[i64; 8]>,
+    digits: SmallVec<[i64; INLINE_DIGITS]>,
 }
 
 impl Accumulator {
+    #[inline(always)]
     pub fn add(&mut self, term: f64) {
         let (mantissa, exponent) = decompose(term);
         self.add_scaled(mantissa, exponent);
     }
 
     /// Adds `weight * a * b`.
+    #[inline(always)]
     pub fn add_product(&mut self, weight: f64, a: f64, b: f64) {
         let ((weight, weight_exponent), (a, a_exponent), (b, b_exponent)) =
             (decompose(weight), decompose(a), decompose(b));
@@ -46,48 +52,21 @@ impl Accumulator {
         }
     }
 
-    /// Adds `factor * value`.
-    pub fn add_multiple(&mut self, factor: f64, value: &Exact) {
-        let (mantissa, exponent) = decompose(factor);
-        if mantissa.abs() == 1 && exponent == 0 && !value.is_zero() {
-            for (sum, &digit) in self.reserve(value.position, value.digits.len()).iter_mut().zip(&value.digits) {
-                *sum += mantissa * i64::from(digit);
-            }
-            return;
-        }
-        for (position, &digit) in (value.position..).zip(&value.digits) {
-            self.add_wide(i128::from(mantissa) * i128::from(digit), exponent + 32 * position);
-        }
+    pub fn clear(&mut self) {
+        self.digits.fill(0);
     }
 
     pub fn total(&mut self) -> Exact {
-        let mut carry = 0;
-        for digit in &mut self.digits {
-            let sum = *digit + carry;
-            *digit = i64::from(sum as i32);
-            carry = (sum - *digit) >> 32;
-        }
-        while carry != 0 {
-            let digit = i64::from(carry as i32);
-            self.digits.push(digit);
-            carry = (carry - digit) >> 32;
-        }
-        let Some(first) = self.digits.iter().position(|&digit| digit != 0) else {
-            *self = Self::default();
-            return Exact::default();
-        };
-        let last = self.digits.iter().rposition(|&digit| digit != 0).unwrap_or(first);
-        let total = Exact {
-            position: self.position + first as i32,
-            digits: self.digits[first..=last].iter().map(|&digit| digit as i32).collect(),
-        };
-        if self.digits.spilled() {
-            // A wild term that has come and gone must not slow every later one.
+        let digits = &self.digits[..];
+        let total = Exact::carried(self.position, digits.len(), |index| digits[index].into());
+        // A wild term that has come and gone must not slow every later one.
+        if self.digits.spilled() || digits.iter().any(|digit| digit.abs() > CARRY_DUE) {
             *self = Self::from(&total);
         }
         total
     }
 
+    #[inline(always)]
     fn add_wide(&mut self, mantissa: i128, exponent: i32) {
         if let Ok(narrow) = i64::try_from(mantissa) {
             self.add_scaled(narrow, exponent);
@@ -98,6 +77,7 @@ impl Accumulator {
         }
     }
 
+    #[inline]
     fn add_scaled(&mut self, mantissa: i64, exponent: i32) {
         if mantissa == 0 {
             return;
@@ -109,7 +89,16 @@ impl Accumulator {
         digits[2] += (shifted >> 64) as i64;
     }
 
+    #[inline(always)]
     fn reserve(&mut self, position: i32, count: usize) -> &mut [i64] {
+        if position < self.position || (position - self.position) as usize + count > self.digits.len() {
+            self.grow(position, count);
+        }
+        &mut self.digits[(position - self.position) as usize..][..count]
+    }
+
+    #[inline(never)]
+    fn grow(&mut self, position: i32, count: usize) {
         if self.digits.is_empty() {
             self.position = position;
         } else if position < self.position {
@@ -120,7 +109,6 @@ impl Accumulator {
         if self.digits.len() < start + count {
             self.digits.resize(start + count, 0);
         }
-        &mut self.digits[start..start + count]
     }
 }
 
@@ -130,7 +118,48 @@ impl From<&Exact> for Accumulator {
     }
 }
 
+impl Clone for Exact {
+    /// The derived one would copy digit by digit.
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { position: self.position, digits: SmallVec::from_slice(&self.digits) }
+    }
+}
+
 impl Exact {
+    /// The sum of `count` terms, each worth 2^32 times the one before.
+    #[inline(always)]
+    fn carried(position: i32, count: usize, term: impl Fn(usize) -> i128) -> Self {
+        // The last carry has up to four digits.
+        let mut room = [0; 2 * INLINE_DIGITS];
+        let mut more_room = Vec::new();
+        let digits = if count + 4 <= room.len() {
+            &mut room[..]
+        } else {
+            more_room.resize(count + 4, 0);
+            &mut more_room[..]
+        };
+        let (mut carry, mut index, mut first, mut end) = (0_i128, 0, usize::MAX, 0);
+        while index < count || carry != 0 {
+            carry += if index < count { term(index) } else { 0 };
+            let digit = carry as i32;
+            carry = (carry - i128::from(digit)) >> 32;
+            digits[index] = digit;
+            if digit != 0 {
+                (first, end) = (first.min(index), index + 1);
+            }
+            index += 1;
+        }
+        if end == 0 {
+            return Self::default();
+        }
+        let digits = match digits[first..].first_chunk() {
+            Some(&inline) if end - first <= INLINE_DIGITS => SmallVec::from_buf_and_len(inline, end - first),
+            _ => SmallVec::from_slice(&digits[first..end]),
+        };
+        Self { position: position + first as i32, digits }
+    }
+
     pub fn is_zero(&self) -> bool {
         self.digits.is_empty()
     }
@@ -140,19 +169,23 @@ impl Exact {
         if other.is_zero() || factor == 0.0 {
             return self.clone();
         }
-        let mut sum = Accumulator::from(self);
-        sum.add_multiple(factor, other);
-        sum.total()
+        let (mantissa, exponent) = decompose(factor);
+        let (factor, other_position) = (i128::from(mantissa) << (exponent & 31), other.position + (exponent >> 5));
+        let own_position = if self.is_zero() { other_position } else { self.position };
+        let (own, other, start) = (&self.digits[..], &other.digits[..], own_position.min(other_position));
+        let (own_from, other_from) = ((own_position - start) as usize, (other_position - start) as usize);
+        let digit = |digits: &[i32], index: usize| i128::from(digits.get(index).copied().unwrap_or(0));
+        Self::carried(start, (own_from + own.len()).max(other_from + other.len()), |index| {
+            digit(own, index.wrapping_sub(own_from)) + factor * digit(other, index.wrapping_sub(other_from))
+        })
     }
 
     pub fn times(&self, other: &Self) -> Self {
-        let mut product = Accumulator::default();
-        for (position, &digit) in (self.position..).zip(&self.digits) {
-            for (other_position, &other_digit) in (other.position..).zip(&other.digits) {
-                product.add_scaled(i64::from(digit) * i64::from(other_digit), 32 * (position + other_position));
-            }
-        }
-        product.total()
+        let (own, others) = (&self.digits[..], &other.digits[..]);
+        Self::carried(self.position + other.position, own.len() + others.len(), |index| {
+            let pairs = own.iter().take(index + 1).zip((0..=index).rev());
+            pairs.filter_map(|(&a, at)| Some(i128::from(i64::from(a) * i64::from(*others.get(at)?)))).sum()
+        })
     }
 
     pub fn to_f64(&self) -> f64 {
@@ -213,6 +246,7 @@ impl Exact {
 }
 
 /// An odd mantissa (or 0) and a power of two.
+#[inline(always)]
 fn decompose(value: f64) -> (i64, i32) {
     let bits = value.to_bits();
     let fraction = (bits & ((1 << 52) - 1)) as i64;
@@ -286,6 +320,20 @@ mod tests {
             assert_eq!(product, sum(&[a as f64]).times(&sum(&[b as f64])).times(&sum(&[c as f64])), "seed {seed}");
             let expected = (i128::from(a) * i128::from(b) * i128::from(c)) as f64;
             assert!((product.to_f64() / expected - 1.0).abs() < 1e-15, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn adding_a_multiple_agrees_with_adding_its_terms() {
+        for seed in 0..500 {
+            let mut random = Pcg64Mcg::seed_from_u64(seed);
+            let spread = [0, 30, 300][seed as usize % 3];
+            let [a, b, c, d, factor] =
+                [(); 5].map(|()| random.random_range(-1.0..1.0) * 2_f64.powi(random.random_range(-spread..=spread)));
+            let mut expected = Accumulator::default();
+            [(1.0, a), (1.0, b), (factor, c), (factor, d)].iter().for_each(|&(x, y)| expected.add_product(1.0, x, y));
+            assert_eq!(sum(&[a, b]).plus(factor, &sum(&[c, d])), expected.total(), "seed {seed}");
+            assert!(sum(&[a, b]).plus(-1.0, &sum(&[b, a])).is_zero());
         }
     }
 

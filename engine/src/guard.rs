@@ -78,15 +78,12 @@ impl Guard {
 
     /// Whether a party with `share` may be at `now` while the others take it to be at `known`.
     pub fn allows(&mut self, plan: &Plan, now: &Summary, known: &Summary, share: i32) -> bool {
-        let mut drift = Summary { sums: now.sums.clone(), changes: now.changes.clone(), merged: None };
-        drift.add(-1.0, known);
-        self.allows_drift(plan, &drift, share)
+        self.allows_drift(plan, &now.minus(known), share)
     }
 
     /// Whether the coordinator, with `share`, may hold the latest reports adding up to `total`.
     pub fn allows_total(&mut self, plan: &Plan, total: &Summary, share: i32) -> bool {
-        let mut drift = total.clone();
-        drift.add(-1.0, &self.estimate);
+        let drift = total.minus(&self.estimate);
         self.presence.is_none_or(|presence| presence == plan.presence(total)) && self.allows_drift(plan, &drift, share)
     }
 

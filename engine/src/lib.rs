@@ -75,6 +75,6 @@ pub mod internal {
     pub use crate::event::new as bare_event;
     pub use crate::keyspace::{Share, partition_of, split_update};
     pub use crate::plan::fill_from;
-    pub use crate::site::{Site, TooFarAhead, can_restore, inherits_windows};
+    pub use crate::site::{AHEAD_MAX, Site, TooFarAhead, can_restore, inherits_windows};
     pub use crate::window::GROUPS_MAX;
 }

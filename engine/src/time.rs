@@ -1,5 +1,6 @@
 //! Ticks: the multiples of a monitor's `every` since the Unix epoch.
 
+pub use isoline_language::MILLISECOND;
 use isoline_language::Nanos;
 
 pub type Tick = i64;
@@ -8,8 +9,6 @@ pub type Tick = i64;
 pub const BEGINNING: i64 = i64::MIN + (1 << 59);
 /// Later than any tick or time, with room for arithmetic.
 pub const NEVER: i64 = i64::MAX - (1 << 59);
-
-pub const MILLISECOND: Nanos = 1_000_000;
 
 pub fn tick_at_or_after(time: Nanos, every: Nanos) -> Tick {
     (time - 1).div_euclid(every) + 1

@@ -20,8 +20,7 @@ pub fn isoline() -> Command {
         let mut build = Command::new(env!("CARGO"));
         build.current_dir(checkout()).args(["build", "--workspace", "--bin=isoline", "--message-format=json"]);
         // Naming a test brings in the features that `cargo test` used, so that nothing is compiled twice.
-        build.arg("--test=kafka");
-        build.args((!cfg!(debug_assertions)).then_some("--release"));
+        build.arg(if cfg!(debug_assertions) { "--test=kafka" } else { "--release" });
         let output = build.output().expect("cargo runs");
         assert!(output.status.success(), "cannot build isoline:\n{}", String::from_utf8_lossy(&output.stderr));
         let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
@@ -46,6 +45,10 @@ impl Process {
         command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
         let child = command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
         Process { description: format!("{command:?} ({})", child.id()), child, stdout, stderr }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn stdout(&self) -> String {

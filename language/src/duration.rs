@@ -1,9 +1,8 @@
 //! Lengths of time, as a monitor file spells them.
 
 use crate::limits::DURATION_MAX;
-use crate::{Nanos, SECOND};
+use crate::{MILLISECOND, Nanos, SECOND};
 
-const MILLISECOND: Nanos = SECOND / 1000;
 const UNITS: [(&str, Nanos); 5] =
     [("d", 86_400 * SECOND), ("h", 3_600 * SECOND), ("m", 60 * SECOND), ("s", SECOND), ("ms", MILLISECOND)];
 

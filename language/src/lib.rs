@@ -40,6 +40,7 @@ pub use source::{Format, Framing, Source};
 pub type Nanos = i64;
 
 pub const SECOND: Nanos = 1_000_000_000;
+pub const MILLISECOND: Nanos = SECOND / 1000;
 
 /// The location of a fleet that is all in one cluster.
 pub const MAIN_LOCATION: &str = "main";

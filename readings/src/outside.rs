@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isoline_language::{Nanos, is_name, origin_of};
+use isoline_language::{MILLISECOND, Nanos, is_name, origin_of};
 use isoline_schemas::OutsideEvent;
 use serde_json::value::RawValue;
 
@@ -12,8 +12,6 @@ use crate::time;
 pub const OUTSIDE_EVENT_BYTES_MAX: usize = 1 << 20;
 /// A group is a part of the keys under which patterns are stored.
 const OUTSIDE_GROUP_BYTES_MAX: usize = 1 << 10;
-
-const MILLISECOND: Nanos = 1_000_000;
 
 /// Other keys are ignored, and a blank or `null` value counts as absent.
 pub fn parse_outside_event(json: &[u8], default_time: Option<Nanos>) -> Result<OutsideEvent, Rejection> {

@@ -126,9 +126,9 @@ pub struct SavedSeries {
     pub node: i64,
     /// Each bucket's time, less that of the bucket before.
     pub time_steps: Vec<i64>,
-    /// The total of the buckets from `folded` to `entered`, and then each bucket's numbers.
+    /// The total of the buckets from `folded` to `entered`, and then each bucket's partial, or each one's sample.
     pub numbers: Vec<f64>,
-    /// Each bucket before this holds the total from itself up to here.
+    /// Buckets before this are added up in blocks that end here.
     pub folded: i32,
     /// Buckets from this on are still to enter the window.
     pub entered: i32,

@@ -3,16 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use isoline_engine::internal::{can_restore, fill_from};
-use isoline_language::{Nanos, SECOND};
+use isoline_engine::internal::{AHEAD_MAX, can_restore, fill_from};
 use isoline_schemas::{Bookmark, Snapshot};
 
 use super::checkpoint::Saved;
 use super::feed::{Feed, Fetcher, Start};
 use crate::{Cluster, Defined, MILLISECOND, Probe, Result};
-
-/// A reading may be stamped this much later than its record before it is rejected.
-const READING_AHEAD_MAX: Nanos = 3600 * SECOND;
 
 /// Monitors with one source, and what their site knows before its first record.
 pub(super) struct Seed {
@@ -47,7 +43,7 @@ impl Opener<'_> {
         let bounds = self.bounds(partitions)?;
         // `None`, which means from the start, is the least.
         let from = monitors.iter().map(|(definition, monitor)| fill_from(definition, monitor)).min().flatten();
-        let offsets: Vec<i64> = match from.map(|from| from.saturating_sub(READING_AHEAD_MAX) / MILLISECOND) {
+        let offsets: Vec<i64> = match from.map(|from| from.saturating_sub(AHEAD_MAX) / MILLISECOND) {
             Some(millis) if millis > 0 => {
                 let found = self.probe.first_since(self.topic, partitions, millis)?;
                 found.iter().zip(&bounds).map(|(found, bounds)| found.unwrap_or(*bounds.end())).collect()

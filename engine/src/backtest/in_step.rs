@@ -7,14 +7,38 @@ use super::{Closing, Fleet};
 use crate::group;
 use crate::site::Site;
 
+/// A tick at which no site speaks leaves the coordinator nothing to do, so this many can settle together.
+const SILENT_TICKS_MAX: u32 = 32;
+
 pub struct InStep {
     hub: Hub,
     sites: Vec<Site>,
+    silent_ticks_left: u32,
 }
 
 impl InStep {
     pub fn new(hub: Hub) -> Self {
-        Self { sites: (0..hub.sites).map(|partition| hub.new_site(partition, 0)).collect(), hub }
+        Self { sites: (0..hub.sites).map(|partition| hub.new_site(partition, 0)).collect(), hub, silent_ticks_left: 0 }
+    }
+
+    /// Passes messages until none is left, and says whether every closed tick has then settled.
+    fn settle(&mut self, closing: Closing) -> bool {
+        // One heartbeat is usually enough. More are needed only after a synchronisation at an earlier tick.
+        let mut heartbeat = true;
+        loop {
+            self.sites.iter_mut().for_each(|site| _ = send_updates(site, &mut self.hub, heartbeat));
+            let downlink = self.hub.step(0);
+            self.sites.iter_mut().for_each(|site| site.handle_downlink(0, &downlink));
+            let is_quiet = downlink.directives.is_empty();
+            if is_quiet && closing.is_settled(&self.hub) {
+                return true;
+            }
+            if is_quiet && heartbeat && downlink.progress.is_empty() {
+                // Only a monitor whose first tick is still to come can be unsettled now.
+                return false;
+            }
+            heartbeat = is_quiet;
+        }
     }
 }
 
@@ -33,28 +57,15 @@ impl Fleet for InStep {
     }
 
     fn close(&mut self, closing: Closing) {
-        self.sites.iter_mut().for_each(|site| site.close(|every| closing.last_tick(every)));
-        // One heartbeat a tick is usually enough. More are needed only after a synchronisation at an earlier tick.
-        let mut heartbeat = true;
-        loop {
-            for site in &mut self.sites {
-                let mut heartbeat = heartbeat;
-                while let Some(update) = site.poll_update(0, std::mem::take(&mut heartbeat)) {
-                    self.hub.stats.count_update(&update);
-                    self.hub.deliver(0, update);
-                }
-            }
-            let downlink = self.hub.step(0);
-            self.sites.iter_mut().for_each(|site| site.handle_downlink(0, &downlink));
-            let is_quiet = downlink.directives.is_empty();
-            if is_quiet && closing.is_settled(&self.hub) {
-                return;
-            }
-            if is_quiet && heartbeat && downlink.progress.is_empty() {
-                // Only a monitor whose first tick is still to come can be unsettled now.
-                return;
-            }
-            heartbeat = is_quiet;
+        let mut has_news = false;
+        for site in &mut self.sites {
+            site.close(|every| closing.last_tick(every));
+            has_news |= send_updates(site, &mut self.hub, false);
+        }
+        if has_news || self.silent_ticks_left == 0 || matches!(closing, Closing::Through(_)) {
+            self.silent_ticks_left = if self.settle(closing) { SILENT_TICKS_MAX } else { 0 };
+        } else {
+            self.silent_ticks_left -= 1;
         }
     }
 
@@ -62,4 +73,15 @@ impl Fleet for InStep {
         self.close(closing);
         self.sites.iter_mut().for_each(|site| self.hub.stats.count_omissions(site.counts_mut()));
     }
+}
+
+/// Says whether there were any.
+fn send_updates(site: &mut Site, hub: &mut Hub, mut heartbeat: bool) -> bool {
+    let mut has_sent = false;
+    while let Some(update) = site.poll_update(0, std::mem::take(&mut heartbeat)) {
+        hub.stats.count_update(&update);
+        hub.deliver(0, update);
+        has_sent = true;
+    }
+    has_sent
 }

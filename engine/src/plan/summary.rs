@@ -40,6 +40,15 @@ impl Summary {
         self.changes.iter_mut().zip(&other.changes).for_each(|(change, term)| *change += sign * term);
     }
 
+    /// It leaves out what merges.
+    pub fn minus(&self, other: &Self) -> Self {
+        Self {
+            sums: self.sums.iter().zip(&other.sums).map(|(own, other)| own.plus(-1.0, other)).collect(),
+            changes: self.changes.iter().zip(&other.changes).map(|(own, other)| own - other).collect(),
+            merged: None,
+        }
+    }
+
     pub fn to_wire(&self) -> wire::Summary {
         let mut sums = Vec::with_capacity(5 * self.sums.len());
         self.sums.iter().for_each(|sum| sum.write(&mut sums));

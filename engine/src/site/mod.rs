@@ -17,7 +17,8 @@ use isoline_language::{Fields, Monitor, Nanos, Reading};
 use isoline_schemas::{Counts, Definition, Downlink, Member, SiteId, SiteUpdate};
 
 pub use self::change::inherits_windows;
-use self::clock::{AHEAD_MAX, Clock};
+pub use self::clock::AHEAD_MAX;
+use self::clock::Clock;
 use self::keys::Keys;
 pub use self::saving::can_restore;
 use self::watch::{Outbox, Watch};

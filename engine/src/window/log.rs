@@ -1,6 +1,6 @@
 //! A window's totals by group and tick, so that a site can answer for a tick that it has passed.
 
-use std::collections::VecDeque;
+use std::collections::{VecDeque, vec_deque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -74,9 +74,16 @@ impl Log {
 
     /// A group whose totals are about to change. It must have a holder.
     pub fn touch(&mut self, id: Id) -> &mut Group {
+        self.touch_and(id, |_| {})
+    }
+
+    /// Calls `begin` if this is the group's first touch at this tick.
+    #[inline]
+    pub fn touch_and(&mut self, id: Id, begin: impl FnOnce(&mut Totals)) -> &mut Group {
         let group = self.groups.get_mut(&id).expect("a group outlives its holders");
         if !std::mem::replace(&mut group.touched, true) {
             self.touched.push(id);
+            begin(&mut group.totals);
         }
         group
     }
@@ -156,16 +163,17 @@ impl Log {
 
     pub fn entry_at(&self, id: Id, tick: Tick) -> Option<&Entry> {
         let entries = &self.groups.get(&id)?.entries;
-        entries.get(entries.partition_point(|entry| entry.tick <= tick).checked_sub(1)?)
+        let newest = entries.back().filter(|newest| newest.tick <= tick);
+        newest.or_else(|| entries.get(entries.partition_point(|entry| entry.tick <= tick).checked_sub(1)?))
     }
 
     pub fn entries_after(&self, id: Id, tick: Tick) -> impl Iterator<Item = &Entry> {
         let entries = self.groups.get(&id).map(|group| &group.entries);
-        entries.into_iter().flat_map(move |entries| entries.range(entries.partition_point(|e| e.tick <= tick)..))
+        entries.into_iter().flat_map(move |entries| after(entries, tick, |entry| entry.tick))
     }
 
     pub fn changes_after(&self, tick: Tick) -> impl DoubleEndedIterator<Item = &Change> {
-        self.changes.range(self.changes.partition_point(|change| change.tick <= tick)..)
+        after(&self.changes, tick, |change| change.tick)
     }
 
     /// Roughly the memory that the entries after `tick` take.
@@ -196,6 +204,15 @@ impl Log {
             }
         }
     }
+}
+
+/// `items` are in order of tick. Most searches are for the last one, or for none.
+fn after<T>(items: &VecDeque<T>, tick: Tick, tick_of: impl Fn(&T) -> Tick) -> vec_deque::Iter<'_, T> {
+    let start = match items.iter().rev().take(2).position(|item| tick_of(item) <= tick) {
+        Some(later) => items.len() - later,
+        None => items.partition_point(|item| tick_of(item) <= tick),
+    };
+    items.range(start..)
 }
 
 impl Entry {

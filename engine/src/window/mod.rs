@@ -1,5 +1,6 @@
 //! Windows reduce a site's readings to totals by group and tick. A tick costs what changed at it.
 
+mod buckets;
 mod log;
 mod nested;
 mod partial;
@@ -16,7 +17,6 @@ pub use self::log::Log;
 use self::nested::Nested;
 pub use self::nested::node_sample;
 pub use self::partial::{Sample, bin_of};
-use self::series::Series;
 pub use self::sliding::GROUPS_MAX;
 use self::sliding::{Deletion, Sliding};
 pub use self::spec::{Measure, Nodes, Scope, Spec, reach};
@@ -62,14 +62,7 @@ impl Window {
     /// filled from a topic that had already dropped some readings.
     pub fn holds_same_nodes(&self, other: &Self) -> bool {
         match (&self.feed, &other.feed) {
-            (Feed::Readings(own), Feed::Readings(other)) => {
-                let agrees = |(key, series): (_, &Series)| {
-                    other.series.get(key).is_some_and(|twin| twin.held_times() == series.held_times())
-                };
-                own.series.len() == other.series.len()
-                    && own.deletions == other.deletions
-                    && own.series.iter().all(agrees)
-            }
+            (Feed::Readings(own), Feed::Readings(other)) => own.holds_same_nodes(other),
             (Feed::Nodes(own), Feed::Nodes(other)) => {
                 own.inner.iter().zip(&other.inner).all(|(a, b)| a.holds_same_nodes(b))
             }
@@ -89,7 +82,7 @@ impl Window {
     /// The nodes that hold readings.
     pub fn nodes(&self) -> HashSet<Id> {
         match &self.feed {
-            Feed::Readings(sliding) => sliding.series.keys().map(|key| key.node).collect(),
+            Feed::Readings(sliding) => sliding.series().map(|(key, _)| key.node).collect(),
             Feed::Nodes(nested) => nested.inner.iter().flat_map(Self::nodes).collect(),
         }
     }

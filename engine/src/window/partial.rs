@@ -2,6 +2,7 @@
 
 use super::spec::Measure;
 use super::totals::Totals;
+use crate::exact::Accumulator;
 use crate::sketch;
 
 /// A partial's numbers: the count of readings, the measure's own, and last the sum of weights, if there is one.
@@ -40,6 +41,7 @@ pub struct Layout {
 }
 
 impl Layout {
+    #[inline(always)]
     pub fn new(measure: Measure, weighting: Weighting) -> Self {
         let own = match measure {
             Measure::Nodes | Measure::Count => 0,
@@ -52,11 +54,58 @@ impl Layout {
         Self { measure, weighting, stride: 1 + own + usize::from(weighting == Weighting::Given) }
     }
 
+    /// Calls `run` with this layout, as a constant if it is a common one, so that each of those is compiled apart.
+    #[inline(always)]
+    pub fn specialised<T>(self, run: impl FnOnce(Self) -> T) -> T {
+        match (self.measure, self.weighting) {
+            (Measure::Mean, Weighting::Equal) => run(Self::new(Measure::Mean, Weighting::Equal)),
+            (Measure::Spread, Weighting::Equal) => run(Self::new(Measure::Spread, Weighting::Equal)),
+            (Measure::JointSpread, Weighting::Equal) => run(Self::new(Measure::JointSpread, Weighting::Equal)),
+            _ => run(self),
+        }
+    }
+
+    /// How many numbers the partial of a single reading can be packed into.
+    #[inline(always)]
+    pub fn sample_width(self) -> usize {
+        self.values() + usize::from(self.weighting == Weighting::Given)
+    }
+
+    #[inline(always)]
+    pub fn pack(self, single: &Partial, mut put: impl FnMut(usize, f64)) {
+        (0..self.values()).for_each(|at| put(at, single[1 + at]));
+        if self.weighting == Weighting::Given {
+            put(self.values(), single[self.stride - 1]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn unpack(self, number: impl Fn(usize) -> f64) -> Partial {
+        let mut single = Partial::default();
+        (single[0], single[2]) = (1.0, f64::from(self.is_keyed()));
+        (0..self.values()).for_each(|at| single[1 + at] = number(at));
+        if self.weighting == Weighting::Given {
+            single[self.stride - 1] = number(self.values());
+        }
+        single
+    }
+
+    #[inline(always)]
+    fn values(self) -> usize {
+        match self.measure {
+            Measure::Nodes | Measure::Count => 0,
+            Measure::JointSpread => 2,
+            _ => 1,
+        }
+    }
+
     /// Whether readings are counted by key, beside the partials.
+    #[inline(always)]
     pub fn is_keyed(self) -> bool {
         matches!(self.measure, Measure::Histogram { .. } | Measure::Distinct | Measure::Quantiles)
     }
 
+    #[inline(always)]
     pub fn single(self, sample: Sample) -> Partial {
         let [x, y] = sample.values;
         let mut partial = Partial::default();
@@ -76,6 +125,7 @@ impl Layout {
     }
 
     /// Leaves the key of `into`, and the count under it, alone.
+    #[inline(always)]
     pub fn merge(self, into: &mut [f64], other: &[f64]) {
         if other[0] == 0.0 {
             return;
@@ -90,9 +140,8 @@ impl Layout {
         }
         match self.measure {
             Measure::Sum | Measure::Steps { .. } | Measure::Mean => {
-                let sum = into[1] + other[1];
-                let taken = sum - into[1];
-                into[2] += other[2] + ((into[1] - (sum - taken)) + (other[1] - taken));
+                let (sum, error) = two_sum(into[1], other[1]);
+                into[2] += other[2] + error;
                 into[1] = sum;
             }
             Measure::Spread => {
@@ -115,7 +164,8 @@ impl Layout {
 
     /// Adds one node to its group's totals, or with `sign` -1 takes it out. The same partial always gives the same
     /// terms. `keys` has the node's counts by bin or bucket.
-    pub fn contribute(self, node: &Partial, keys: &[(i64, f64)], sign: f64, totals: &mut Totals) {
+    #[inline(always)]
+    pub fn contribute(self, node: &[f64], keys: &[(i64, f64)], sign: f64, totals: &mut Totals) {
         let count = node[0];
         if count == 0.0 {
             return;
@@ -129,7 +179,7 @@ impl Layout {
         let share_of = |sum: f64| if self.weighting == Weighting::ByReadings { sum } else { weight * (sum / count) };
         let signed = sign * weight;
         let sums = &mut totals.sums;
-        sums[0].add(if self.measure == Measure::Count { sign * count } else { signed });
+        sums[0].add(if matches!(self.measure, Measure::Count) { sign * count } else { signed });
         match self.measure {
             Measure::Nodes | Measure::Count | Measure::Distinct => {}
             Measure::Sum | Measure::Steps { .. } => {
@@ -138,25 +188,12 @@ impl Layout {
             }
             Measure::Mean => sums[1].add_product(sign, share_of(node[1] + node[2]), 1.0),
             Measure::Spread => {
-                let (x, mean) = (node[1], node[2] / count);
-                sums[1].add_product(signed, x, 1.0);
-                sums[1].add_product(signed, mean, 1.0);
-                add_moment(&mut sums[2], signed, [x; 2], [mean; 2], node[3] / count);
+                Axis::new(node[1], node[2] / count, node[3] / count).add_to(sums, [1, 2], signed);
             }
             Measure::JointSpread => {
-                let (origins, means) = ([node[1], node[2]], [node[3] / count, node[4] / count]);
-                for axis in 0..2 {
-                    sums[1 + axis].add_product(signed, origins[axis], 1.0);
-                    sums[1 + axis].add_product(signed, means[axis], 1.0);
-                    add_moment(
-                        &mut sums[3 + axis],
-                        signed,
-                        [origins[axis]; 2],
-                        [means[axis]; 2],
-                        node[5 + axis] / count,
-                    );
-                }
-                add_moment(&mut sums[5], signed, origins, means, node[7] / count);
+                let x = Axis::new(node[1], node[3] / count, node[5] / count).add_to(sums, [1, 3], signed);
+                let y = Axis::new(node[2], node[4] / count, node[6] / count).add_to(sums, [2, 4], signed);
+                x.add_moment(y, node[7] / count, &mut sums[5], signed);
             }
             Measure::Histogram { .. } => {
                 keys.iter().for_each(|&(bin, readings)| sums[1 + bin as usize].add(sign * share_of(readings)));
@@ -169,12 +206,59 @@ impl Layout {
     }
 }
 
-/// Adds the mean of `xy` around zero, given the means of x, y and `xy` around the origins.
-fn add_moment(sum: &mut crate::exact::Accumulator, weight: f64, origins: [f64; 2], means: [f64; 2], product: f64) {
-    sum.add_product(weight, origins[0], origins[1]);
-    sum.add_product(weight, origins[0], means[1]);
-    sum.add_product(weight, origins[1], means[0]);
-    sum.add_product(weight, product, 1.0);
+/// One of a node's variables.
+#[derive(Clone, Copy)]
+struct Axis {
+    /// The mean is the sum of these two. The second is kept only where a large offset makes it matter.
+    mean: [f64; 2],
+    /// The means of x and x² around the origin.
+    around_origin: [f64; 2],
+}
+
+impl Axis {
+    /// Leaving out less than this share of a standard deviation moves the fleet's variance by no greater a share.
+    const NEGLIGIBLE: f64 = 1e-12;
+
+    #[inline(always)]
+    fn new(origin: f64, offset: f64, square: f64) -> Self {
+        let (mean, error) = two_sum(origin, offset);
+        let is_negligible = error * error < Self::NEGLIGIBLE * Self::NEGLIGIBLE * (square - offset * offset);
+        Self { mean: [mean, if is_negligible { 0.0 } else { error }], around_origin: [offset, square] }
+    }
+
+    /// Adds the means of x and x².
+    #[inline(always)]
+    fn add_to(self, sums: &mut [Accumulator], [first, second]: [usize; 2], weight: f64) -> Self {
+        sums[first].add_product(weight, self.mean[0], 1.0);
+        if self.mean[1] != 0.0 {
+            sums[first].add_product(weight, self.mean[1], 1.0);
+        }
+        self.add_moment(self, self.around_origin[1], &mut sums[second], weight);
+        self
+    }
+
+    /// Adds the mean of `xy` around zero, given that around the origins.
+    #[inline(always)]
+    fn add_moment(self, other: Self, product: f64, sum: &mut Accumulator, weight: f64) {
+        sum.add_product(weight, self.mean[0], other.mean[0]);
+        sum.add_product(weight, product - self.around_origin[0] * other.around_origin[0], 1.0);
+        if self.mean[1] != 0.0 || other.mean[1] != 0.0 {
+            add_cross_terms(sum, weight, self.mean, other.mean);
+        }
+    }
+}
+
+#[inline(never)]
+fn add_cross_terms(sum: &mut Accumulator, weight: f64, x: [f64; 2], y: [f64; 2]) {
+    [(0, 1), (1, 0), (1, 1)].into_iter().for_each(|(i, j)| sum.add_product(weight, x[i], y[j]));
+}
+
+/// The rounded sum, and what rounding took.
+#[inline(always)]
+fn two_sum(a: f64, b: f64) -> (f64, f64) {
+    let sum = a + b;
+    let taken = sum - a;
+    (sum, (a - (sum - taken)) + (b - taken))
 }
 
 /// Multiplying first puts a value that lies on an edge, such as 0.3 of `[0, 1)` in tenths, in the bin above.

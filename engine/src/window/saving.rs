@@ -36,29 +36,16 @@ impl Window {
 }
 
 fn save_sliding(sliding: &Sliding, log: &Log, layers: &mut Vec<SavedLayer>) {
-    let stride = sliding.shape.layout.stride;
-    let save_series = |(key, series): (&Key, &Series)| {
-        let times = series.held_times();
-        SavedSeries {
-            group: key.group as i64,
-            node: key.node as i64,
-            time_steps: times
-                .iter()
-                .zip([0].iter().chain(times))
-                .map(|(time, before)| time.wrapping_sub(*before))
-                .collect(),
-            numbers: [&series.numbers[..stride], &series.numbers[(series.head + 1) * stride..]].concat(),
-            folded: (series.folded - series.head) as i32,
-            entered: (series.entered - series.head) as i32,
-            previous_time: series.previous.map(|(time, _)| time),
-            previous_value: series.previous.map_or(0.0, |(_, value)| value),
-        }
+    let save_series = |(key, series): &(Key, Series)| SavedSeries {
+        group: key.group as i64,
+        node: key.node as i64,
+        ..series.save(sliding.shape.layout)
     };
     let deletions = sliding.deletions.iter().flat_map(|(&node, deletions)| {
         deletions.iter().map(move |&Deletion { tick, cut }| SavedDeletion { node: node as i64, tick, cut })
     });
     layers.push(SavedLayer {
-        series: sliding.series.iter().map(save_series).collect(),
+        series: sliding.series().map(save_series).collect(),
         deletions: deletions.collect(),
         ..save_log(log)
     });
@@ -71,20 +58,7 @@ fn restore_sliding(sliding: &mut Sliding, log: &mut Log, layers: &mut impl Itera
     let layer = layers.next()?;
     restore_log(log, &layer)?;
     for saved in layer.series {
-        let mut series = Series::new(&sliding.shape);
-        let running = |time: &mut i64, step: &i64| {
-            *time = time.wrapping_add(*step);
-            Some(*time)
-        };
-        series.times = saved.time_steps.iter().scan(0, running).collect();
-        series.numbers = saved.numbers;
-        (series.folded, series.entered) = (saved.folded.try_into().ok()?, saved.entered.try_into().ok()?);
-        series.previous = saved.previous_time.map(|time| (time, saved.previous_value));
-        let has_all_numbers = series.numbers.len() == (series.times.len() + 1) * sliding.shape.layout.stride;
-        if !has_all_numbers || series.folded > series.entered || series.entered > series.times.len() {
-            return None;
-        }
-        sliding.adopt(log, Key { group: saved.group as Id, node: saved.node as Id }, series);
+        sliding.adopt(log, &saved)?;
     }
     for SavedDeletion { node, tick, cut } in layer.deletions {
         sliding.schedule_deletion(node as Id, Deletion { tick, cut });

@@ -1,15 +1,18 @@
 //! A window over readings: a series for each node of each group, and a calendar of when each next changes.
 
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, btree_map};
 
 use foldhash::HashMap;
 use isoline_language::{BoundExpr, Fields, Input, Nanos, Reading, ReadingInput, Weight};
+use isoline_schemas::SavedSeries;
+use slab::Slab;
 
 use super::log::Log;
 use super::partial::{Layout, Weighting};
 use super::series::{Series, Shape};
 use super::spec::{Nodes, Spec};
+use super::totals::Totals;
 use crate::group::{self, Id};
 use crate::sampler::{Omission, Sampler};
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
@@ -36,9 +39,10 @@ pub struct Sliding {
     nodes: Nodes,
     sampler: Sampler,
     group_by: Vec<BoundExpr>,
-    pub series: HashMap<Key, Series>,
-    /// May name a series that has since become due at another tick.
-    calendar: BTreeMap<Tick, Vec<Key>>,
+    series: Slab<(Key, Series)>,
+    places: HashMap<Key, usize>,
+    /// May name a place whose series has since gone, or become due at another tick.
+    calendar: BTreeMap<Tick, Vec<usize>>,
     /// By node, in order of tick.
     pub deletions: HashMap<Id, Vec<Deletion>>,
     deletion_calendar: BTreeMap<Tick, Vec<Id>>,
@@ -66,7 +70,8 @@ impl Sliding {
             nodes: spec.scope.nodes,
             sampler: Sampler::new(spec.measure, input, fields),
             group_by: spec.scope.group_by.iter().map(|field| field.bind_text(fields)).collect(),
-            series: HashMap::default(),
+            series: Slab::new(),
+            places: HashMap::default(),
             calendar: BTreeMap::new(),
             deletions: HashMap::default(),
             deletion_calendar: BTreeMap::new(),
@@ -100,24 +105,27 @@ impl Sliding {
             Nodes::Apart => Key { group: group.rotate_left(32) ^ node, node },
             Nodes::Pooled => Key { group, node: 0 },
         };
-        let series = match self.series.entry(key) {
-            Entry::Occupied(slot) => slot.into_mut(),
+        let place = match self.places.entry(key) {
+            Entry::Occupied(slot) => *slot.get(),
             Entry::Vacant(slot) => {
                 let is_new = !log.groups.contains_key(&key.group);
                 if is_new && log.groups.len() >= GROUPS_MAX && self.nodes != Nodes::Apart {
                     return Omission::OverCap;
                 }
                 log.admit(key.group, &self.key_buffer).holders += 1;
-                slot.insert(Series::new(&self.shape))
+                *slot.insert(self.series.insert((key, Series::new(&self.shape))))
             }
         };
         let cuts = self.deletions.get(&key.node).into_iter().flatten().map(|deletion| deletion.cut);
         let cut = cuts.filter(|&cut| cut < reading.time).max().unwrap_or(BEGINNING);
-        series.insert(&self.shape, reading.time, &self.shape.layout.single(sample), cut);
-        let due = tick_at_or_after(reading.time, self.shape.every).max(log.closed + 1);
-        if due < series.due {
-            series.due = due;
-            self.calendar.entry(due).or_default().push(key);
+        let (shape, series) = (self.shape, &mut self.series[place].1);
+        shape.layout.specialised(
+            #[inline(always)]
+            |layout| series.insert(&Shape { layout, ..shape }, reading.time, &layout.single(sample), cut),
+        );
+        if series.due > log.closed + 1 && reading.time <= (series.due - 1).saturating_mul(shape.every) {
+            series.due = tick_at_or_after(reading.time, shape.every).max(log.closed + 1);
+            self.calendar.entry(series.due).or_default().push(place);
         }
         Omission::None
     }
@@ -135,17 +143,28 @@ impl Sliding {
         self.deletion_calendar.entry(deletion.tick).or_default().push(node);
     }
 
-    /// Puts a restored series in its place.
-    pub fn adopt(&mut self, log: &mut Log, key: Key, mut series: Series) {
-        if let Some(group) = log.groups.get_mut(&key.group) {
-            group.holders += 1;
-            series.recount(self.shape.layout, &mut group.totals);
-            series.due = series.next_change(&self.shape).max(log.closed + 1);
-            if series.due < NEVER {
-                self.calendar.entry(series.due).or_default().push(key);
-            }
-            self.series.insert(key, series);
+    pub fn series(&self) -> impl Iterator<Item = &(Key, Series)> {
+        self.series.iter().map(|(_, keyed)| keyed)
+    }
+
+    pub fn holds_same_nodes(&self, other: &Self) -> bool {
+        let agrees = |(key, series): &(Key, Series)| {
+            other.places.get(key).is_some_and(|&place| other.series[place].1.is_like(series, &self.shape))
+        };
+        self.series.len() == other.series.len() && self.deletions == other.deletions && self.series().all(agrees)
+    }
+
+    /// Puts a saved series in its place. `None` if it does not fit.
+    pub fn adopt(&mut self, log: &mut Log, saved: &SavedSeries) -> Option<()> {
+        let key = Key { group: saved.group as Id, node: saved.node as Id };
+        let group = log.groups.get_mut(&key.group)?;
+        let mut series = Series::restore(&self.shape, saved, &mut group.totals)?;
+        group.holders += 1;
+        series.due = series.next_change(&self.shape, log.closed);
+        if series.due < NEVER {
+            self.calendar.entry(series.due).or_default().push(self.series.vacant_key());
         }
+        self.places.insert(key, self.series.insert((key, series))).is_none().then_some(())
     }
 
     /// Visits only the ticks at which something changes.
@@ -166,11 +185,65 @@ impl Sliding {
     }
 
     fn close_tick(&mut self, log: &mut Log, tick: Tick, on_emptied: &mut dyn FnMut(Key)) {
-        for (key, cut) in self.take_cuts(tick) {
-            self.advance(log, key, tick, cut, on_emptied);
-        }
-        for key in self.calendar.remove(&tick).unwrap_or_default() {
-            self.advance(log, key, tick, BEGINNING, on_emptied);
+        let cuts = self.take_cuts(tick).into_iter();
+        let cuts: Vec<_> = cuts.filter_map(|(key, cut)| Some((*self.places.get(&key)?, cut))).collect();
+        let due = self.calendar.remove(&tick).unwrap_or_default();
+        // Where most series change, adding all up afresh is less work than taking those out and putting them back.
+        let is_crowded = 2 * due.len() > self.series.len() && 8 * due.len() > self.series.capacity();
+        let starts_afresh = is_crowded && cuts.is_empty() && !self.shape.layout.measure.merges();
+        // Most series that change at one tick change at the next.
+        let mut next = Vec::with_capacity(due.len());
+        self.shape.layout.specialised(
+            #[inline(always)]
+            |layout| {
+                let shape = Shape { layout, ..self.shape };
+                let visits = if starts_afresh { self.series.capacity() } else { cuts.len() + due.len() };
+                for visit in 0..visits {
+                    let (place, cut) = match cuts.get(visit) {
+                        Some(&cut) => cut,
+                        None => (if starts_afresh { visit } else { due[visit - cuts.len()] }, BEGINNING),
+                    };
+                    let Some((key, series)) = self.series.get_mut(place) else { continue };
+                    let changes = series.due == tick || cut > BEGINNING;
+                    let group = if starts_afresh {
+                        log.touch_and(key.group, Totals::clear_sums)
+                    } else if changes {
+                        let group = log.touch(key.group);
+                        series.contribute(layout, -1.0, &mut group.totals);
+                        group
+                    } else {
+                        continue;
+                    };
+                    if changes {
+                        series.advance(&shape, tick, cut, &mut group.totals);
+                    }
+                    series.contribute(layout, 1.0, &mut group.totals);
+                    if !changes {
+                        continue;
+                    }
+                    if !series.is_live() {
+                        on_emptied(*key);
+                    }
+                    if series.is_empty() {
+                        self.places.remove(key);
+                        self.series.remove(place);
+                        group.holders -= 1;
+                        continue;
+                    }
+                    series.due = series.next_change(&shape, tick);
+                    match series.due {
+                        NEVER => {}
+                        due if due == tick + 1 => next.push(place),
+                        due => self.calendar.entry(due).or_default().push(place),
+                    }
+                }
+            },
+        );
+        if !next.is_empty() {
+            match self.calendar.entry(tick + 1) {
+                btree_map::Entry::Vacant(slot) => _ = slot.insert(next),
+                btree_map::Entry::Occupied(mut slot) => slot.get_mut().append(&mut next),
+            }
         }
         log.record(tick);
     }
@@ -197,30 +270,8 @@ impl Sliding {
             let group = group::id_of("");
             cuts.extend(cut_by_node.into_iter().map(|(node, cut)| (Key { group, node }, cut)));
         } else {
-            cuts.extend(self.series.keys().filter_map(|&key| Some((key, *cut_by_node.get(&key.node)?))));
+            cuts.extend(self.places.keys().filter_map(|&key| Some((key, *cut_by_node.get(&key.node)?))));
         }
         cuts
-    }
-
-    fn advance(&mut self, log: &mut Log, key: Key, tick: Tick, cut: Nanos, on_emptied: &mut dyn FnMut(Key)) {
-        let Entry::Occupied(mut slot) = self.series.entry(key) else { return };
-        let series = slot.get_mut();
-        if series.due != tick && cut == BEGINNING {
-            return;
-        }
-        let group = log.touch(key.group);
-        series.advance(&self.shape, tick, cut, &mut group.totals);
-        if !series.is_live() {
-            on_emptied(key);
-        }
-        if series.is_empty() {
-            slot.remove();
-            group.holders -= 1;
-            return;
-        }
-        series.due = series.next_change(&self.shape);
-        if series.due < NEVER {
-            self.calendar.entry(series.due).or_default().push(key);
-        }
     }
 }

@@ -33,6 +33,11 @@ impl Totals {
         Self { sums: vec![Accumulator::default(); measure.width()].into(), merged: None }
     }
 
+    /// Leaves alone what merges.
+    pub fn clear_sums(&mut self) {
+        self.sums.iter_mut().for_each(Accumulator::clear);
+    }
+
     pub fn count_value(&mut self, key: i64, readings: f64) {
         let tallies = self.merged.get_or_insert_default();
         let toggle = match tallies.values.entry(key) {

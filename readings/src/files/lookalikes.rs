@@ -2,12 +2,10 @@
 
 use std::ops::Range;
 
-use isoline_language::{Nanos, SECOND};
+use isoline_language::{MILLISECOND, Nanos, SECOND};
 
 use super::outcome::FileError;
 use crate::problem::excerpt;
-
-const MILLISECOND: Nanos = SECOND / 1000;
 
 /// Where the dates from 1970 to 2099 land in each such form, and what to do about it.
 const LOOKALIKES: [(Range<Nanos>, &str); 3] = [

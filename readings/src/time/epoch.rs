@@ -23,6 +23,13 @@ pub(super) fn parse(text: &str, unit: Option<i32>) -> Option<i128> {
         return None;
     }
 
+    // A whole number, as nearly all are.
+    if let ([b'1'..=b'9', ..], [], 0, ..=18) = (whole, fraction, exponent, whole.len()) {
+        let units = whole.iter().fold(0, |units, digit| units * 10 + u64::from(digit - b'0'));
+        let unit = unit.unwrap_or_else(|| unit_by_size(whole.len() as i32));
+        return Some(sign * i128::from(units) * i128::from(10_u32.pow(unit as u32)));
+    }
+
     let zeros = whole.iter().chain(fraction).take_while(|&&digit| digit == b'0').count();
     if zeros == whole.len() + fraction.len() {
         return Some(0);

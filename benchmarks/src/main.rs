@@ -1,0 +1,79 @@
+//! Prints the tables of docs/performance.md. Start it with `benchmarks/run`, on a machine that has nothing else to do.
+
+mod contenders;
+mod delay;
+mod files;
+mod fleet;
+mod idle;
+mod meter;
+mod simulation;
+mod throughput;
+
+use std::cell::LazyCell;
+
+use clap::{Parser, ValueEnum};
+use isoline_integration_tests::Broker;
+
+#[derive(Parser)]
+#[command(name = "benchmarks/run")]
+struct Options {
+    /// What to measure [default: all]
+    parts: Vec<Part>,
+
+    /// How many runs count, after the warm-up
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+
+    #[command(flatten)]
+    throughput: throughput::Options,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// The memory of a node's windows
+    Bytes,
+    /// kcat, isoline, Kafka Streams and Flink on one topic
+    Throughput,
+    /// From a tick's closing to its event
+    Delay,
+    /// A system with nothing to read
+    Idle,
+    /// A backtest of the Intel workload, against gzip
+    Backtest,
+    /// Ten times the nodes, the groups and the rows
+    Scale,
+    /// 10, 100 and 1,000 simulated sites
+    Sites,
+}
+
+fn main() {
+    let Options { parts, runs, throughput } = Options::parse();
+    // The tests' broker has its optimising compiler off, to start sooner.
+    let broker = LazyCell::new(|| Broker::start_with(&[("KAFKA_JAVA_OPTIONS", "-Xmx1g -XX:+UseSerialGC")]));
+    for part in Part::value_variants().iter().filter(|part| parts.is_empty() || parts.contains(part)) {
+        match part {
+            Part::Bytes => simulation::bytes_per_node(),
+            Part::Throughput => throughput::compare(&broker, &throughput, runs),
+            Part::Delay => delay::measure(&broker),
+            Part::Idle => idle::measure(&broker),
+            Part::Backtest => files::against_gzip(runs),
+            Part::Scale => files::scale(runs),
+            Part::Sites => simulation::sites(),
+        }
+    }
+}
+
+fn heading(columns: &[&str]) {
+    println!("\n| {} |\n| --- |{}", columns.join(" | "), " ---: |".repeat(columns.len() - 1));
+}
+
+/// The least value that this share of them does not exceed.
+fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut values: Vec<f64> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[((share * values.len() as f64).ceil() as usize).max(1) - 1]
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    quantile(values, 0.5)
+}
