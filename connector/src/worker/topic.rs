@@ -202,7 +202,7 @@ impl<'a> Holdings<'a> {
                 partition_count: self.partition_count,
                 retirements: duties.retirements.clone(),
                 checkpoints: self.checkpoints.jobs.clone(),
-                schedule: Schedule::default(),
+                schedule: Schedule::new(partition),
                 tally: Tally::post(self.topic, partition),
                 caught_up: Check::new(Role::Worker, "has not read its partitions to their ends"),
             };

@@ -196,7 +196,7 @@ impl Chaos {
 
     fn take_checkpoint(&mut self, index: usize) {
         let partition = &mut self.partitions[index];
-        let Some(owner) = partition.readers.last() else { return };
+        let Some(owner) = partition.readers.last_mut() else { return };
         let position = owner.position;
         if !self.random.random_bool((0.01 + position as f64 / 500_000.0).min(1.0)) {
             return;

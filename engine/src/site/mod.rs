@@ -210,16 +210,15 @@ impl Site {
     pub fn absorb(&mut self, other: Self) {
         let mut places = Vec::new();
         for mut window in other.windows {
-            let serves = |own: &Window| {
-                own.spec == window.spec && own.log.floor <= window.log.floor && own.log.closed >= window.log.closed
+            let serves = |own: &mut Window| {
+                let reaches = own.log.floor <= window.log.floor && own.log.closed >= window.log.closed;
+                own.spec == window.spec && reaches && own.holds_same_nodes(&mut window)
             };
-            places.push(
-                self.windows.iter().position(|own| serves(own) && own.holds_same_nodes(&window)).unwrap_or_else(|| {
-                    window.rebind(&mut self.fields);
-                    self.windows.push(window);
-                    self.windows.len() - 1
-                }),
-            );
+            places.push(self.windows.iter_mut().position(serves).unwrap_or_else(|| {
+                window.rebind(&mut self.fields);
+                self.windows.push(window);
+                self.windows.len() - 1
+            }));
         }
         for mut watch in other.watches {
             watch.windows.iter_mut().for_each(|index| *index = places[*index]);

@@ -16,10 +16,10 @@ use crate::window::Window;
 
 impl Site {
     /// With the offset of the next record, this is all that another process needs to carry on.
-    pub fn snapshot(&self) -> Snapshot {
+    pub fn snapshot(&mut self) -> Snapshot {
         let save_reading =
             |&LastReading { node, time, vouched, read_at }| SavedReading { node: node as i64, time, vouched, read_at };
-        let save_window = |window: &Window| {
+        let save_window = |window: &mut Window| {
             let mut layers = Vec::new();
             window.save(&mut layers);
             SavedWindow { layers }
@@ -42,7 +42,7 @@ impl Site {
                 .map(|(&node, &(key, time))| SavedKey { node: node as i64, key: key as i64, time })
                 .collect(),
             monitors: self.watches.iter().map(save_watch).collect(),
-            windows: self.windows.iter().map(save_window).collect(),
+            windows: self.windows.iter_mut().map(save_window).collect(),
         }
     }
 

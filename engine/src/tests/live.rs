@@ -96,7 +96,7 @@ impl Live {
 
     pub fn checkpoint(&mut self, index: usize) {
         let partition = &mut self.partitions[index];
-        partition.checkpoint = partition.site.as_ref().map(|site| (site.snapshot(), partition.position));
+        partition.checkpoint = partition.site.as_mut().map(|site| (site.snapshot(), partition.position));
     }
 
     /// Gives the partition a new owner, which starts from the checkpoint.

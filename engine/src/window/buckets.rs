@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use isoline_language::Nanos;
+use prefetch_index::prefetch_index;
 
 use super::partial::{Layout, Partial};
 
@@ -63,6 +64,12 @@ impl Buckets {
         let mut partial = Partial::default();
         (0..layout.stride).for_each(|at| partial[at] = f64::from_bits(words[at]));
         partial
+    }
+
+    /// There need be no such bucket.
+    #[inline(always)]
+    pub fn prefetch(&self, layout: Layout, index: usize) {
+        prefetch_index(&self.words, self.place(layout, index).end - 1);
     }
 
     /// While narrow, `partial` must be that of one reading.

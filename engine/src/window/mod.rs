@@ -60,11 +60,11 @@ impl Window {
 
     /// Whether two windows of one spec agree on their nodes, as they do unless one has had a node retired or was
     /// filled from a topic that had already dropped some readings.
-    pub fn holds_same_nodes(&self, other: &Self) -> bool {
-        match (&self.feed, &other.feed) {
+    pub fn holds_same_nodes(&mut self, other: &mut Self) -> bool {
+        match (&mut self.feed, &mut other.feed) {
             (Feed::Readings(own), Feed::Readings(other)) => own.holds_same_nodes(other),
             (Feed::Nodes(own), Feed::Nodes(other)) => {
-                own.inner.iter().zip(&other.inner).all(|(a, b)| a.holds_same_nodes(b))
+                own.inner.iter_mut().zip(&mut other.inner).all(|(a, b)| a.holds_same_nodes(b))
             }
             _ => false,
         }
@@ -82,7 +82,7 @@ impl Window {
     /// The nodes that hold readings.
     pub fn nodes(&self) -> HashSet<Id> {
         match &self.feed {
-            Feed::Readings(sliding) => sliding.series().map(|(key, _)| key.node).collect(),
+            Feed::Readings(sliding) => sliding.nodes().collect(),
             Feed::Nodes(nested) => nested.inner.iter().flat_map(Self::nodes).collect(),
         }
     }

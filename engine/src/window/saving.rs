@@ -10,12 +10,12 @@ use crate::exact::Exact;
 use crate::group::Id;
 
 impl Window {
-    pub fn save(&self, layers: &mut Vec<SavedLayer>) {
-        match &self.feed {
+    pub fn save(&mut self, layers: &mut Vec<SavedLayer>) {
+        match &mut self.feed {
             Feed::Readings(sliding) => save_sliding(sliding, &self.log, layers),
             Feed::Nodes(nested) => {
                 layers.push(save_log(&self.log));
-                nested.inner.iter().for_each(|inner| inner.save(layers));
+                nested.inner.iter_mut().for_each(|inner| inner.save(layers));
             }
         }
     }
@@ -35,21 +35,19 @@ impl Window {
     }
 }
 
-fn save_sliding(sliding: &Sliding, log: &Log, layers: &mut Vec<SavedLayer>) {
+fn save_sliding(sliding: &mut Sliding, log: &Log, layers: &mut Vec<SavedLayer>) {
+    let layout = sliding.shape.layout;
     let save_series = |(key, series): &(Key, Series)| SavedSeries {
         group: key.group as i64,
         node: key.node as i64,
-        ..series.save(sliding.shape.layout)
+        ..series.save(layout)
     };
+    let series = sliding.series().map(save_series).collect();
     let deletions = sliding.deletions.iter().flat_map(|(&node, deletions)| {
         deletions.iter().map(move |&Deletion { tick, cut }| SavedDeletion { node: node as i64, tick, cut })
     });
-    layers.push(SavedLayer {
-        series: sliding.series().map(save_series).collect(),
-        deletions: deletions.collect(),
-        ..save_log(log)
-    });
-    if let Some((expiry, expiry_log)) = sliding.expiry.as_deref() {
+    layers.push(SavedLayer { series, deletions: deletions.collect(), ..save_log(log) });
+    if let Some((expiry, expiry_log)) = sliding.expiry.as_deref_mut() {
         save_sliding(expiry, expiry_log, layers);
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use isoline_language::Nanos;
 use isoline_schemas::SavedSeries;
+use prefetch_index::prefetch_index;
 
 use super::buckets::Buckets;
 use super::partial::{Layout, Partial};
@@ -133,6 +134,25 @@ impl Series {
             (starts, series.sum(shape.layout, TOTAL)[0])
         };
         spans(self) == spans(other)
+    }
+
+    /// Starts to load the memory that `insert` will need.
+    #[inline(always)]
+    pub fn prepare_insert(&self, layout: Layout) {
+        self.buckets.prefetch(layout, self.buckets.len().saturating_sub(APART_MAX));
+        self.buckets.prefetch(layout, self.buckets.len());
+    }
+
+    /// Starts to load the memory that `advance` will need.
+    #[inline(always)]
+    pub fn prepare_advance(&self, layout: Layout) {
+        for index in [0, BLOCK / 4, BLOCK / 2, BLOCK - 1, self.entered.saturating_sub(1), self.entered + 1] {
+            self.buckets.prefetch(layout, index);
+        }
+        let block = UNFOLDED + self.folded / BLOCK;
+        for place in [TOTAL, UNFOLDED, FIRST_BLOCK, block, block + 1] {
+            prefetch_index(&self.sums, (place * layout.stride).saturating_sub(1));
+        }
     }
 
     /// Adds a reading, which will enter the window at its tick. No bucket spans `cut`, the time of a deletion to come.

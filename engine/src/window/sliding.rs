@@ -9,7 +9,7 @@ use isoline_schemas::SavedSeries;
 use slab::Slab;
 
 use super::log::Log;
-use super::partial::{Layout, Weighting};
+use super::partial::{Layout, Sample, Weighting};
 use super::series::{Series, Shape};
 use super::spec::{Nodes, Spec};
 use super::totals::Totals;
@@ -19,6 +19,13 @@ use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
 
 /// The most groups that one window holds at one site. Readings of further groups are counted and left out.
 pub const GROUPS_MAX: usize = 250_000;
+
+/// A large fleet's series do not fit the processor's cache. So their memory is asked for this many series ahead at a
+/// tick, and for this many readings at once between ticks, and the waits overlap.
+const VISITS_AHEAD: usize = 6;
+const ARRIVALS_MAX: usize = 32;
+/// So few series stay in the cache anyway.
+const CACHED_SERIES_MAX: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
@@ -33,6 +40,25 @@ pub struct Deletion {
     pub cut: Nanos,
 }
 
+/// A reading on its way to the series at `place`.
+#[derive(Clone, Copy, Debug)]
+struct Arrival {
+    place: usize,
+    time: Nanos,
+    sample: Sample,
+    cut: Nanos,
+    first_open: Tick,
+}
+
+/// A tick's call at the series at `place`, which loses its readings up to `cut`.
+struct Visit {
+    place: usize,
+    tick: Tick,
+    cut: Nanos,
+    /// Every series is visited, and the totals are added up from nothing.
+    starts_afresh: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Sliding {
     pub shape: Shape,
@@ -41,6 +67,9 @@ pub struct Sliding {
     group_by: Vec<BoundExpr>,
     series: Slab<(Key, Series)>,
     places: HashMap<Key, usize>,
+    last_place: usize,
+    /// They must be taken in before any series is looked at.
+    arrivals: Vec<Arrival>,
     /// May name a place whose series has since gone, or become due at another tick.
     calendar: BTreeMap<Tick, Vec<usize>>,
     /// By node, in order of tick.
@@ -72,6 +101,8 @@ impl Sliding {
             group_by: spec.scope.group_by.iter().map(|field| field.bind_text(fields)).collect(),
             series: Slab::new(),
             places: HashMap::default(),
+            last_place: 0,
+            arrivals: Vec::new(),
             calendar: BTreeMap::new(),
             deletions: HashMap::default(),
             deletion_calendar: BTreeMap::new(),
@@ -105,29 +136,54 @@ impl Sliding {
             Nodes::Apart => Key { group: group.rotate_left(32) ^ node, node },
             Nodes::Pooled => Key { group, node: 0 },
         };
-        let place = match self.places.entry(key) {
-            Entry::Occupied(slot) => *slot.get(),
+        let Some(place) = self.place_of(key, log) else { return Omission::OverCap };
+        self.last_place = place;
+        let cuts = self.deletions.get(&key.node).into_iter().flatten().map(|deletion| deletion.cut);
+        let cut = cuts.filter(|&cut| cut < reading.time).max().unwrap_or(BEGINNING);
+        self.arrivals.push(Arrival { place, time: reading.time, sample, cut, first_open: log.closed + 1 });
+        if self.arrivals.len() == ARRIVALS_MAX {
+            self.take_in_arrivals();
+        }
+        Omission::None
+    }
+
+    /// Makes the series if it is new. `None` if its group, whose name is in the buffer, is one too many.
+    fn place_of(&mut self, key: Key, log: &mut Log) -> Option<usize> {
+        // Nodes on timers tend to report in the same order each time, and a right guess saves a cache miss.
+        if self.series.get(self.last_place + 1).is_some_and(|(next, _)| *next == key) {
+            return Some(self.last_place + 1);
+        }
+        match self.places.entry(key) {
+            Entry::Occupied(slot) => Some(*slot.get()),
             Entry::Vacant(slot) => {
                 let is_new = !log.groups.contains_key(&key.group);
                 if is_new && log.groups.len() >= GROUPS_MAX && self.nodes != Nodes::Apart {
-                    return Omission::OverCap;
+                    return None;
                 }
                 log.admit(key.group, &self.key_buffer).holders += 1;
-                *slot.insert(self.series.insert((key, Series::new(&self.shape))))
+                Some(*slot.insert(self.series.insert((key, Series::new(&self.shape)))))
             }
-        };
-        let cuts = self.deletions.get(&key.node).into_iter().flatten().map(|deletion| deletion.cut);
-        let cut = cuts.filter(|&cut| cut < reading.time).max().unwrap_or(BEGINNING);
-        let (shape, series) = (self.shape, &mut self.series[place].1);
-        shape.layout.specialised(
-            #[inline(always)]
-            |layout| series.insert(&Shape { layout, ..shape }, reading.time, &layout.single(sample), cut),
-        );
-        if series.due > log.closed + 1 && reading.time <= (series.due - 1).saturating_mul(shape.every) {
-            series.due = tick_at_or_after(reading.time, shape.every).max(log.closed + 1);
-            self.calendar.entry(series.due).or_default().push(place);
         }
-        Omission::None
+    }
+
+    fn take_in_arrivals(&mut self) {
+        self.shape.layout.specialised(
+            #[inline(always)]
+            |layout| {
+                let shape = Shape { layout, ..self.shape };
+                if self.series.len() > CACHED_SERIES_MAX {
+                    self.arrivals.iter().for_each(|arrival| self.series[arrival.place].1.prepare_insert(layout));
+                }
+                for Arrival { place, time, sample, cut, first_open } in self.arrivals.drain(..) {
+                    let series = &mut self.series[place].1;
+                    series.insert(&shape, time, &layout.single(sample), cut);
+                    if series.due > first_open && time <= (series.due - 1).saturating_mul(shape.every) {
+                        series.due = tick_at_or_after(time, shape.every).max(first_open);
+                        self.calendar.entry(series.due).or_default().push(place);
+                    }
+                }
+            },
+        );
     }
 
     pub fn delete(&mut self, node: Id, deletion: Deletion) {
@@ -143,13 +199,19 @@ impl Sliding {
         self.deletion_calendar.entry(deletion.tick).or_default().push(node);
     }
 
-    pub fn series(&self) -> impl Iterator<Item = &(Key, Series)> {
+    pub fn nodes(&self) -> impl Iterator<Item = Id> {
+        self.places.keys().map(|key| key.node)
+    }
+
+    pub fn series(&mut self) -> impl Iterator<Item = &(Key, Series)> {
+        self.take_in_arrivals();
         self.series.iter().map(|(_, keyed)| keyed)
     }
 
-    pub fn holds_same_nodes(&self, other: &Self) -> bool {
+    pub fn holds_same_nodes(&mut self, other: &mut Self) -> bool {
+        other.take_in_arrivals();
         let agrees = |(key, series): &(Key, Series)| {
-            other.places.get(key).is_some_and(|&place| other.series[place].1.is_like(series, &self.shape))
+            other.places.get(key).is_some_and(|&place| other.series[place].1.is_like(series, &other.shape))
         };
         self.series.len() == other.series.len() && self.deletions == other.deletions && self.series().all(agrees)
     }
@@ -169,6 +231,8 @@ impl Sliding {
 
     /// Visits only the ticks at which something changes.
     pub fn close_through(&mut self, log: &mut Log, through: Tick) {
+        self.take_in_arrivals();
+        self.expiry.iter_mut().for_each(|expiry| expiry.0.take_in_arrivals());
         while let Some(tick) = self.next_due().filter(|&tick| tick <= through) {
             self.close_tick(log, tick, &mut |_| {});
         }
@@ -186,66 +250,81 @@ impl Sliding {
 
     fn close_tick(&mut self, log: &mut Log, tick: Tick, on_emptied: &mut dyn FnMut(Key)) {
         let cuts = self.take_cuts(tick).into_iter();
-        let cuts: Vec<_> = cuts.filter_map(|(key, cut)| Some((*self.places.get(&key)?, cut))).collect();
-        let due = self.calendar.remove(&tick).unwrap_or_default();
+        let (mut places, cuts): (Vec<_>, Vec<_>) =
+            cuts.filter_map(|(key, cut)| Some((*self.places.get(&key)?, cut))).unzip();
+        let mut due = self.calendar.remove(&tick).unwrap_or_default();
         // Where most series change, adding all up afresh is less work than taking those out and putting them back.
         let is_crowded = 2 * due.len() > self.series.len() && 8 * due.len() > self.series.capacity();
         let starts_afresh = is_crowded && cuts.is_empty() && !self.shape.layout.measure.merges();
-        // Most series that change at one tick change at the next.
-        let mut next = Vec::with_capacity(due.len());
+        if starts_afresh {
+            due.clear();
+            due.extend(self.series.iter().map(|(place, _)| place));
+        } else if !places.is_empty() {
+            places.append(&mut due);
+            due = places;
+        }
+        // Most series that change at one tick change at the next, so their list is kept.
         self.shape.layout.specialised(
             #[inline(always)]
             |layout| {
-                let shape = Shape { layout, ..self.shape };
-                let visits = if starts_afresh { self.series.capacity() } else { cuts.len() + due.len() };
-                for visit in 0..visits {
-                    let (place, cut) = match cuts.get(visit) {
-                        Some(&cut) => cut,
-                        None => (if starts_afresh { visit } else { due[visit - cuts.len()] }, BEGINNING),
-                    };
-                    let Some((key, series)) = self.series.get_mut(place) else { continue };
-                    let changes = series.due == tick || cut > BEGINNING;
-                    let group = if starts_afresh {
-                        log.touch_and(key.group, Totals::clear_sums)
-                    } else if changes {
-                        let group = log.touch(key.group);
-                        series.contribute(layout, -1.0, &mut group.totals);
-                        group
-                    } else {
-                        continue;
-                    };
-                    if changes {
-                        series.advance(&shape, tick, cut, &mut group.totals);
+                let (shape, mut kept) = (Shape { layout, ..self.shape }, 0);
+                for index in 0..due.len() {
+                    let ahead = due.get(index + VISITS_AHEAD).filter(|_| due.len() > CACHED_SERIES_MAX);
+                    if let Some((_, series)) = ahead.and_then(|&place| self.series.get(place)) {
+                        series.prepare_advance(layout);
                     }
-                    series.contribute(layout, 1.0, &mut group.totals);
-                    if !changes {
-                        continue;
-                    }
-                    if !series.is_live() {
-                        on_emptied(*key);
-                    }
-                    if series.is_empty() {
-                        self.places.remove(key);
-                        self.series.remove(place);
-                        group.holders -= 1;
-                        continue;
-                    }
-                    series.due = series.next_change(&shape, tick);
-                    match series.due {
+                    let (place, cut) = (due[index], cuts.get(index).copied().unwrap_or(BEGINNING));
+                    match self.visit(&shape, log, Visit { place, tick, cut, starts_afresh }, on_emptied) {
                         NEVER => {}
-                        due if due == tick + 1 => next.push(place),
-                        due => self.calendar.entry(due).or_default().push(place),
+                        next if next == tick + 1 => (due[kept], kept) = (place, kept + 1),
+                        next => self.calendar.entry(next).or_default().push(place),
                     }
                 }
+                due.truncate(kept);
             },
         );
-        if !next.is_empty() {
+        if !due.is_empty() {
             match self.calendar.entry(tick + 1) {
-                btree_map::Entry::Vacant(slot) => _ = slot.insert(next),
-                btree_map::Entry::Occupied(mut slot) => slot.get_mut().append(&mut next),
+                btree_map::Entry::Vacant(slot) => _ = slot.insert(due),
+                btree_map::Entry::Occupied(mut slot) => slot.get_mut().append(&mut due),
             }
         }
         log.record(tick);
+    }
+
+    /// Returns the tick at which the series must now be put in the calendar.
+    #[inline(always)]
+    fn visit(&mut self, shape: &Shape, log: &mut Log, visit: Visit, on_emptied: &mut dyn FnMut(Key)) -> Tick {
+        let Visit { place, tick, cut, starts_afresh } = visit;
+        let Some((key, series)) = self.series.get_mut(place) else { return NEVER };
+        let changes = series.due == tick || cut > BEGINNING;
+        let group = if starts_afresh {
+            log.touch_and(key.group, Totals::clear_sums)
+        } else if changes {
+            let group = log.touch(key.group);
+            series.contribute(shape.layout, -1.0, &mut group.totals);
+            group
+        } else {
+            return NEVER;
+        };
+        if changes {
+            series.advance(shape, tick, cut, &mut group.totals);
+        }
+        series.contribute(shape.layout, 1.0, &mut group.totals);
+        if !changes {
+            return NEVER;
+        }
+        if !series.is_live() {
+            on_emptied(*key);
+        }
+        if series.is_empty() {
+            self.places.remove(key);
+            self.series.remove(place);
+            group.holders -= 1;
+            return NEVER;
+        }
+        series.due = series.next_change(shape, tick);
+        series.due
     }
 
     /// The series that lose readings at `tick` to a deletion or to their group's expiry.

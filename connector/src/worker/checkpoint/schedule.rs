@@ -3,6 +3,9 @@
 use isoline_language::{Nanos, SECOND};
 
 const INTERVAL_MIN: Nanos = 10 * SECOND;
+/// A snapshot is a copy of the windows, so partitions take theirs at different times.
+const STAGGER: Nanos = SECOND / 2;
+const STAGGERED_PARTITIONS: i32 = 8;
 /// Keeps the offset of a slow partition clear of retention.
 const INTERVAL_MAX: Nanos = 600 * SECOND;
 /// A byte costs about as much to save as to read, so this bounds both the share of the work and the replay.
@@ -10,6 +13,7 @@ const BYTES_READ_PER_BYTE_SAVED: u64 = 10;
 
 #[derive(Default)]
 pub struct Schedule {
+    delay: Nanos,
     taken_at: Nanos,
     last_size: u64,
     bytes_read: u64,
@@ -17,6 +21,10 @@ pub struct Schedule {
 }
 
 impl Schedule {
+    pub fn new(partition: i32) -> Self {
+        Self { delay: Nanos::from(partition % STAGGERED_PARTITIONS) * STAGGER, ..Self::default() }
+    }
+
     pub fn handle_read(&mut self, bytes: u64) {
         self.bytes_read += bytes;
     }
@@ -36,7 +44,7 @@ impl Schedule {
 
     pub fn is_due(&self, now: Nanos) -> bool {
         let has_paid_off = self.bytes_read >= BYTES_READ_PER_BYTE_SAVED * self.last_size;
-        let interval = if has_paid_off { INTERVAL_MIN } else { INTERVAL_MAX };
+        let interval = if has_paid_off { INTERVAL_MIN + self.delay } else { INTERVAL_MAX };
         self.is_outdated || (self.bytes_read > 0 && now - self.taken_at >= interval)
     }
 }
@@ -47,14 +55,15 @@ mod tests {
 
     #[test]
     fn checkpoints_follow_the_reading_done() {
-        let first_due = |bytes_a_second| {
-            let mut schedule = Schedule::default();
+        let first_due = |partition, bytes_a_second| {
+            let mut schedule = Schedule::new(partition);
             schedule.handle_stored(1000);
             (1..10_000).find(|second| {
                 schedule.handle_read(bytes_a_second);
                 schedule.is_due(second * SECOND)
             })
         };
-        assert_eq!([0, 1, 100, 1_000_000].map(first_due), [None, Some(600), Some(100), Some(10)]);
+        assert_eq!([0, 1, 100, 1_000_000].map(|bytes| first_due(0, bytes)), [None, Some(600), Some(100), Some(10)]);
+        assert_eq!([2, 4, 8].map(|partition| first_due(partition, 1_000_000)), [Some(11), Some(12), Some(10)]);
     }
 }

@@ -56,7 +56,8 @@ public final class FlinkJob {
                 .setProperty("receive.buffer.bytes", "-1")
                 .setProperty("check.crcs", "false")
                 .build();
-        var watermarks = WatermarkStrategy.<Reading>forBoundedOutOfOrderness(Duration.ofMillis(Arguments.LATENESS_MS));
+        var watermarks = WatermarkStrategy.<Reading>forBoundedOutOfOrderness(Duration.ofMillis(Arguments.LATENESS_MS))
+                .withTimestampAssigner((reading, written) -> reading.time);
         var sums = PrimitiveArrayTypeInfo.DOUBLE_PRIMITIVE_ARRAY_TYPE_INFO;
         environment.fromSource(source, watermarks, "readings")
                 .keyBy(reading -> reading.node, Types.STRING)
