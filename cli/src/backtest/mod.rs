@@ -133,7 +133,10 @@ impl BacktestCommand {
             let name = self.monitors.file_name().unwrap_or_default().to_string_lossy();
             recorder.write(report_file, &name, &file.monitors, &stats).with_context(|| cannot_write(path))?;
         }
-        summary::print(input, outside_count, &stats, events, !self.central);
+        summary::print(input, outside_count, &stats, events);
+        if !self.central {
+            summary::print_traffic(&stats, &file.monitors);
+        }
         locations::print_links(&stats);
         for (monitor, trouble) in engine.function_trouble() {
             warn(format_args!("in `{monitor}`, {trouble}"));

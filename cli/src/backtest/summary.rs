@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use indicatif::HumanCount;
 use isoline_engine::internal::Stats;
+use isoline_language::Monitor;
 use isoline_readings::Summary;
 use serde::Serialize;
 
@@ -28,7 +29,7 @@ pub fn write_json(mut out: impl Write, input: Option<&Summary>, outside_events: 
     writeln!(out, "{}", serde_json::to_string(&stats)?)
 }
 
-pub fn print(input: Option<&Summary>, outside_events: u64, stats: &Stats, events: u64, has_traffic: bool) {
+pub fn print(input: Option<&Summary>, outside_events: u64, stats: &Stats, events: u64) {
     input.into_iter().for_each(print_warnings);
     if stats.undefined > 0 {
         let readings = counted(stats.undefined, "reading");
@@ -59,17 +60,24 @@ pub fn print(input: Option<&Summary>, outside_events: u64, stats: &Stats, events
         };
         note(format_args!("The pattern `{name}` occurred {}{undecided}.", counted(pattern.occurrences, "time")));
     }
-    if has_traffic && !stats.monitors.is_empty() {
+}
+
+pub fn print_traffic(stats: &Stats, monitors: &[Monitor]) {
+    if !monitors.is_empty() {
         note("Messages, against a baseline of one summary per site per tick:");
-        traffic(stats).iter().for_each(note);
+        traffic(stats, monitors).iter().for_each(note);
     }
 }
 
-fn traffic(stats: &Stats) -> Vec<String> {
+fn traffic(stats: &Stats, monitors: &[Monitor]) -> Vec<String> {
+    let is_grouped = |name: &str| monitors.iter().any(|monitor| monitor.name == name && !monitor.group_by.is_empty());
     let rows: Vec<_> = (stats.monitors.iter())
         .map(|(name, monitor)| {
             let share = match monitor.baseline {
                 0 => String::new(),
+                baseline if monitor.messages > baseline && is_grouped(name) => {
+                    "  (a message is about one group, and a summary about all)".into()
+                }
                 baseline => format!("  ({:.1}%)", 100.0 * monitor.messages as f64 / baseline as f64),
             };
             [name.clone(), HumanCount(monitor.messages).to_string(), HumanCount(monitor.baseline).to_string(), share]

@@ -96,6 +96,14 @@ fn the_baseline_has_one_summary_for_each_site_and_tick() {
 }
 
 #[test]
+fn messages_about_many_groups_are_not_given_as_a_share_of_the_baseline() {
+    let rows: String = (0..50).map(|job| format!("1767571260,a,{job},200\n")).collect();
+    let monitors = format!("{MONITORS}group_by = \"job\"");
+    let folder = Folder::with(&[("m.toml", &monitors), ("d.csv", &format!("time,host,job,load\n{rows}"))]);
+    folder.run("backtest m.toml d.csv").says(0, &["of 8  (a message is about one group"]);
+}
+
+#[test]
 fn a_field_that_no_row_has_is_an_error_in_the_monitor_file() {
     folder(&DATA.replace("load", "loads")).run("backtest m.toml d.csv").says(2, &["m.toml:8:13", "`loads`"]);
     folder(&DATA.replace("host", "hosts")).run("backtest m.toml d.csv").says(2, &["m.toml:3:", "`hosts`", "d.csv"]);
