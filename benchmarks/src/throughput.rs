@@ -11,6 +11,9 @@ const NODES: usize = 10_000;
 const AMPLE_HEAP_MIB: u32 = 2_048;
 const HEAPS_MIB: [u32; 8] = [64, 96, 128, 192, 256, 384, 512, 1_024];
 
+const JOBS: [(Contender, &str, &str); 2] =
+    [(Contender::Streams, "streams", "Kafka Streams"), (Contender::Flink, "flink", "Flink")];
+
 /// kcat is given whichever of these serves it best.
 const FETCH_SETTINGS: [&[&str]; 3] = [
     &["queued.min.messages=10000000", "queued.max.messages.kbytes=2097151"],
@@ -52,46 +55,45 @@ pub fn compare(broker: &Broker, options: &Options, runs: u8) {
         monitors,
         expected: fleet.crossings(monitors),
     };
-    let repeat = |run: &dyn Fn() -> Run| (0..runs).map(|_| run()).collect::<Vec<_>>();
-    let after_warm_up = |run: &dyn Fn() -> Run| {
-        run();
-        repeat(run)
-    };
+    let (json, hundred) = (&course("JSON", Format::Json, 3), &course("JSON", Format::Json, 100));
+    let avro = is_wanted(Contender::Avro).then(|| course("Avro", Format::Avro, 3));
+    let jobs: Vec<_> = JOBS.into_iter().filter(|&(contender, ..)| is_wanted(contender)).collect();
 
-    heading(&["Contender", "Readings/s", "Slowest to fastest run", "Readings per CPU-second", "Peak MB"]);
-    for (topic, format) in [("JSON", Format::Json), ("Avro", Format::Avro)] {
-        if format == Format::Avro && !is_wanted(Contender::Avro) {
-            continue;
-        }
-        fleet.fill(broker, topic, format);
-        let course = course(topic, format, 3);
+    let mut entries: Vec<(String, Box<dyn Fn() -> Run>)> = Vec::new();
+    for course in [json].into_iter().chain(&avro) {
+        fleet.fill(broker, course.topic, course.format);
+        // These first runs also warm up the broker.
         if is_wanted(Contender::Kcat) {
             let tried = FETCH_SETTINGS.map(|settings| (course.kcat(settings).rate(), settings));
             let (_, best) = tried.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
             eprintln!("kcat's rates with each of its settings: {tried:.0?}");
-            row(&format!("kcat, {topic}"), &repeat(&|| course.kcat(best)));
+            entries.push((format!("kcat, {}", course.topic), Box::new(move || course.kcat(best))));
         }
         if is_wanted(Contender::Isoline) {
-            row(&format!("isoline, {topic}"), &after_warm_up(&|| course.isoline()));
+            course.isoline();
+            entries.push((format!("isoline, {}", course.topic), Box::new(|| course.isoline())));
         }
     }
     if is_wanted(Contender::Hundred) {
-        let course = course("JSON", Format::Json, 100);
-        row("isoline, 100 monitors", &repeat(&|| course.isoline()));
+        entries.push(("isoline, 100 monitors".into(), Box::new(|| hundred.isoline())));
     }
-    for (contender, job, name) in
-        [(Contender::Streams, "streams", "Kafka Streams"), (Contender::Flink, "flink", "Flink")]
-    {
-        if is_wanted(contender) {
-            let course = course("JSON", Format::Json, 3);
-            let ample = repeat(&|| course.jvm(job, AMPLE_HEAP_MIB, 0.0).expect("the job finishes with an ample heap"));
-            row(&format!("{name}, {AMPLE_HEAP_MIB} MiB heap"), &ample);
-            let least_rate = 0.9 * median(ample.iter().map(Run::rate));
-            if let Some((heap, run)) =
-                HEAPS_MIB.iter().find_map(|&heap| Some((heap, course.jvm(job, heap, least_rate)?)))
-            {
-                row(&format!("{name}, {heap} MiB heap"), &[run]);
-            }
+    for &(_, job, name) in &jobs {
+        let run = move || json.jvm(job, AMPLE_HEAP_MIB, 0.0).expect("the job finishes with an ample heap");
+        entries.push((format!("{name}, {AMPLE_HEAP_MIB} MiB heap"), Box::new(run)));
+    }
+
+    // They take turns, so that a slow spell of the machine falls on all alike.
+    let mut results = vec![Vec::new(); entries.len()];
+    for _ in 0..runs {
+        entries.iter().zip(&mut results).for_each(|((_, run), results)| results.push(run()));
+    }
+    heading(&["Contender", "Readings/s", "Slowest to fastest run", "Readings per CPU-second", "Peak MB"]);
+    entries.iter().zip(&results).for_each(|((name, _), results)| row(name, results));
+
+    for ((_, job, name), ample) in jobs.iter().zip(&results[results.len() - jobs.len()..]) {
+        let least_rate = 0.9 * median(ample.iter().map(Run::rate));
+        if let Some((heap, run)) = HEAPS_MIB.iter().find_map(|&heap| Some((heap, json.jvm(job, heap, least_rate)?))) {
+            row(&format!("{name}, {heap} MiB heap"), &[run]);
         }
     }
 }
