@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use isoline_language::Source;
+
 use super::cells::Cells;
 use super::header::{self, Header};
 use super::intake::Rewritten;
 use super::lines::Lines;
 use super::load::Job;
-use super::numbers::{Evidence, NumberStyle, has_unusual_bytes};
+use super::numbers::{Evidence, NumberStyle, has_unusual_bytes, is_ambiguous};
 use super::outcome::{FileError, counted};
 use crate::assemble::Missing;
 use crate::names::{Fit, Match, Names, fold};
@@ -28,13 +30,14 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
         let is_title = number < header.lines && (!cells.start(&line) || cells.filled_len() > 0);
         job.intake.summary.title_lines += u64::from(is_title);
     }
-    while !job.intake.dates.needs_rereading() && lines.read(&mut line)? {
+    while !job.needs_rereading() && lines.read(&mut line)? {
         let number = lines.number();
         if !cells.start(&line) && !close_quotes(&mut cells, &mut line, lines)? {
             job.intake.reject(number, Rejection::new(Reason::Malformed, "the file ends inside quotes"));
         } else if cells.filled_len() == 0 {
             continue;
         } else if table.fits(&cells) {
+            job.needs_survey = table.undecided.iter().any(|&number| is_ambiguous(cells.get(number)));
             table.fill(&cells, &mut job.row, &mut buffer);
             job.intake.take(&mut job.row, number, |date, bytes| table.write_json(&cells, date, &mut buffer, bytes))?;
         } else {
@@ -42,6 +45,19 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
         }
     }
     Ok(())
+}
+
+/// The decimal marks in each column of the whole file.
+pub(super) fn survey(lines: &mut Lines<'_>, sample: &[String], source: &Source) -> Result<Vec<Evidence>, FileError> {
+    let header = header::find(source, sample);
+    let (mut cells, mut line) = (Cells::new(header.delimiter), String::new());
+    let mut marks = vec![Evidence::default(); header.names.len()];
+    while lines.read(&mut line)? {
+        if lines.number() > header.lines as u64 {
+            note_marks(&mut cells, &line, &mut marks);
+        }
+    }
+    Ok(marks)
 }
 
 /// Reads to the end of a row with a line break in quotes. Returns false if the file was cut off in this line.
@@ -92,6 +108,8 @@ struct Table {
     header_cells: usize,
     /// The numbers of the columns with matches.
     wanted: Vec<usize>,
+    /// Those of them whose decimal mark the first lines do not show, unless the whole file has been surveyed.
+    undecided: Vec<usize>,
     missing: Missing,
     /// What a record has before and after a row's members, so that they are where the source's `rows` says.
     envelope: (Vec<u8>, &'static [u8]),
@@ -111,16 +129,27 @@ impl Table {
             let step = job.names.step(Names::TOP, name);
             Column { matches: job.names.matches(&step).to_vec(), style, json_key, has_twin: uses[&fold(name)] > 1 }
         };
-        let styles = number_styles(names.len(), header.delimiter, sample);
+        let mut marks = job.marks.map_or_else(|| sampled_marks(header, sample), <[Evidence]>::to_vec);
+        marks.resize(names.len(), Evidence::default());
+        let of_file = Evidence::of_file(&marks);
+        let styles = marks.iter().map(|&column| NumberStyle::new(column, of_file, header.delimiter));
         let columns: Vec<Column> = names.iter().zip(styles).map(column).collect();
-        let wanted = (0..columns.len()).filter(|&number| !columns[number].matches.is_empty()).collect();
+        let wanted: Vec<usize> = (0..columns.len()).filter(|&number| !columns[number].matches.is_empty()).collect();
+        let undecided = wanted.iter().copied().filter(|&at| job.marks.is_none() && marks[at].is_empty()).collect();
         let mut envelope = (b"{".to_vec(), &b"}"[..]);
         if let Some(rows) = &job.source.rows {
             json::write_string(rows, &mut envelope.0);
             envelope.0.extend_from_slice(b":{");
             envelope.1 = b"}}";
         }
-        Self { columns, header_cells: header.names.len(), wanted, missing: Missing::new(job.source), envelope }
+        Self {
+            columns,
+            header_cells: header.names.len(),
+            wanted,
+            undecided,
+            missing: Missing::new(job.source),
+            envelope,
+        }
     }
 
     /// Fails unless the node and the time have columns, and no wanted name has two equally good ones.
@@ -200,15 +229,13 @@ impl Table {
     }
 }
 
-fn number_styles(columns: usize, delimiter: u8, sample: &[String]) -> Vec<NumberStyle> {
-    let (mut by_column, mut file) = (vec![Evidence::default(); columns], Evidence::default());
-    let mut cells = Cells::new(delimiter);
-    for line in sample {
-        cells.start(line);
-        for (cell, column) in cells.iter().zip(&mut by_column) {
-            column.note(cell);
-            file.note(cell);
-        }
-    }
-    by_column.into_iter().map(|column| NumberStyle::new(column, file, delimiter)).collect()
+fn sampled_marks(header: &Header, sample: &[String]) -> Vec<Evidence> {
+    let (mut cells, mut marks) = (Cells::new(header.delimiter), vec![Evidence::default(); header.names.len()]);
+    sample.iter().for_each(|line| note_marks(&mut cells, line, &mut marks));
+    marks
+}
+
+fn note_marks(cells: &mut Cells, line: &str, marks: &mut [Evidence]) {
+    cells.start(line);
+    cells.iter().zip(marks).filter(|(cell, _)| cell.contains(['.', ','])).for_each(|(cell, column)| column.note(cell));
 }

@@ -22,21 +22,25 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
     found.extend(sample.iter().flat_map(|line| reader.field_names(line)));
     job.intake.found.extend(found.in_order.iter().cloned());
 
-    while !job.intake.dates.needs_rereading() && lines.read(&mut line)? {
+    while !job.needs_rereading() && lines.read(&mut line)? {
         // Files that were joined end to end have a byte-order mark at each joint.
         let text = line.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {
             continue;
         }
-        let mut result = Ok(());
-        reader.for_each_row(text, &mut job.names, &mut job.row, |row| match row {
-            Ok(_) if result.is_err() => {}
-            Ok((row, parts)) => {
-                result = job.intake.take(row, lines.number(), |date, bytes| write_record(text, parts, date, bytes));
+        let (mut result, mut has_row) = (Ok(()), false);
+        reader.for_each_row(text, &mut job.names, &mut job.row, |row| {
+            has_row = true;
+            match row {
+                Ok(_) if result.is_err() => {}
+                Ok((row, parts)) => {
+                    result = job.intake.take(row, lines.number(), |date, bytes| write_record(text, parts, date, bytes));
+                }
+                Err(rejection) => job.intake.reject(lines.number(), rejection),
             }
-            Err(rejection) => job.intake.reject(lines.number(), rejection),
         });
         result?;
+        job.intake.summary.lines_without_rows += u64::from(!has_row && job.source.rows.is_some());
     }
 
     let missing = job.node_and_time_among(job.row.never_filled());

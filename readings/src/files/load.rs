@@ -2,12 +2,14 @@
 
 use std::cell::Cell;
 
+use encoding_rs::Encoding;
 use isoline_language::{Fields, Source};
 
 use super::dates::DateOrder;
 use super::input::{self, Input};
 use super::intake::{Intake, Output};
 use super::lines::Lines;
+use super::numbers::Evidence;
 use super::outcome::{FileError, Summary};
 use super::sort::{Sorted, Sorter};
 use super::{Files, delimited, json_lines};
@@ -21,9 +23,17 @@ pub(super) struct Job<'a, 'f> {
     pub names: Names,
     pub row: Row,
     pub intake: &'a mut Intake<'f>,
+    /// The decimal marks of each column, if the whole file has been surveyed for them.
+    pub marks: Option<&'a [Evidence]>,
+    /// A number has come that cannot be read without that.
+    pub needs_survey: bool,
 }
 
 impl Job<'_, '_> {
+    pub fn needs_rereading(&self) -> bool {
+        self.needs_survey || self.intake.dates.needs_rereading()
+    }
+
     /// The fields of the node and the time among these cells.
     pub fn node_and_time_among(&self, cells: impl Iterator<Item = usize>) -> Vec<String> {
         let first = self.names.len() - self.source.node.len() - self.source.time.len();
@@ -43,28 +53,35 @@ pub(super) fn load(
     let mut inputs = files.paths.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>, _>>()?;
     let total: Option<u64> = inputs.iter().map(Input::bytes).sum();
 
-    let mut dates = DateOrder::new();
+    let (mut dates, mut marks) = (DateOrder::new(), Vec::<Vec<Evidence>>::new());
     'from_the_start: loop {
         let mut intake = Intake::new(source, fields, output, Sorter::new(files.memory_bytes), dates)?;
         let mut unseen: Option<Vec<String>> = None;
         let bytes_read = Cell::new(0);
         let mut report = || progress(bytes_read.get(), total);
-        for input in &mut inputs {
+        for (index, input) in inputs.iter_mut().enumerate() {
             let file = input.name.clone();
             intake.start_file(&file, &input.node);
             let text =
                 input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
-            let names = Names::new(source, fields);
-            let mut job = Job { source, row: Row::new(names.len()), names, intake: &mut intake };
+            let (names, known) = (Names::new(source, fields), marks.get(index).map(Vec::as_slice));
+            let row = Row::new(names.len());
+            let mut job = Job { source, row, names, intake: &mut intake, marks: known, needs_survey: false };
             read_file(&mut Lines::new(&file, text, encoding, &mut report), &mut job)?;
 
             let unseen_here = job.names.names(job.row.never_filled());
             unseen.get_or_insert_with(|| unseen_here.clone()).retain(|name| unseen_here.contains(name));
-            if intake.dates.needs_rereading() {
+            if job.needs_rereading() {
+                if job.needs_survey {
+                    marks = inputs.iter_mut().map(|it| survey(it, source, encoding)).collect::<Result<_, _>>()?;
+                }
                 dates = intake.dates.restart();
                 continue 'from_the_start;
             }
             intake.finish_file()?;
+            for name in unseen_here {
+                intake.summary.lacking.entry(name).or_insert_with(|| (file.clone(), 0)).1 += 1;
+            }
         }
         report();
         if let Some(missing) = unseen.filter(|names| !names.is_empty()) {
@@ -85,6 +102,14 @@ fn check(source: &Source) -> Result<(), SourceError> {
         return Err(SourceError { key: "delimiter", problem: problem.to_owned() });
     }
     Ok(())
+}
+
+fn survey(input: &mut Input, source: &Source, encoding: Option<&'static Encoding>) -> Result<Vec<Evidence>, FileError> {
+    let (file, bytes_read, mut report) = (input.name.clone(), Cell::new(0), || {});
+    let text = input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
+    let mut lines = Lines::new(&file, text, encoding, &mut report);
+    let sample = lines.sample()?;
+    if json_lines::recognises(&sample) { Ok(Vec::new()) } else { delimited::survey(&mut lines, &sample, source) }
 }
 
 fn read_file(lines: &mut Lines<'_>, job: &mut Job<'_, '_>) -> Result<(), FileError> {

@@ -1,55 +1,59 @@
-//! Catches dates written as plain numbers, which would otherwise pass for epoch times in the 1970s.
-
-use std::ops::Range;
+//! Catches dates written as plain numbers, which would otherwise pass for epoch times.
 
 use isoline_language::{MILLISECOND, Nanos, SECOND};
 
 use super::outcome::FileError;
 use crate::problem::excerpt;
 
-/// Where the dates from 1970 to 2099 land in each such form, and what to do about it.
-const LOOKALIKES: [(Range<Nanos>, &str); 3] = [
-    (
-        25_569 * SECOND..73_051 * SECOND,
-        "a spreadsheet's day number or seconds since 1970; format the column as a date, or set `time_format` to \"unix\"",
-    ),
-    (
-        19_700_101 * SECOND..20_991_232 * SECOND,
-        "a date or seconds since 1970; set `time_format` to \"%Y%m%d\" or \"unix\"",
-    ),
-    (
-        197_001_010_000 * MILLISECOND..209_912_312_360 * MILLISECOND,
-        "a date or milliseconds since 1970; set `time_format` to \"%Y%m%d%H%M\" or \"unix_ms\"",
-    ),
-];
+/// Numbers are taken for dates if so many of them look like dates for each that does not.
+const SUSPECTS_PER_STRAY: u64 = 10;
 
-/// One time outside the suspect range shows that the numbers are not dates.
 #[derive(Default)]
-pub(super) enum Lookalikes {
-    #[default]
-    NoTimeYet,
-    Suspected(Range<Nanos>, FileError),
-    Cleared,
+pub(super) struct Lookalikes {
+    suspects: u64,
+    strays: u64,
+    first: Option<FileError>,
 }
 
 impl Lookalikes {
     #[inline]
     pub fn note(&mut self, time: Nanos, text: &str, file: &str, line: u64) {
-        match self {
-            Self::Suspected(range, _) if !range.contains(&time) => *self = Self::Cleared,
-            Self::Suspected(..) | Self::Cleared => {}
-            Self::NoTimeYet => {
-                let suspect =
-                    LOOKALIKES.into_iter().find(|(range, _)| range.contains(&time) && text.parse::<f64>().is_ok());
-                *self = suspect.map_or(Self::Cleared, |(range, advice)| {
-                    let problem = format!("`{}`, like all the times, may be {advice}", excerpt(text));
-                    Self::Suspected(range, FileError::Unreadable { file: file.to_owned(), line, problem })
-                });
-            }
+        // A spreadsheet writes 0 for a date that it lacks.
+        if time == 0 || !text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-')) {
+            return;
         }
+        let Some(advice) = advice_on(time).filter(|_| text.parse::<f64>().is_ok()) else {
+            self.strays += 1;
+            return;
+        };
+        self.suspects += 1;
+        self.first.get_or_insert_with(|| {
+            let problem = format!("`{}` may be {advice}", excerpt(text));
+            FileError::Unreadable { file: file.to_owned(), line, problem }
+        });
     }
 
     pub fn finish(self) -> Result<(), FileError> {
-        if let Self::Suspected(_, error) = self { Err(error) } else { Ok(()) }
+        self.first.filter(|_| self.suspects > SUSPECTS_PER_STRAY * self.strays).map_or(Ok(()), Err)
     }
+}
+
+/// What to do if a date from 1970 to 2099 lands at this time.
+fn advice_on(time: Nanos) -> Option<&'static str> {
+    // These land in the 2030s, where true times will one day be.
+    let is_hour =
+        |digits: i64| matches!((digits / 10_000 % 100, digits / 100 % 100, digits % 100), (1..=12, 1..=31, 0..=23));
+    Some(match time / SECOND {
+        25_569..73_051 => {
+            "a spreadsheet's day number or seconds since 1970; format the column as a date, or set `time_format` to \"unix\""
+        }
+        19_700_101..20_991_232 => "a date or seconds since 1970; set `time_format` to \"%Y%m%d\" or \"unix\"",
+        digits @ 1_970_010_100..2_099_123_124 if is_hour(digits) => {
+            "a date or seconds since 1970; set `time_format` to \"%Y%m%d%H\" or \"unix\""
+        }
+        _ if (197_001_010_000..209_912_312_360).contains(&(time / MILLISECOND)) => {
+            "a date or milliseconds since 1970; set `time_format` to \"%Y%m%d%H%M\" or \"unix_ms\""
+        }
+        _ => return None,
+    })
 }

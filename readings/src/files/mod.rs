@@ -29,7 +29,7 @@ const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
 /// Files to be read as one input. Rows with equal times keep their order, by file and then by line.
 ///
 /// `progress` is called with the bytes read so far and their total, which is unknown for a pipe. It starts again from
-/// zero if the input has to be reread once the order of day and month is known.
+/// zero if the input has to be reread once the order of day and month, or a decimal mark, is known.
 pub struct Files<'a> {
     source: &'a Source,
     paths: Vec<PathBuf>,

@@ -13,21 +13,34 @@ enum Mark {
 pub(crate) struct Evidence {
     point: bool,
     comma: bool,
+    /// As in `1.234.567`. That may also be a version, so it speaks only for its own column.
+    grouping_points: bool,
 }
 
 impl Evidence {
     pub fn note(&mut self, cell: &str) {
         match (is_number(cell, Mark::Point), is_number(cell, Mark::Comma)) {
             (true, false) => self.point = true,
-            (false, true) => self.comma |= cell.contains(','),
+            (false, true) if cell.contains(',') => self.comma = true,
+            (false, true) => self.grouping_points = true,
             _ => {}
         }
+    }
+
+    pub fn is_empty(self) -> bool {
+        !self.point && !self.comma && !self.grouping_points
+    }
+
+    pub fn of_file(columns: &[Evidence]) -> Evidence {
+        let (point, comma) = (columns.iter().any(|it| it.point), columns.iter().any(|it| it.comma));
+        Evidence { point, comma, grouping_points: false }
     }
 
     fn mark(self) -> Option<Mark> {
         match (self.point, self.comma) {
             (true, false) => Some(Mark::Point),
             (false, true) => Some(Mark::Comma),
+            (false, false) if self.grouping_points => Some(Mark::Comma),
             _ => None,
         }
     }
@@ -97,6 +110,14 @@ pub(super) fn has_unusual_bytes(text: &str, delimiter: Option<u8>) -> bool {
     text.bytes().fold(false, |found, byte| {
         found | ((byte != delimiter) & ((byte == b',') | (byte == b'\'') | (byte == b' ') | !byte.is_ascii()))
     })
+}
+
+/// Whether the cell is like `1,234` or `1.234`.
+#[inline]
+pub(super) fn is_ambiguous(cell: &str) -> bool {
+    matches!(cell.as_bytes(), [.., b'.' | b',', _, _, _])
+        && is_number(cell, Mark::Point)
+        && is_number(cell, Mark::Comma)
 }
 
 fn is_number(text: &str, mark: Mark) -> bool {

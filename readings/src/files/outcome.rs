@@ -52,6 +52,10 @@ pub struct Summary {
     pub non_numbers: Vec<NonNumbers>,
     /// Lines above a header that were not empty.
     pub title_lines: u64,
+    /// JSON records with nothing under `rows`.
+    pub lines_without_rows: u64,
+    /// For each field in use that some files have and others lack: the first that lacks it, and how many do.
+    pub lacking: BTreeMap<String, (String, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,6 +79,13 @@ impl Summary {
         let mut lines = Vec::new();
         if self.title_lines > 0 {
             lines.push(format!("skipped {} above the header", counted(self.title_lines, "line")));
+        }
+        if self.lines_without_rows > 0 {
+            let skipped = counted(self.lines_without_rows, "line");
+            lines.push(format!("skipped {skipped} with nothing under `rows`; in a file, a delete removes no node"));
+        }
+        for (field, (first, count)) in &self.lacking {
+            lines.push(format!("no row has `{field}` in {}; the first is {first}", counted(*count, "file")));
         }
         for (&reason, &count) in &self.rejected_by_reason {
             lines.push(format!("rejected {count} of {} ({reason})", counted(self.rows(), "row")));

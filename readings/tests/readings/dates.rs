@@ -43,6 +43,7 @@ fn ambiguous_dates_are_an_error_whose_advice_works() {
         ("1/2/2024 3:04 PM", "%m/%d/%Y %I:%M %p", "2024-01-02T15:04:00Z a"),
         ("24-03-15", "%y-%m-%d", "2024-03-15T00:00:00Z a"),
         ("20240315", "%Y%m%d", "2024-03-15T00:00:00Z a"),
+        ("2024031510", "%Y%m%d%H", "2024-03-15T10:00:00Z a"),
         ("202403151030", "%Y%m%d%H%M", "2024-03-15T10:30:00Z a"),
         ("45366.5", "unix", "1970-01-01T12:36:06.5Z a"),
     ] {
@@ -56,6 +57,14 @@ fn ambiguous_dates_are_an_error_whose_advice_works() {
 fn small_epoch_times_are_not_taken_for_dates() {
     check(&["45360", "60"], &["1970-01-01T00:01", "1970-01-01T12:36"]);
     check(&["1970-01-01 12:36"], &["1970-01-01T12:36"]);
+    check(&["2024031540", "2024031600"], &["2034-02-20T06:59", "2034-02-20T07:00"]);
+}
+
+#[test]
+fn a_stray_time_does_not_hide_dates_that_are_written_as_numbers() {
+    for times in [&["0", "45366.5"][..], &["2024-03-15 10:00", "45366.5"], &[&["7"][..], &["45366.5"; 11]].concat()] {
+        assert_fails(load(&source(), "", file(times)), &["line 3", "day number"]);
+    }
 }
 
 #[test]

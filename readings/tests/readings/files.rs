@@ -98,6 +98,7 @@ fn a_lone_comma_or_point_is_read_as_the_rest_of_the_file_shows() {
         ("\t", &["1,234", "0,125"], "1.234 0.125"),
         ("\t", &["1,234", "1.234", "2.5"], "1234 1.234 2.5"),
         (",", &["\"1,234\"", "\"1,234,567.5\""], "1234 1234567.5"),
+        (";", &["1.250", "950", "1.234.567"], "1250 950 1234567"),
         ("\t", &["1,234"], "-"),
         (";", &["2,5", "192.168.100.200", "1,2,3"], "2.5 - -"),
     ] {
@@ -171,4 +172,29 @@ fn progress_rises_to_the_size_of_the_files() {
     let total = (long.len() + packed.len()) as u64;
     assert!(calls.is_sorted() && calls[0].0 < total / 2, "{calls:?}");
     assert_eq!(calls.last(), Some(&(total, Some(total))));
+}
+
+#[test]
+fn a_decimal_mark_counts_wherever_its_row_is() {
+    let filler = "5;a;0\n".repeat(1_500);
+    for (doubtful, telling, expected) in [("1.234", "2,5", "1234"), ("1,234", "2.5", "1234"), ("1.234", "2.5", "1.234")]
+    {
+        let (doubtful, telling) = (format!("0;a;{doubtful}\n"), format!("1;a;{telling}\n"));
+        for rows in [[&doubtful, &telling, &filler], [&doubtful, &filler, &telling], [&filler, &telling, &doubtful]] {
+            let text = rows.iter().fold("time;node;x\n".to_owned(), |text, rows| text + rows);
+            let other = br#"{"time": 9, "node": "b", "x": 1}"#;
+            let (readings, _) = load_all(&source(), "#x", &[("a", other), ("b", text.as_bytes())]).unwrap();
+            assert_eq!((readings[0].rsplit(' ').next().unwrap(), readings.len()), (expected, 1_503));
+        }
+    }
+}
+
+#[test]
+fn a_delete_and_a_file_that_lacks_a_field_are_told_of() {
+    let changes = "{\"after\": {\"time\": 1, \"node\": \"a\", \"x\": 2}}\n{\"after\": null}\n";
+    let files = [("changes", changes.as_bytes()), ("renamed.csv", b"time,node,y\n2,b,3\n")];
+    let (_, summary) = load_all(&Source { rows: Some("after".into()), ..source() }, "#x", &files).unwrap();
+    let [delete, lack] = &summary.warnings()[..] else { panic!("{summary:?}") };
+    assert!(delete.starts_with("skipped 1 line with nothing under `rows`"), "{delete}");
+    assert!(lack.starts_with("no row has `x` in 1 file") && lack.ends_with("renamed.csv"), "{lack}");
 }
