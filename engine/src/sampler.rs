@@ -44,7 +44,7 @@ impl Sampler {
         if self.filter.as_ref().is_some_and(|filter| !filter.holds(reading)) {
             return Err(Omission::None);
         }
-        let why = |x: &BoundExpr| if x.is_undefined(reading) { Omission::Undefined } else { Omission::None };
+        let why = |x: &BoundExpr| if x.has_fields(reading) { Omission::Undefined } else { Omission::None };
         let mut sample = Sample { values: [0.0; 2], weight: 1.0 };
         for (value, argument) in sample.values.iter_mut().zip(&self.arguments) {
             let found = if self.as_text {

@@ -99,6 +99,8 @@ fn check_refuses_a_module_that_cannot_be_used() {
     for (module, words) in [
         (module("(import \"env\" \"now\" (func))", 1, ECHO), "it imports `env.now`"),
         (module("(memory 65536)", 1, ECHO), "more than its 4 MiB of memory"),
+        (module("(memory 1) (memory 1)", 1, ECHO), "more than one memory"),
+        (module("(table 1 funcref) (elem (i32.const 5) 0)", 1, ECHO), "past the end of its table"),
         (module("(func $spin (loop (br 0))) (start $spin)", 1, ECHO), "on being loaded, it ran out of fuel"),
         (module(&large, 1, ECHO), "limited to 256 KiB"),
         (module("", 2, ECHO), "`f` takes 2 arguments, but has 1"),
@@ -125,6 +127,21 @@ fn a_call_that_fails_is_reported_and_disturbs_no_other_monitor() {
         // Once from the check of the file, and once from the run.
         assert_eq!(run.errors.matches(words).count(), 2, "{}", run.errors);
         assert_eq!((minutes(&run.events(), "own"), &minutes(&run.events(), "plain")), (vec![], &expected));
+    }
+}
+
+#[test]
+fn failures_stop_calls_only_if_they_break_a_budget_and_only_in_their_own_monitor() {
+    let slow_root = "(local $i i32) (loop (br_if 0 (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) \
+        (i32.const 5000)))) (f64.sqrt (local.get $x))";
+    let spins_below_zero = "(loop (br_if 0 (f64.lt (local.get $x) (f64.const 0)))) (local.get $x)";
+    let monitors = monitor("failing", "mean(f(east)) > 8", "1m") + &monitor("sound", "mean(f(north)) > 8", "1m");
+    let text = format!("{SOURCE}{}{monitors}", function_table("f", None));
+    for (body, calls, are_stopped) in [(slow_root, 2_500, false), (spins_below_zero, 110, true)] {
+        let file = parse(&text, module("", 1, body).as_bytes());
+        let [failing, sound] = [0, 1].map(|index| &file.monitors[index].functions[0]);
+        assert!((0..calls).all(|_| failing.call(&[-1.0]).is_nan()));
+        assert_eq!((failing.call(&[1.0]).is_nan(), sound.call(&[1.0]), sound.trouble()), (are_stopped, 1.0, None));
     }
 }
 

@@ -32,9 +32,9 @@ impl Function {
                     }
                     (has_value, previous) = (true, Some(here));
                 }
-                Err(Fault { what, fuel_used }) => {
+                Err(Fault { what, fuel_wasted }) => {
                     let described = format!("`{}` {what}", self.spelt_call(&arguments));
-                    if fuel_used == FUEL_MAX {
+                    if fuel_wasted == FUEL_MAX {
                         return Some((false, described));
                     }
                     failure.get_or_insert(described);

@@ -32,8 +32,8 @@ impl Health {
         !is_over
     }
 
-    pub fn note(&self, fuel_used: u64, describe: impl FnOnce() -> String) {
-        self.debt.fetch_add(fuel_used, Relaxed);
+    pub fn note(&self, fuel_wasted: u64, describe: impl FnOnce() -> String) {
+        self.debt.fetch_add(fuel_wasted, Relaxed);
         self.failed.fetch_add(1, Relaxed);
         self.first_failure.get_or_init(describe);
     }

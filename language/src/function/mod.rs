@@ -41,7 +41,8 @@ enum Body {
 pub(crate) struct Fault {
     /// It follows the function's name.
     pub what: String,
-    pub fuel_used: u64,
+    /// What it took to break a budget. Any other failure has cost no more than a value would have.
+    pub fuel_wasted: u64,
 }
 
 impl Function {
@@ -57,13 +58,18 @@ impl Function {
         Function { name: name.into(), arity, lipschitz: None, region: None, body, health: Arc::default() }
     }
 
+    /// A copy whose failures are counted apart, and do not stop this one's calls.
+    pub(crate) fn apart(&self) -> Function {
+        Function { health: Arc::default(), ..self.clone() }
+    }
+
     /// NaN stands for "undefined", in the arguments and in the result.
     pub fn call(&self, arguments: &[f64]) -> f64 {
         if arguments.iter().any(|argument| argument.is_nan()) || !self.health.admit() {
             return f64::NAN;
         }
         self.try_call(arguments).unwrap_or_else(|fault| {
-            self.health.note(fault.fuel_used, || format!("`{}` {}", self.spelt_call(arguments), fault.what));
+            self.health.note(fault.fuel_wasted, || format!("`{}` {}", self.spelt_call(arguments), fault.what));
             f64::NAN
         })
     }
@@ -83,11 +89,11 @@ impl Function {
     }
 
     fn try_call(&self, arguments: &[f64]) -> Result<f64, Fault> {
-        let (value, fuel_used) = match &self.body {
+        let value = match &self.body {
             Body::Module(module) => module.call(arguments)?,
-            Body::Closure(closure) => (closure(arguments), 0),
+            Body::Closure(closure) => closure(arguments),
         };
-        if value.is_finite() { Ok(value) } else { Err(Fault { what: format!("gave {value}"), fuel_used }) }
+        if value.is_finite() { Ok(value) } else { Err(Fault { what: format!("gave {value}"), fuel_wasted: 0 }) }
     }
 
     fn spelt_call(&self, arguments: &[f64]) -> String {

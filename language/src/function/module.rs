@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use wasmi::errors::{ErrorKind, InstantiationError};
 use wasmi::{
     CompilationMode, Config, Engine, ExternType, Func, Instance, Store, StoreLimits, StoreLimitsBuilder, TrapCode, Val,
     ValType,
@@ -54,8 +55,7 @@ impl Module {
         format!("a module is limited to {} KiB; build it optimised for size", MODULE_BYTES_MAX >> 10)
     }
 
-    /// The value, and the fuel that it took.
-    pub fn call(&self, arguments: &[f64]) -> Result<(f64, u64), Fault> {
+    pub fn call(&self, arguments: &[f64]) -> Result<f64, Fault> {
         let idle = || self.idle.as_ref().map(|idle| idle.lock().unwrap_or_else(PoisonError::into_inner));
         let mut running = idle().and_then(|mut idle| idle.pop()).map_or_else(|| self.start(), Ok)?;
         let arguments: Vec<Val> = arguments.iter().map(|&argument| argument.into()).collect();
@@ -65,7 +65,7 @@ impl Module {
         let fuel_used = fuel_used(&running.store);
         idle().into_iter().zip([running]).for_each(|(mut idle, running)| idle.push(running));
         outcome.map_err(|error| fault(&error, fuel_used))?;
-        Ok((results[0].f64().map_or(f64::NAN, f64::from), fuel_used))
+        Ok(results[0].f64().map_or(f64::NAN, f64::from))
     }
 
     fn start(&self) -> Result<Running, Fault> {
@@ -130,14 +130,25 @@ fn fuel_used(store: &Store<StoreLimits>) -> u64 {
 }
 
 fn fault(error: &wasmi::Error, fuel_used: u64) -> Fault {
-    let too_much_memory = || format!("asked for more than its {} MiB of memory", MODULE_MEMORY_MAX >> 20);
-    let (what, fuel_used) = match error.as_trap_code() {
-        Some(TrapCode::OutOfFuel) => (format!("ran out of fuel, which lasts about {FUEL_MAX} instructions"), FUEL_MAX),
-        Some(TrapCode::GrowthOperationLimited) => (too_much_memory(), fuel_used),
-        Some(trap) => (format!("trapped: {trap}"), fuel_used),
-        None => (format!("{}, or for too large a table: {}", too_much_memory(), one_line(error)), fuel_used),
+    use InstantiationError::*;
+    let too_large = || {
+        let memory = MODULE_MEMORY_MAX >> 20;
+        (format!("asked for more than its {memory} MiB of memory, or {TABLE_ELEMENTS_MAX} table elements"), fuel_used)
     };
-    Fault { what, fuel_used }
+    let (what, fuel_wasted) = match (error.as_trap_code(), error.kind()) {
+        (Some(TrapCode::OutOfFuel), _) => {
+            (format!("ran out of fuel, which lasts about {FUEL_MAX} instructions"), FUEL_MAX)
+        }
+        (Some(TrapCode::GrowthOperationLimited), _) => too_large(),
+        (Some(trap), _) => (format!("trapped: {trap}"), 0),
+        (_, ErrorKind::Instantiation(FailedToInstantiateMemory(_) | FailedToInstantiateTable(_))) => too_large(),
+        (_, ErrorKind::Instantiation(TooManyMemories | TooManyTables)) => {
+            ("asked for more than one memory or table".into(), 0)
+        }
+        (_, ErrorKind::Instantiation(ElementSegmentDoesNotFit { .. })) => ("wrote past the end of its table".into(), 0),
+        _ => (format!("failed: {}", one_line(error)), 0),
+    };
+    Fault { what, fuel_wasted }
 }
 
 /// The text format's errors go on to quote the source, after a line that gives the place.

@@ -213,8 +213,8 @@ fn users_function<S: Scope>(scope: &mut S, function: Function, call: &Call, span
             .report()
             .fail(Diagnostic::error(span, format!("`{name}` takes {takes}, but has {}", arguments.len())));
     }
-    scope.report().called.insert(name.clone(), function.clone());
-    scope.step(Step::Call(function, arguments), span)
+    let own = scope.report().called.entry(name.clone()).or_insert_with(|| function.apart()).clone();
+    scope.step(Step::Call(own, arguments), span)
 }
 
 fn of_two_vectors<S: Scope>(

@@ -109,9 +109,9 @@ impl BoundExpr {
         has_all(&self.required, reading).then(|| self.root.evaluate(reading)).filter(|value| !value.is_nan())
     }
 
-    /// Whether the reading has every field that the expression uses, and it has no value all the same, as in `1 / 0`.
-    pub fn is_undefined(&self, reading: &Reading) -> bool {
-        has_all(&self.used, reading) && self.root.evaluate(reading).is_nan()
+    /// Whether the reading has every field that the expression uses. It may have no value even so, as in `1 / 0`.
+    pub fn has_fields(&self, reading: &Reading) -> bool {
+        has_all(&self.used, reading)
     }
 
     /// Whether a condition is true, in three-valued logic.
