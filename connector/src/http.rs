@@ -4,9 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fmt, fs};
 
-use ureq::Agent;
-use ureq::http::Uri;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
+use ureq::http::header::AUTHORIZATION;
+use ureq::http::{HeaderValue, Request, Response, Uri};
+use ureq::middleware::MiddlewareNext;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider, parse_pem};
+use ureq::{Agent, Body, SendBody};
 
 use crate::{Error, Result};
 
@@ -18,12 +22,26 @@ pub fn agent(ca_file: Option<&Path>) -> Result<Agent> {
     let roots = ca_file.map_or(Ok(RootCerts::PlatformVerifier), read_certificates)?;
     let config = Agent::config_builder()
         .tls_config(TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots).build())
+        .middleware(with_url_credentials)
         .http_status_as_error(false)
         .max_redirects(0)
         .max_redirects_will_error(false)
         .timeout_global(Some(CALL_TIMEOUT))
         .user_agent(concat!("isoline/", env!("CARGO_PKG_VERSION")));
     Ok(config.build().into())
+}
+
+/// The client would send them still percent-encoded.
+fn with_url_credentials(mut request: Request<SendBody>, next: MiddlewareNext) -> Result<Response<Body>, ureq::Error> {
+    if let Some((given, _)) = request.uri().authority().and_then(|authority| authority.as_str().rsplit_once('@')) {
+        let (user, password) = given.split_once(':').unwrap_or((given, ""));
+        let decoded = [user, password].map(|part| Vec::from_iter(percent_decode_str(part))).join(&b':');
+        let value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(decoded)));
+        let mut value = value.expect("Base64 is ASCII");
+        value.set_sensitive(true);
+        request.headers_mut().entry(AUTHORIZATION).or_insert(value);
+    }
+    next.handle(request)
 }
 
 fn read_certificates(path: &Path) -> Result<RootCerts> {

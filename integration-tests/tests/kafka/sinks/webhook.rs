@@ -51,7 +51,7 @@ fn events_arrive_in_order_and_only_a_refused_one_is_parked() {
 
     let mut command = events.sink("webhook");
     command.args(["--from-beginning", "--name=pager", "--only=hot,hot-deploy"]).envs([
-        ("ISOLINE_SINK_URL", format!("http://me:hunter2@127.0.0.1:{}/hunter2?key=hunter2", server.port()).as_str()),
+        ("ISOLINE_SINK_URL", format!("http://%6De:hunter%32@127.0.0.1:{}/hunter2?key=hunter2", server.port()).as_str()),
         ("ISOLINE_SINK_HEADER_X_API_KEY", "hunter2\n"),
         ("ISOLINE_LOG", "trace"),
     ]);
