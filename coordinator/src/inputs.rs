@@ -33,7 +33,7 @@ pub struct Inputs {
     held: VecDeque<OwnedMessage>,
     horizon: Option<Horizon>,
     /// Every partition's coordinator reads all inputs, and one of them counts them and sets the bad ones aside.
-    keeps_account: bool,
+    pub keeps_account: bool,
     pub counts: InputCounts,
     stored_counts: InputCounts,
     rejected_topic: String,

@@ -25,13 +25,15 @@ pub static ACTIVITY: Metrics<bool> = Metrics::new(&[Metric::gauge(
 #[derive(Default)]
 pub struct Tally {
     status: Status,
+    /// Only one partition's coordinator does, and the others' zeros would hide its counts.
+    counts_inputs: bool,
     /// By monitor, and then by cause and outcome.
     syncs: BTreeMap<String, BTreeMap<[&'static str; 2], u64>>,
 }
 
 impl Tally {
-    pub fn post() -> Notice<Tally> {
-        TERM.post(Tally::default())
+    pub fn post(counts_inputs: bool) -> Notice<Tally> {
+        TERM.post(Tally { counts_inputs, ..Tally::default() })
     }
 
     pub fn set_status(&mut self, status: &Status) {
@@ -116,7 +118,7 @@ static TERM: Metrics<Tally> = Metrics::new(&[
         it.each_pattern(observe, |pattern| pattern.queued + pattern.buffered + pattern.timers)
     }),
     Metric::counter("isoline.inputs", "Records of the inputs topic", |it, observe| {
-        let inputs = it.status.inputs;
+        let Some(inputs) = it.counts_inputs.then_some(it.status.inputs) else { return };
         for (outcome, count) in [("taken", inputs.events), ("rejected", inputs.rejected), ("missed", inputs.missed)] {
             observe(count as f64, &[label("outcome", outcome)]);
         }

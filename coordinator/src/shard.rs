@@ -126,7 +126,7 @@ impl Term {
         let mut read_as_of: Option<Instant> = None;
         let mut next_status = Instant::now();
         let mut disproved = BTreeMap::new();
-        let tally = Tally::post();
+        let tally = Tally::post(self.inputs.keeps_account);
         while !stop.is_set() {
             if self.definitions.refresh()? {
                 self.pass_on_definitions();

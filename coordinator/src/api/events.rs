@@ -58,7 +58,7 @@ pub struct Events {
 )]
 pub async fn send_input(State(view): State<Arc<View>>, query: Parameters<Nothing>, body: Body) -> Answer<Sent> {
     let (_, body) = (query?, body?);
-    blocking(move || Ok(admin::send(&view.cluster, &body)?)).await
+    blocking(move || admin::send(&view.cluster, &body).map_err(|error| Refusal::from(error).at_json_fault(&body))).await
 }
 
 /// The latest events.

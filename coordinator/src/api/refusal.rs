@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use isoline_connector::server::BODY_BYTES_MAX;
 use isoline_language::{Diagnostic, Diagnostics};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -47,6 +48,16 @@ pub struct Problem {
 impl Refusal {
     pub fn new(status: StatusCode, message: impl ToString) -> Refusal {
         Refusal { status, errors: vec![Problem { message: message.to_string(), ..Problem::default() }] }
+    }
+
+    /// Points to where `body` stops being JSON, if it does.
+    pub fn at_json_fault(mut self, body: &[u8]) -> Refusal {
+        let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+        let Err(error) = serde_json::from_slice::<IgnoredAny>(body) else { return self };
+        let line = body.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let column = String::from_utf8_lossy(&line[..error.column().min(line.len())]).chars().count().max(1);
+        self.errors.iter_mut().for_each(|problem| (problem.line, problem.column) = (Some(error.line()), Some(column)));
+        self
     }
 }
 

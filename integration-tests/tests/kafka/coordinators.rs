@@ -257,6 +257,11 @@ fn a_pattern_joins_and_outlives_an_input_elsewhere_and_any_coordinator_tells_of_
             [r#""monitor":"watch""#, r#""pattern":"ended""#].iter().all(|name| events.to_string().contains(name))
         });
     }
+    wait_for("one coordinator to count the inputs", || {
+        let texts = all.iter_mut().map(|it| it.get("/metrics", None)).collect::<Result<String, _>>()?;
+        let taken = texts.lines().filter_map(|line| line.strip_prefix("isoline_inputs_total{outcome=\"taken\"} "));
+        taken.eq(["1"]).then_some(()).ok_or(texts.clone())
+    });
 
     // The monitor is a day behind, so this would wait for ever if its last mark stood.
     system.run("delete", ["watch"]);

@@ -55,6 +55,8 @@ fn a_wrong_request_is_told_where_it_is_wrong() {
         api.call(route, &[], FILE.replace("'t'", &avro)).refuses(400, "on disk");
         api.call(route, &[], vec![b'#'; BODY_BYTES_MAX]).refuses(400, "a monitor file is limited");
     }
+    let error = api.call("POST inputs", &[], "{\n\"é\": x}").refuses(400, "nothing was sent");
+    assert_eq!([&error["line"], &error["column"]], [2, 6]);
     for route in ["POST validate", "POST apply", "POST inputs"] {
         api.call(route, &[], vec![b'#'; BODY_BYTES_MAX + 1]).refuses(413, "2 MiB");
     }
