@@ -40,10 +40,13 @@ pub(super) fn read(table: &mut Table<'_>, lateness: Option<Nanos>) -> Checked<Pa
         labels: labels?,
         definition: String::new(),
     };
-    let mut has_timer = false;
-    pattern.when.visit(&mut |part| has_timer |= matches!(part, Composite::Join(_, Operator::ThenNot, _)));
-    if has_timer && pattern.within.is_none() {
+    if has_timer(&pattern.when) && pattern.within.is_none() {
         return table.fail("when", "`then not` needs `within`", "say how long to wait, as in `within = \"10m\"`");
+    }
+    if has_part(&pattern.when, |part| matches!(part, Composite::Join(_, Operator::Then, right) if has_timer(right))) {
+        let message = "a `then not` uses up all of `within`, so nothing from before its wait can lead to it";
+        let help = "write `x then a then not b` without parentheses, or make the wait a pattern of its own";
+        table.report.warnings.push(Diagnostic::warning(&table.span_of("when"), message).help(help));
     }
     pattern.definition = definition::write_pattern(&pattern);
     if pattern.definition.len() > DEFINITION_BYTES_MAX {
@@ -51,6 +54,16 @@ pub(super) fn read(table: &mut Table<'_>, lateness: Option<Nanos>) -> Checked<Pa
         return table.report.fail(table.error("name", message));
     }
     Ok(pattern)
+}
+
+fn has_timer(composite: &Composite) -> bool {
+    has_part(composite, |part| matches!(part, Composite::Join(_, Operator::ThenNot, _)))
+}
+
+fn has_part(composite: &Composite, is_it: impl Fn(&Composite) -> bool) -> bool {
+    let mut has = false;
+    composite.visit(&mut |part| has |= is_it(part));
+    has
 }
 
 fn when(table: &mut Table<'_>) -> Checked<Composite> {

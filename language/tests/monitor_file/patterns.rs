@@ -95,6 +95,13 @@ fn a_name_that_is_nearly_known_gets_a_warning() {
 }
 
 #[test]
+fn a_wait_that_outlasts_what_leads_to_it_gets_a_warning() {
+    for (when, count) in [("x then (a then not b)", 1), ("x then a then not b", 0), ("(a then not b) then x", 0)] {
+        assert_eq!(MonitorFile::parse(&timed(when)).unwrap().warnings.len(), count, "{when}");
+    }
+}
+
+#[test]
 fn the_longest_pattern_survives_being_stored() {
     let longest = pattern(&timed(&["a"; 100].join(" then ")));
     assert_eq!(Pattern::from_definition(&longest.definition).unwrap(), longest);
