@@ -77,6 +77,7 @@ mod tests {
                 history,
                 partial_until,
                 partitions: BTreeMap::new(),
+                lost: Vec::new(),
                 disproof: None,
                 stalled: false,
                 stalls: 0,

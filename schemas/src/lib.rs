@@ -31,7 +31,7 @@ pub use relay::{Relay, Relays};
 pub use retirement::Retirement;
 pub use snapshot::{
     SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedKey, SavedLayer, SavedMonitor, SavedReading, SavedSeries,
-    SavedTimer, SavedTimers, SavedWindow, Snapshot,
+    SavedTimer, SavedTimers, SavedTombstone, SavedWindow, Snapshot,
 };
 pub use state::{GroupState, MonitorState, StateKey, Stored};
 pub use status::{InputCounts, MonitorStatus, PatternStatus, Point, SiteStatus, Status};

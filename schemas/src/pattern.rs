@@ -1,5 +1,6 @@
 //! What a pattern has half matched.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -82,6 +83,8 @@ pub struct PatternState {
     /// The time of the last occurrence, and how many there were at that time.
     pub last: Option<i64>,
     pub at_last: i64,
+    /// For each outside name after a `while`, the time of its latest resolving in any group.
+    pub resolved: BTreeMap<String, i64>,
     pub occurrences: i64,
     pub late: i64,
     pub over_cap: i64,
@@ -108,9 +111,11 @@ pub struct Queued {
 }
 
 /// A group that is firing, of a monitor that follows a `while`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct OpenGate {
     pub monitor: Arc<str>,
     pub group: Option<Arc<str>>,
+    /// The time of the latest outside event that opened it.
+    pub since: Option<i64>,
 }

@@ -17,6 +17,8 @@ pub struct Snapshot {
     pub is_in_gap: bool,
     /// The nodes whose records have a key other than their name.
     pub keys: Vec<SavedKey>,
+    /// Those that are waiting for their tick.
+    pub tombstones: Vec<SavedTombstone>,
     pub monitors: Vec<SavedMonitor>,
     pub windows: Vec<SavedWindow>,
 }
@@ -143,5 +145,12 @@ pub struct SavedKey {
     pub node: i64,
     pub key: i64,
     /// The time of the node's last reading.
+    pub time: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedTombstone {
+    pub node: i64,
     pub time: i64,
 }

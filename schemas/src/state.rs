@@ -36,6 +36,8 @@ pub struct MonitorState {
     pub partial_until: Option<i64>,
     /// How many partitions the topic had, at each location that has announced itself.
     pub partitions: BTreeMap<String, i32>,
+    /// The sites that the monitor is going on without.
+    pub lost: Vec<crate::SiteId>,
     /// Why the `lipschitz` of one of its functions is false. It then streams.
     pub disproof: Option<String>,
     pub stalled: bool,

@@ -227,6 +227,7 @@ mod tests {
             history: None,
             partial_until: None,
             partitions: BTreeMap::new(),
+            lost: Vec::new(),
             disproof: None,
             stalled: false,
             stalls: 0,

@@ -21,6 +21,7 @@ use isoline_schemas::{
 
 pub use self::insight::Synchronisation;
 use self::round::States;
+pub(crate) use self::supervisor::PROGRESS_INTERVAL_MAX;
 use self::supervisor::Supervisor;
 use crate::keyspace::Share;
 use crate::pattern::Patterns;
@@ -121,6 +122,7 @@ impl Coordinator {
                         history,
                         partial_until,
                         partitions: BTreeMap::new(),
+                        lost: Vec::new(),
                         disproof: None,
                         stalled: false,
                         stalls: 0,

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use isoline_language::{MAIN_LOCATION, Nanos, SECOND, Source};
-use isoline_schemas::{Counts, Member, MonitorUpdate, SiteId, SiteUpdate};
+use isoline_language::{MAIN_LOCATION, Monitor, Nanos, SECOND, Source};
+use isoline_schemas::{Counts, Member, MonitorState, MonitorUpdate, SiteId, SiteUpdate};
 
 use crate::time::{BEGINNING, MILLISECOND, Tick};
 
 /// Longer than workers take to notice added partitions.
 const VANISHED_AFTER: Nanos = 20 * SECOND;
+/// A site that was lost under an earlier coordinator may have come back since, and gets this long to say so.
+const RETURN_WAIT: Nanos = 5 * SECOND;
 
 #[derive(Debug)]
 pub struct Roster {
@@ -16,6 +18,8 @@ pub struct Roster {
     pub sites: BTreeMap<SiteId, Standing>,
     /// Of each location that has announced itself.
     pub partitions: BTreeMap<String, i32>,
+    /// What is left of `RETURN_WAIT`.
+    return_wait: Nanos,
 }
 
 #[derive(Debug)]
@@ -74,12 +78,15 @@ impl Default for Standing {
 }
 
 impl Roster {
-    /// `known` has the partitions that were last announced.
-    pub fn new(locations: &[String], known: &BTreeMap<String, i32>) -> Self {
-        let mut roster = Self { sites: BTreeMap::new(), partitions: BTreeMap::new() };
-        for location in locations {
+    pub fn new(monitor: &Monitor, stored: &MonitorState) -> Self {
+        let mut roster = Self { sites: BTreeMap::new(), partitions: BTreeMap::new(), return_wait: 0 };
+        for location in &monitor.locations {
             roster.sites.entry(SiteId { location: location.clone(), partition: 0 }).or_default();
-            known.get(location).inspect(|&&partitions| roster.expect(location, partitions));
+            stored.partitions.get(location).inspect(|&&partitions| roster.expect(location, partitions));
+        }
+        for id in &stored.lost {
+            let Some(site) = roster.sites.get_mut(id) else { continue };
+            (site.is_lost, site.silent_for, roster.return_wait) = (true, monitor.source.lost_after, RETURN_WAIT);
         }
         roster
     }
@@ -166,6 +173,7 @@ impl Roster {
 
     /// Lets time pass, and marks sites as lost or as back.
     pub fn age(&mut self, elapsed: Nanos, source: &Source, settled: Tick) {
+        self.return_wait = (self.return_wait - elapsed).max(0);
         let slowest = self.present().map(|(_, site)| site.closed).min();
         for site in self.sites.values_mut() {
             site.silent_for += elapsed;
@@ -185,6 +193,12 @@ impl Roster {
         self.sites.values().any(|site| site.is_lost)
     }
 
+    /// The sites to go on without. If all are lost there are none, and a successor waits for them all.
+    pub fn lost(&self) -> impl Iterator<Item = &SiteId> {
+        let goes_on = self.present().next().is_some();
+        self.sites.iter().filter(move |(_, site)| goes_on && site.is_lost).map(|(id, _)| id)
+    }
+
     /// The sites that are not lost.
     pub fn present(&self) -> impl Iterator<Item = (&SiteId, &Standing)> {
         self.sites.iter().filter(|(_, site)| !site.is_lost)
@@ -192,6 +206,9 @@ impl Roster {
 
     /// `None` until every site has been heard from or is lost.
     pub fn members(&self) -> Option<Vec<Member>> {
+        if self.return_wait > 0 && self.has_lost() {
+            return None;
+        }
         let members = self.present().map(|(id, site)| Some(Member { site: id.clone(), run: site.run? }));
         members.collect::<Option<Vec<_>>>().filter(|members| !members.is_empty())
     }

@@ -1,6 +1,5 @@
 //! One monitor at the coordinator: opens its rounds, and turns what settles into events and stored state.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use isoline_language::{Function, Monitor, Nanos, Rule, SECOND};
@@ -22,8 +21,11 @@ use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_at_or_before};
 const STALL_EVENT_AFTER: Nanos = 30 * SECOND;
 /// `status` shows a hold-up sooner.
 const STALL_SHOWN_AFTER: Nanos = 5 * SECOND;
-/// Sites hear the fleet's time, and can notice a missed directive, this often.
-const PROGRESS_INTERVAL: Nanos = SECOND;
+/// Sites hear the fleet's time, and can notice a missed directive, after their heartbeats and within these intervals.
+const PROGRESS_INTERVAL_MIN: Nanos = SECOND;
+pub const PROGRESS_INTERVAL_MAX: Nanos = 3 * SECOND;
+/// After one heartbeat the others get this long to come. They may settle a tick, and one word then does for both.
+const HEARTBEAT_SPREAD: Nanos = SECOND / 4;
 /// A settled tick that brought no event is stored this often. Sites remember it too, so nothing depends on that.
 const STORE_INTERVAL: Nanos = 10 * SECOND;
 
@@ -40,6 +42,7 @@ pub struct Supervisor {
     must_store: bool,
     stored_at: Nanos,
     progress_at: Nanos,
+    progress_due: Nanos,
     reading: Option<Reading>,
     tally: MonitorStatus,
     /// Present only if someone is watching.
@@ -48,7 +51,7 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(stored: MonitorState, monitor: Arc<Monitor>, states: States) -> Self {
-        let roster = Roster::new(&monitor.locations, &stored.partitions);
+        let roster = Roster::new(&monitor, &stored);
         let mut plan = Plan::new(monitor);
         plan.must_stream = stored.disproof.is_some();
         Self {
@@ -62,6 +65,7 @@ impl Supervisor {
             must_store: true,
             stored_at: BEGINNING,
             progress_at: BEGINNING,
+            progress_due: BEGINNING,
             reading: None,
             tally: MonitorStatus::default(),
             points: None,
@@ -78,16 +82,10 @@ impl Supervisor {
         for (group, state) in self.states.clone() {
             self.store_group(&group, GroupState { firing: state.firing, ..GroupState::default() }, step);
         }
-        let partitions = if self.plan.monitor.source.topic == monitor.source.topic {
-            self.stored.partitions
-        } else {
-            BTreeMap::new()
-        };
-        Self::new(
-            MonitorState { definition, history: None, disproof: None, partitions, ..self.stored },
-            monitor,
-            self.states,
-        )
+        if self.plan.monitor.source.topic != monitor.source.topic {
+            (self.stored.partitions, self.stored.lost) = Default::default();
+        }
+        Self::new(MonitorState { definition, history: None, disproof: None, ..self.stored }, monitor, self.states)
     }
 
     pub fn delete(mut self, now: Nanos, step: &mut Step) {
@@ -109,6 +107,10 @@ impl Supervisor {
             return;
         }
         self.has_news = true;
+        if from.counts.is_some() {
+            let soonest = (now + HEARTBEAT_SPREAD).max(self.progress_at + PROGRESS_INTERVAL_MIN);
+            self.progress_due = self.progress_due.min(soonest);
+        }
         self.tally.messages += (update.reports.len() + update.signals.len()) as i64;
         let Some(round) = self.round.as_mut().filter(|round| Some(round.id) == update.round) else { return };
         let member = round.members.binary_search_by(|member| member.site.cmp(&from.site));
@@ -122,6 +124,9 @@ impl Supervisor {
     pub fn step(&mut self, now: Nanos, elapsed: Nanos, next_round: &mut wire::Round, step: &mut Step) {
         let before = (self.stored.settled, *next_round);
         self.roster.age(elapsed, &self.plan.monitor.source, self.settled_tick().unwrap_or(BEGINNING));
+        if !self.roster.lost().eq(&self.stored.lost) {
+            (self.stored.lost, self.must_store) = (self.roster.lost().cloned().collect(), true);
+        }
         self.note_gaps();
         if std::mem::take(&mut self.has_news) && !self.needs_round {
             self.advance(now, step);
@@ -137,8 +142,8 @@ impl Supervisor {
             self.stored_at = now;
             step.state.push((self.key(None), Some(Stored { monitor: Some(self.stored.clone()), ..Stored::default() })));
         }
-        if has_settled || self.progress_at + PROGRESS_INTERVAL <= now {
-            self.progress_at = now;
+        if has_settled || self.progress_due <= now {
+            (self.progress_at, self.progress_due) = (now, now + PROGRESS_INTERVAL_MAX);
             step.progress.push(Progress {
                 monitor: self.stored.definition.name.clone(),
                 version: self.stored.definition.version,
@@ -160,7 +165,9 @@ impl Supervisor {
         let is_starting = self.stored.history.is_none() || self.stored.settled.is_none();
         let (state, detail) = match () {
             () if hold_up.is_some() => ("stalled", hold_up.as_deref()),
-            () if is_starting => ("starting", Some("waiting for every partition to have a reading or a clock")),
+            () if is_starting => {
+                ("starting", Some("waiting for the readings' time to pass a first tick at every partition"))
+            }
             () if is_unknown => {
                 ("unknown", (firing_groups > 0).then_some("still firing, as missing data resolves nothing"))
             }

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use isoline_language::{Nanos, SECOND};
+use isoline_language::Nanos;
 use isoline_schemas::{Downlink, Uplink};
 
 use super::{Error, Event, Monitors, message};
@@ -67,7 +67,7 @@ impl Coordinator {
     ///
     /// If messages can be lost, call this about every second. Repeated and overtaken ones do no harm.
     pub fn flush(&mut self) {
-        self.clock += SECOND;
+        self.clock += coordinator::PROGRESS_INTERVAL_MAX;
     }
 
     /// The next message for all the sites. Call it until it gives `None`.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use isoline_language::{Nanos, Pattern, RESOLVED, origin_of};
 use isoline_schemas::{
-    Definition, Event, Input, Match, OpenGate, PatternState, PatternStatus, Position, StateKey, Stored, StoredPattern,
+    Definition, Event, Input, Match, PatternState, PatternStatus, Position, StateKey, Stored, StoredPattern,
 };
 
+use super::gates::Gates;
 use super::groups::{GroupName, Groups};
 use super::queue::Queue;
 use super::tree::{Moment, Tree};
@@ -21,12 +22,10 @@ pub struct Detector {
     pub head: PatternState,
     stored_head: Option<PatternState>,
     operands: BTreeSet<String>,
-    gates: BTreeSet<String>,
+    gates: Gates,
     pub origins: Vec<String>,
     queue: Queue,
     groups: Groups,
-    open_gates: BTreeSet<OpenGate>,
-    changed_gates: BTreeSet<OpenGate>,
     /// Every occurrence up to this time has been found.
     pub settled: Nanos,
     /// The origin that holds `settled` back.
@@ -39,15 +38,15 @@ pub type Found = (Event, Input);
 impl Detector {
     /// `firing` gives the groups of a monitor that are firing now.
     pub fn new(definition: Definition, pattern: Arc<Pattern>, firing: &impl Fn(&str) -> Vec<GroupName>) -> Detector {
-        let head =
-            PatternState { definition, taken: None, last: None, at_last: 0, occurrences: 0, late: 0, over_cap: 0 };
-        let mut detector = Detector { stored_head: None, ..Detector::restore(head, pattern, Vec::new()) };
-        detector.seed_gates(&BTreeSet::new(), firing);
-        detector
+        let (taken, last, resolved) = Default::default();
+        let head = PatternState { definition, taken, last, at_last: 0, resolved, occurrences: 0, late: 0, over_cap: 0 };
+        let mut gates = Gates::default();
+        gates.rename(owned(pattern.gates()), firing);
+        Detector { stored_head: None, gates, ..Detector::restore(head, pattern, Vec::new()) }
     }
 
     pub fn restore(head: PatternState, pattern: Arc<Pattern>, stored: Vec<StoredPattern>) -> Detector {
-        let (mut buffers, mut queued, mut open_gates) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut buffers, mut queued, mut open_gates) = (Vec::new(), Vec::new(), Vec::new());
         for record in stored {
             buffers.extend(record.buffers);
             queued.extend(record.queued);
@@ -57,12 +56,10 @@ impl Detector {
             stored_head: Some(head.clone()),
             head,
             operands: owned(pattern.operands()),
-            gates: owned(pattern.gates()),
+            gates: Gates::new(owned(pattern.gates()), open_gates),
             origins: owned(pattern.origins()),
             queue: Queue::new(queued),
             groups: Groups::new(Tree::new(&pattern), buffers),
-            open_gates,
-            changed_gates: BTreeSet::new(),
             settled: BEGINNING,
             slowest: None,
             pattern,
@@ -86,9 +83,8 @@ impl Detector {
             self.groups.clear();
         }
         self.groups.replace_tree(Tree::new(&pattern));
-        let known = std::mem::replace(&mut self.gates, owned(pattern.gates()));
-        self.changed_gates.extend(self.open_gates.extract_if(.., |gate| !self.gates.contains(&*gate.monitor)));
-        self.seed_gates(&known, firing);
+        self.gates.rename(owned(pattern.gates()), firing);
+        self.head.resolved.retain(|name, _| self.gates.has(name));
         (self.operands, self.origins) = (owned(pattern.operands()), owned(pattern.origins()));
         (self.head.definition, self.pattern, self.slowest) = (definition, pattern, None);
     }
@@ -96,19 +92,19 @@ impl Detector {
     pub fn delete(mut self, state: &mut Vec<(StateKey, Option<Stored>)>) {
         self.groups.clear();
         self.queue.take_through(Nanos::MAX);
-        self.changed_gates.append(&mut self.open_gates);
+        self.gates.rename(BTreeSet::new(), |_| Vec::new());
         self.take_changes(state);
         state.push((self.key(None), None));
     }
 
     pub fn hear(&mut self, input: &Input) {
-        let is_named = self.operands.contains(&*input.event) || self.gates.contains(origin_of(&input.event));
+        let is_named = self.operands.contains(&*input.event) || self.gates.has(origin_of(&input.event));
         if input.end.time > self.expiry() || !is_named {
             return;
         }
         if self.head.taken.as_ref().is_some_and(|taken| input.end < *taken) {
             self.head.late += i64::from(!input.is_restated);
-            self.set_gate(input);
+            self.gates.hear(input, &mut self.head.resolved);
         } else if self.queue.len() >= QUEUED_MAX {
             self.head.over_cap += 1;
         } else {
@@ -154,9 +150,8 @@ impl Detector {
                 buffers.map(|it| StoredPattern { buffers: Some(it), ..none() }),
             )
         }));
-        changes.extend(std::mem::take(&mut self.changed_gates).into_iter().map(|gate| {
-            let key = format!("gate/{}{}", gate.monitor, suffix(&gate.group));
-            (Some(key), self.open_gates.contains(&gate).then(|| StoredPattern { gate: Some(gate), ..none() }))
+        changes.extend(self.gates.take_changes().map(|((name, group), gate)| {
+            (Some(format!("gate/{name}{}", suffix(&group))), gate.map(|it| StoredPattern { gate: Some(it), ..none() }))
         }));
         let wrap = |record| Stored { pattern: Some(record), ..Stored::default() };
         state.extend(changes.into_iter().map(|(part, record)| (self.key(part), record.map(wrap))));
@@ -165,7 +160,7 @@ impl Detector {
     /// For a run that stores nothing.
     pub fn forget_changes(&mut self) {
         self.groups.forget_changes();
-        self.changed_gates.clear();
+        self.gates.forget_changes();
     }
 
     pub fn status(&self) -> PatternStatus {
@@ -197,7 +192,7 @@ impl Detector {
         let last = inputs.iter().filter(|input| !input.is_restated).map(|input| &input.end).max().cloned();
         for input in inputs {
             // A monitor is firing at the very time at which it fires, whatever the order of the names.
-            self.set_gate(&input);
+            self.gates.hear(&input, &mut self.head.resolved);
             if self.operands.contains(&*input.event) && !input.is_restated {
                 let group = input.group.clone().filter(|_| self.pattern.per_group);
                 steps.entry((input.end.clone(), group)).or_default().push(input);
@@ -219,14 +214,7 @@ impl Detector {
     }
 
     fn step(&mut self, position: Position, group: &GroupName, inputs: &[Input], found: &mut Vec<Found>) {
-        let is_firing = |monitor: &Arc<str>| {
-            let gate = |group: &GroupName| OpenGate { monitor: monitor.clone(), group: group.clone() };
-            let first = self.open_gates.range(gate(&None)..).next().filter(|first| first.monitor == *monitor);
-            // A monitor without groups holds for them all.
-            first.is_some_and(|it| {
-                it.group.is_none() || !self.pattern.per_group || self.open_gates.contains(&gate(group))
-            })
-        };
+        let is_firing = |name: &Arc<str>| self.gates.is_open(name, self.pattern.per_group.then_some(group));
         let moment = Moment { position: &position, inputs, is_firing: &is_firing };
         let matches = self.groups.step(group, &moment, &mut self.head.over_cap);
         found.extend(matches.into_iter().map(|whole| self.announce(whole, group)));
@@ -243,27 +231,6 @@ impl Detector {
             event,
             Input { event: name.into(), group: group.clone(), start, end, partial, arrived: None, is_restated: false },
         )
-    }
-
-    fn set_gate(&mut self, input: &Input) {
-        let monitor = origin_of(&input.event);
-        if self.gates.contains(monitor) {
-            let gate = OpenGate { monitor: monitor.into(), group: input.group.clone() };
-            let is_firing = monitor == &*input.event;
-            let has_changed =
-                if is_firing { self.open_gates.insert(gate.clone()) } else { self.open_gates.remove(&gate) };
-            self.changed_gates.extend(has_changed.then_some(gate));
-        }
-    }
-
-    fn seed_gates(&mut self, known: &BTreeSet<String>, firing: &impl Fn(&str) -> Vec<GroupName>) {
-        for monitor in self.gates.difference(known) {
-            for group in firing(monitor) {
-                let gate = OpenGate { monitor: monitor.as_str().into(), group };
-                self.open_gates.insert(gate.clone());
-                self.changed_gates.insert(gate);
-            }
-        }
     }
 
     fn key(&self, part: Option<String>) -> StateKey {

@@ -4,6 +4,7 @@ mod bookmark;
 mod buffer;
 mod detector;
 mod exchange;
+mod gates;
 mod groups;
 mod queue;
 #[cfg(test)]

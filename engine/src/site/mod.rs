@@ -9,6 +9,7 @@ mod removal;
 mod saving;
 mod scan;
 mod shared;
+mod tombstones;
 mod watch;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use self::clock::AHEAD_MAX;
 use self::clock::Clock;
 use self::keys::Keys;
 pub use self::saving::can_restore;
+use self::tombstones::Tombstones;
 use self::watch::{Outbox, Watch};
 use crate::group::{self, Id};
 use crate::sampler::Omission;
@@ -50,6 +52,7 @@ pub struct Site {
     watches: Vec<Watch>,
     clock: Clock,
     keys: Keys,
+    tombstones: Tombstones,
     /// Records were lost before they were read, and it is not yet known up to what time.
     is_in_gap: bool,
     /// The time of the latest tick that any window has closed.
@@ -88,6 +91,7 @@ impl Site {
             watches: monitors.into_iter().map(|(definition, monitor)| Watch::new(definition, monitor)).collect(),
             clock: Clock::new(),
             keys: Keys::default(),
+            tombstones: Tombstones::default(),
             is_in_gap: false,
             closed_time: BEGINNING,
             next_tick_time: BEGINNING,
@@ -228,6 +232,7 @@ impl Site {
         for (node, (key, time)) in other.keys.by_node {
             self.keys.note(node, Some(key), time);
         }
+        other.tombstones.iter().for_each(|(node, time)| self.tombstones.add(node, time));
         (self.next_tick_time, self.earliest_bound) = (BEGINNING, NEVER);
         self.follow_clock();
     }
@@ -245,6 +250,7 @@ impl Site {
     /// Adds a reading without consulting the clock, for a driver that knows when ticks are complete.
     pub(crate) fn insert(&mut self, node: Id, reading: &Reading) {
         self.counts.readings += 1;
+        self.carry_out_tombstone(node, reading.time - 1);
         match Window::insert_in_all(&mut self.windows, node, reading) {
             Omission::None => {}
             Omission::Undefined => self.counts.undefined += 1,
@@ -261,6 +267,7 @@ impl Site {
 
     /// Closes, for each window, the tick that `last_tick` gives for its `every`, and those before.
     pub(crate) fn close(&mut self, last_tick: impl Fn(Nanos) -> Tick) {
+        self.carry_out_due_tombstones(&last_tick);
         self.next_tick_time = NEVER;
         for window in &mut self.windows {
             let every = window.spec.scope.every;
@@ -281,7 +288,8 @@ impl Site {
     fn trouble_of(&self, watch: &Watch) -> Option<String> {
         watch.plan.monitor.functions.iter().find_map(|own| {
             // A shared window calls only one monitor's copy.
-            let all = self.watches.iter().flat_map(|other| &other.plan.monitor.functions);
+            let shares = |other: &&Watch| other.windows.iter().any(|index| watch.windows.contains(index));
+            let all = self.watches.iter().filter(shares).flat_map(|other| &other.plan.monitor.functions);
             all.filter_map(|copy| copy.trouble().filter(|_| copy == own)).next()
         })
     }

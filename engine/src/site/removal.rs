@@ -5,13 +5,13 @@ use isoline_language::{Nanos, Reading};
 use super::Site;
 use super::watch::Watch;
 use crate::group::{self, Id};
-use crate::time::{BEGINNING, tick_at_or_after};
+use crate::time::{BEGINNING, Tick, tick_at_or_after};
 
 impl Site {
-    /// Deletes the nodes last read under `key`, as of the tombstone's timestamp.
+    /// Deletes the nodes last read under `key`, as of the tombstone's timestamp or their next reading.
     pub fn handle_tombstone(&mut self, key: &[u8], time: Nanos) {
         for node in self.keys.take(group::id_of_key(key)) {
-            self.delete(node, time, |_| true);
+            self.tombstones.add(node, time);
         }
     }
 
@@ -41,6 +41,25 @@ impl Site {
             endless.for_each(|window| window.nodes().into_iter().for_each(|node| window.delete(node, self.clock.time)));
             self.partitions = partitions;
         }
+    }
+
+    /// Deletes the node if a tombstone is waiting to, and as of `latest` if that is earlier.
+    #[inline]
+    pub(super) fn carry_out_tombstone(&mut self, node: Id, latest: Nanos) {
+        if let Some(time) = self.tombstones.take(node) {
+            self.delete(node, time.min(latest), |_| true);
+        }
+    }
+
+    /// Carries out those that any window needs in order to close the tick that `last_tick` gives for its `every`.
+    pub(super) fn carry_out_due_tombstones(&mut self, last_tick: impl Fn(Nanos) -> Tick) {
+        if self.tombstones.iter().next().is_none() {
+            return;
+        }
+        let ends = self.windows.iter().map(|window| window.spec.scope.every).map(|every| last_tick(every) * every);
+        let end = ends.max().unwrap_or(BEGINNING);
+        let due: Vec<_> = self.tombstones.iter().take_while(|&(_, time)| time <= end).collect();
+        due.into_iter().for_each(|(node, time)| self.carry_out_tombstone(node, time));
     }
 
     /// The gap, if there is one, reached no further than `time`.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use isoline_language::Monitor;
 use isoline_schemas::{
-    Definition, SavedClock, SavedDeletion, SavedKey, SavedMonitor, SavedReading, SavedTimer, SavedTimers, SavedWindow,
-    SiteId, Snapshot,
+    Definition, SavedClock, SavedDeletion, SavedKey, SavedMonitor, SavedReading, SavedTimer, SavedTimers,
+    SavedTombstone, SavedWindow, SiteId, Snapshot,
 };
 
 use super::clock::LastReading;
@@ -41,6 +41,7 @@ impl Site {
                 .iter()
                 .map(|(&node, &(key, time))| SavedKey { node: node as i64, key: key as i64, time })
                 .collect(),
+            tombstones: self.tombstones.iter().map(|(node, time)| SavedTombstone { node: node as i64, time }).collect(),
             monitors: self.watches.iter().map(save_watch).collect(),
             windows: self.windows.iter_mut().map(save_window).collect(),
         }
@@ -80,6 +81,7 @@ impl Site {
 
         (site.closed_time, site.counts, site.is_in_gap) = (closed_time, counts, is_in_gap);
         keys.iter().for_each(|saved| site.keys.note(saved.node as Id, Some(saved.key as Id), saved.time));
+        snapshot.tombstones.iter().for_each(|saved| site.tombstones.add(saved.node as Id, saved.time));
         (site.clock.time, site.clock.streak_oldest) = (clock.time, clock.streak_oldest);
         site.clock.streak_length = clock.streak_length.try_into().ok()?;
         for (slot, SavedReading { node, time, vouched, read_at }) in site.clock.newest.iter_mut().zip(clock.newest) {

@@ -1,6 +1,6 @@
 //! A fleet in several clusters, whose links may be down.
 
-use isoline_language::Monitor;
+use isoline_language::{Monitor, SECOND};
 
 use super::live::Live;
 use super::{HOT, monitors, row};
@@ -53,6 +53,43 @@ fn a_link_that_is_down_for_a_while_changes_no_verdict() {
     feed(live, 15, 0.0, 6_000.0);
     let verdicts: Vec<_> = live.events().into_iter().filter(|event| event.starts_with("firing")).collect();
     assert_eq!(verdicts, ["firing at 20"]);
+}
+
+#[test]
+fn a_new_coordinator_goes_on_without_a_lost_location_unless_it_is_back() {
+    for is_back in [false, true] {
+        let live = &mut two_plants();
+        feed(live, 20, 0.0, 0.0);
+        stop_west(live);
+        feed(live, 320, 0.0, 0.0);
+        assert_eq!(live.events(), ["stalled at 12", "recovered at 12"]);
+
+        live.hub.restart(0, live.now);
+        feed(live, 2, 6_000.0, 0.0);
+        if is_back {
+            live.restart(2);
+            live.restart(3);
+        }
+        feed(live, 40, 6_000.0, 0.0);
+        assert_eq!(live.events()[2..], [if is_back { "firing at 340" } else { "firing at 340 partial" }]);
+    }
+}
+
+#[test]
+fn heartbeats_that_come_together_get_one_word_of_progress() {
+    let live = &mut two_plants();
+    feed(live, 20, 0.0, 0.0);
+    let mut words = 0;
+    for step in 1..=200 {
+        let now = live.now + step * SECOND / 10;
+        // Each location beats every other second, and the west a little after the east.
+        for index in (0..4).filter(|index| step % 20 == 1 + index / 2) {
+            let heartbeat = live.site(index as usize).poll_update(now, true).unwrap();
+            live.hub.deliver(now, heartbeat);
+        }
+        words += live.hub.step(now).progress.len();
+    }
+    assert_eq!(words, 10);
 }
 
 #[test]

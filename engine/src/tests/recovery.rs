@@ -239,6 +239,25 @@ fn a_tombstone_deletes_the_nodes_last_read_under_its_key() {
 }
 
 #[test]
+fn a_tombstone_spares_what_follows_it_with_an_earlier_time() {
+    for restarts in [false, true] {
+        let mut live = Live::new(monitors(&["when = 'sum(v) > 100'\nlast = 1", "when = 'sum(v) > 510'\nlast = 2"]), 1);
+        live.feed(7, &[(0, "a", 1.0), (0, "b", 1.0), (0, "c", 20.0)]);
+        live.feed(3, &WARM[..2]);
+        // A row is deleted and inserted again, and the connector that tells of it is two seconds behind.
+        live.write(0, Row { time: live.now, node: "c".to_owned(), fields: Vec::new() });
+        live.wait(1);
+        if restarts {
+            live.checkpoint(0);
+            live.restart(0);
+        }
+        live.write_ahead(0, "c", 500.0, -3);
+        live.feed(60, &WARM[..2]);
+        assert_eq!((live.events(), live.hub.events[0].value), (vec!["firing at 8".to_owned()], Some(502.0)));
+    }
+}
+
+#[test]
 fn a_retired_node_leaves_one_monitor_and_rejoins_with_its_next_reading() {
     let keys = "when = 'mean(v) > 10'\nlast = 1";
     let mut live = Live::new(monitors(&[keys, keys]), 1);

@@ -41,3 +41,19 @@ fn an_event_from_before_a_gate_changed_is_late() {
     assert!(rig.pass(9).found().is_empty());
     assert_eq!(rig.status().late, 1);
 }
+
+#[test]
+fn a_late_event_moves_a_gate_unless_a_later_one_has() {
+    for (history, late, second, count) in [
+        ("m.resolved@20", "m", 10, 0),
+        ("m@20", "m.resolved", 10, 1),
+        ("m@5 m@20", "m.resolved", 10, 1),
+        ("m@5 b@20", "m.resolved", 10, 0),
+        ("m.resolved@5 b@20", "m", 10, 1),
+        ("m/x@5 m/y@20 m.resolved/y@21", "m.resolved/x", 10, 0),
+    ] {
+        let mut rig = Rig { is_forgetful: true, ..Rig::of("when = '(a while m) or (b then c)'") };
+        rig.play(history).send(late, second);
+        assert_eq!((rig.pass(25).play("a@30").found().len(), rig.status().late), (count, 1), "{history}");
+    }
+}
