@@ -65,6 +65,13 @@ impl Cells {
         after.split(char::from(self.delimiter)).next().is_none_or(|rest| rest.trim().is_empty())
     }
 
+    /// Whether the row is as wide as a header with so many cells, and so many up to its last name. A short row may
+    /// have been cut off in the middle of a number, and a long one has its values shifted.
+    #[inline]
+    pub fn fit(&self, header_cells: usize, named: usize) -> bool {
+        self.len() == header_cells || (self.filled_len()..=self.len()).contains(&named)
+    }
+
     /// Adds a line to a row whose quotes are open. Returns whether the row is now whole.
     pub fn extend(&mut self, line: &str) -> bool {
         self.quoted.feed(line.as_bytes());

@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
-use isoline_language::Source;
-
 use super::cells::Cells;
 use super::header::{self, Header};
-use super::intake::Rewritten;
+use super::intake::{Output, Rewritten};
 use super::lines::Lines;
 use super::load::Job;
-use super::numbers::{Evidence, NumberStyle, has_unusual_bytes, is_ambiguous};
+use super::marks;
+use super::numbers::{Evidence, NumberStyle, has_unusual_bytes};
 use super::outcome::{FileError, counted};
 use crate::assemble::Missing;
 use crate::names::{Fit, Match, Names, fold};
@@ -36,8 +35,8 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
             job.intake.reject(number, Rejection::new(Reason::Malformed, "the file ends inside quotes"));
         } else if cells.filled_len() == 0 {
             continue;
-        } else if table.fits(&cells) {
-            job.needs_survey = table.undecided.iter().any(|&number| is_ambiguous(cells.get(number)));
+        } else if cells.fit(table.header_cells, table.columns.len()) {
+            job.needs_survey = table.needs_survey(&cells);
             table.fill(&cells, &mut job.row, &mut buffer);
             job.intake.take(&mut job.row, number, |date, bytes| table.write_json(&cells, date, &mut buffer, bytes))?;
         } else {
@@ -45,19 +44,6 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
         }
     }
     Ok(())
-}
-
-/// The decimal marks in each column of the whole file.
-pub(super) fn survey(lines: &mut Lines<'_>, sample: &[String], source: &Source) -> Result<Vec<Evidence>, FileError> {
-    let header = header::find(source, sample);
-    let (mut cells, mut line) = (Cells::new(header.delimiter), String::new());
-    let mut marks = vec![Evidence::default(); header.names.len()];
-    while lines.read(&mut line)? {
-        if lines.number() > header.lines as u64 {
-            note_marks(&mut cells, &line, &mut marks);
-        }
-    }
-    Ok(marks)
 }
 
 /// Reads to the end of a row with a line break in quotes. Returns false if the file was cut off in this line.
@@ -108,8 +94,8 @@ struct Table {
     header_cells: usize,
     /// The numbers of the columns with matches.
     wanted: Vec<usize>,
-    /// Those of them whose decimal mark the first lines do not show, unless the whole file has been surveyed.
-    undecided: Vec<usize>,
+    /// The columns that are read, each with the marks in its first rows. Empty once the whole file has been surveyed.
+    unsurveyed: Vec<(usize, Evidence)>,
     missing: Missing,
     /// What a record has before and after a row's members, so that they are where the source's `rows` says.
     envelope: (Vec<u8>, &'static [u8]),
@@ -117,7 +103,7 @@ struct Table {
 
 impl Table {
     fn new(header: &Header, sample: &[String], job: &mut Job<'_, '_>) -> Self {
-        let names = &header.names[..header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)];
+        let names = header.named();
         let mut uses = HashMap::<String, usize>::new();
         names.iter().for_each(|name| *uses.entry(fold(name)).or_default() += 1);
         let column = |(name, style): (&String, NumberStyle)| {
@@ -129,13 +115,14 @@ impl Table {
             let step = job.names.step(Names::TOP, name);
             Column { matches: job.names.matches(&step).to_vec(), style, json_key, has_twin: uses[&fold(name)] > 1 }
         };
-        let mut marks = job.marks.map_or_else(|| sampled_marks(header, sample), <[Evidence]>::to_vec);
+        let mut marks = job.marks.map_or_else(|| marks::in_sample(sample, header, job.source), <[Evidence]>::to_vec);
         marks.resize(names.len(), Evidence::default());
         let of_file = Evidence::of_file(&marks);
         let styles = marks.iter().map(|&column| NumberStyle::new(column, of_file, header.delimiter));
         let columns: Vec<Column> = names.iter().zip(styles).map(column).collect();
         let wanted: Vec<usize> = (0..columns.len()).filter(|&number| !columns[number].matches.is_empty()).collect();
-        let undecided = wanted.iter().copied().filter(|&at| job.marks.is_none() && marks[at].is_empty()).collect();
+        let is_read = |number: usize| job.intake.output == Output::Records || !columns[number].matches.is_empty();
+        let unsurveyed = marks.into_iter().enumerate().filter(|&(at, _)| job.marks.is_none() && is_read(at)).collect();
         let mut envelope = (b"{".to_vec(), &b"}"[..]);
         if let Some(rows) = &job.source.rows {
             json::write_string(rows, &mut envelope.0);
@@ -146,7 +133,7 @@ impl Table {
             columns,
             header_cells: header.names.len(),
             wanted,
-            undecided,
+            unsurveyed,
             missing: Missing::new(job.source),
             envelope,
         }
@@ -180,10 +167,9 @@ impl Table {
         Err(job.intake.lacks_node_or_time(missing, found))
     }
 
-    /// A short row may have been cut off in the middle of a number, and a long one has its values shifted.
     #[inline]
-    fn fits(&self, cells: &Cells) -> bool {
-        cells.len() == self.header_cells || (cells.filled_len()..=cells.len()).contains(&self.columns.len())
+    fn needs_survey(&self, cells: &Cells) -> bool {
+        self.unsurveyed.iter().any(|&(number, sampled)| sampled.leaves_in_doubt(cells.get(number)))
     }
 
     #[inline]
@@ -227,15 +213,4 @@ impl Table {
         }
         bytes.extend_from_slice(self.envelope.1);
     }
-}
-
-fn sampled_marks(header: &Header, sample: &[String]) -> Vec<Evidence> {
-    let (mut cells, mut marks) = (Cells::new(header.delimiter), vec![Evidence::default(); header.names.len()]);
-    sample.iter().for_each(|line| note_marks(&mut cells, line, &mut marks));
-    marks
-}
-
-fn note_marks(cells: &mut Cells, line: &str, marks: &mut [Evidence]) {
-    cells.start(line);
-    cells.iter().zip(marks).filter(|(cell, _)| cell.contains(['.', ','])).for_each(|(cell, column)| column.note(cell));
 }

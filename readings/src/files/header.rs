@@ -17,6 +17,13 @@ pub(super) struct Header {
     pub lines: usize,
 }
 
+impl Header {
+    /// The names up to the last that is not empty.
+    pub fn named(&self) -> &[String] {
+        &self.names[..self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)]
+    }
+}
+
 /// `sample` must have a line that is not blank.
 pub(super) fn find(source: &Source, sample: &[String]) -> Header {
     let delimiters = source.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);

@@ -39,7 +39,7 @@ struct CurrentFile {
 
 pub(super) struct Intake<'a> {
     fields: &'a Fields,
-    output: Output,
+    pub output: Output,
     has_time_format: bool,
     assembler: Assembler,
     sorter: Sorter,
@@ -155,7 +155,7 @@ impl<'a> Intake<'a> {
 
     pub fn finish(mut self) -> Result<(Sorted, Summary), FileError> {
         self.dates.finish()?;
-        self.lookalikes.finish()?;
+        self.summary.early_time = self.lookalikes.finish()?;
         self.summary.nodes = Some(self.nodes.len()).filter(|&nodes| nodes <= NODES_COUNTED_MAX);
         self.summary.non_numbers = self.assembler.non_numbers().cloned().collect();
         Ok((self.sorter.finish().map_err(FileError::Temporary)?, self.summary))

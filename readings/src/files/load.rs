@@ -12,7 +12,7 @@ use super::lines::Lines;
 use super::numbers::Evidence;
 use super::outcome::{FileError, Summary};
 use super::sort::{Sorted, Sorter};
-use super::{Files, delimited, json_lines};
+use super::{Files, delimited, json_lines, marks};
 use crate::names::Names;
 use crate::problem::SourceError;
 use crate::row::Row;
@@ -109,7 +109,7 @@ fn survey(input: &mut Input, source: &Source, encoding: Option<&'static Encoding
     let text = input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
     let mut lines = Lines::new(&file, text, encoding, &mut report);
     let sample = lines.sample()?;
-    if json_lines::recognises(&sample) { Ok(Vec::new()) } else { delimited::survey(&mut lines, &sample, source) }
+    if json_lines::recognises(&sample) { Ok(Vec::new()) } else { marks::survey(&mut lines, &sample, source) }
 }
 
 fn read_file(lines: &mut Lines<'_>, job: &mut Job<'_, '_>) -> Result<(), FileError> {

@@ -1,5 +1,7 @@
 //! Catches dates written as plain numbers, which would otherwise pass for epoch times.
 
+use std::ops::Range;
+
 use isoline_language::{MILLISECOND, Nanos, SECOND};
 
 use super::outcome::FileError;
@@ -8,8 +10,13 @@ use crate::problem::excerpt;
 /// Numbers are taken for dates if so many of them look like dates for each that does not.
 const SUSPECTS_PER_STRAY: u64 = 10;
 
+/// From 1970's second day to 1980, where dates in most other forms land.
+const EARLY: Range<Nanos> = 100_000 * SECOND..315_532_800 * SECOND;
+
 #[derive(Default)]
 pub(super) struct Lookalikes {
+    /// The first of the early times, and how many there are.
+    early: Option<(String, u64)>,
     suspects: u64,
     strays: u64,
     first: Option<FileError>,
@@ -18,9 +25,12 @@ pub(super) struct Lookalikes {
 impl Lookalikes {
     #[inline]
     pub fn note(&mut self, time: Nanos, text: &str, file: &str, line: u64) {
-        // A spreadsheet writes 0 for a date that it lacks.
-        if time == 0 || !text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'-')) {
+        // A date that is lacking is often written as 0 or -1.
+        if time == 0 || !text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
             return;
+        }
+        if EARLY.contains(&time) && text.parse::<f64>().is_ok() {
+            self.early.get_or_insert_with(|| (excerpt(text), 0)).1 += 1;
         }
         let Some(advice) = advice_on(time).filter(|_| text.parse::<f64>().is_ok()) else {
             self.strays += 1;
@@ -33,8 +43,13 @@ impl Lookalikes {
         });
     }
 
-    pub fn finish(self) -> Result<(), FileError> {
-        self.first.filter(|_| self.suspects > SUSPECTS_PER_STRAY * self.strays).map_or(Ok(()), Err)
+    /// Gives an example if the times are doubtful, but too little so to stop.
+    pub fn finish(self) -> Result<Option<String>, FileError> {
+        if let Some(error) = self.first.filter(|_| self.suspects > SUSPECTS_PER_STRAY * self.strays) {
+            return Err(error);
+        }
+        let numbers = self.suspects + self.strays;
+        Ok(self.early.filter(|&(_, early)| early > SUSPECTS_PER_STRAY * (numbers - early)).map(|(example, _)| example))
     }
 }
 
@@ -42,7 +57,7 @@ impl Lookalikes {
 fn advice_on(time: Nanos) -> Option<&'static str> {
     // These land in the 2030s, where true times will one day be.
     let is_hour =
-        |digits: i64| matches!((digits / 10_000 % 100, digits / 100 % 100, digits % 100), (1..=12, 1..=31, 0..=23));
+        |digits: i64| matches!((digits / 10_000 % 100, digits / 100 % 100, digits % 100), (1..=12, 1..=31, 0..=24));
     Some(match time / SECOND {
         25_569..73_051 => {
             "a spreadsheet's day number or seconds since 1970; format the column as a date, or set `time_format` to \"unix\""

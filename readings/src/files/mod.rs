@@ -10,6 +10,7 @@ mod json_lines;
 mod lines;
 mod load;
 mod lookalikes;
+mod marks;
 pub(crate) mod numbers;
 mod outcome;
 mod packed;

@@ -13,7 +13,7 @@ enum Mark {
 pub(crate) struct Evidence {
     point: bool,
     comma: bool,
-    /// As in `1.234.567`. That may also be a version, so it speaks only for its own column.
+    /// As in `1.234.567`. That may also be a version, so it speaks only for its own column, and not between commas.
     grouping_points: bool,
 }
 
@@ -27,8 +27,14 @@ impl Evidence {
         }
     }
 
-    pub fn is_empty(self) -> bool {
-        !self.point && !self.comma && !self.grouping_points
+    /// Whether rows that this lacks could change how the cell is read.
+    #[inline]
+    pub fn leaves_in_doubt(self, cell: &str) -> bool {
+        match cell.as_bytes() {
+            [.., b'.', _, _, _] => !self.point && is_number(cell, Mark::Comma),
+            [.., b',', _, _, _] => is_number(cell, Mark::Point) && is_number(cell, Mark::Comma),
+            _ => false,
+        }
     }
 
     pub fn of_file(columns: &[Evidence]) -> Evidence {
@@ -56,6 +62,7 @@ pub(crate) struct NumberStyle {
 
 impl NumberStyle {
     pub fn new(column: Evidence, file: Evidence, delimiter: u8) -> Self {
+        let column = Evidence { grouping_points: column.grouping_points && delimiter != b',', ..column };
         // Spreadsheets turn to semicolons where the comma is the decimal mark.
         let by_file = if delimiter == b';' { (file.comma || !file.point).then_some(Mark::Comma) } else { file.mark() };
         let points_group_digits = column.mark().or(file.mark().filter(|_| delimiter != b',')) == Some(Mark::Comma);
@@ -110,14 +117,6 @@ pub(super) fn has_unusual_bytes(text: &str, delimiter: Option<u8>) -> bool {
     text.bytes().fold(false, |found, byte| {
         found | ((byte != delimiter) & ((byte == b',') | (byte == b'\'') | (byte == b' ') | !byte.is_ascii()))
     })
-}
-
-/// Whether the cell is like `1,234` or `1.234`.
-#[inline]
-pub(super) fn is_ambiguous(cell: &str) -> bool {
-    matches!(cell.as_bytes(), [.., b'.' | b',', _, _, _])
-        && is_number(cell, Mark::Point)
-        && is_number(cell, Mark::Comma)
 }
 
 fn is_number(text: &str, mark: Mark) -> bool {

@@ -52,6 +52,8 @@ pub struct Summary {
     pub non_numbers: Vec<NonNumbers>,
     /// Lines above a header that were not empty.
     pub title_lines: u64,
+    /// One of the times, if they are numbers that land in the 1970s.
+    pub early_time: Option<String>,
     /// JSON records with nothing under `rows`.
     pub lines_without_rows: u64,
     /// For each field in use that some files have and others lack: the first that lacks it, and how many do.
@@ -74,11 +76,14 @@ impl Summary {
         self.rejected_by_reason.values().sum()
     }
 
-    /// Lines for the user about all that was left out. A clean input has none.
+    /// Lines for the user about all that was left out or is in doubt. A clean input has none.
     pub fn warnings(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if self.title_lines > 0 {
             lines.push(format!("skipped {} above the header", counted(self.title_lines, "line")));
+        }
+        if let Some(time) = &self.early_time {
+            lines.push(format!("times such as `{time}` land in the 1970s; if they are dates, set `time_format`"));
         }
         if self.lines_without_rows > 0 {
             let skipped = counted(self.lines_without_rows, "line");

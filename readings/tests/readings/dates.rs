@@ -61,8 +61,20 @@ fn small_epoch_times_are_not_taken_for_dates() {
 }
 
 #[test]
+fn other_numbers_that_land_in_the_1970s_get_a_warning() {
+    for (time, count) in [("240315", 1), ("15032024", 1), ("240315103000", 1), ("60", 0), ("1710496800", 0)] {
+        assert_eq!(load(&source(), "", file(&[time])).unwrap().1.warnings().len(), count, "{time}");
+    }
+}
+
+#[test]
 fn a_stray_time_does_not_hide_dates_that_are_written_as_numbers() {
-    for times in [&["0", "45366.5"][..], &["2024-03-15 10:00", "45366.5"], &[&["7"][..], &["45366.5"; 11]].concat()] {
+    for times in [
+        &["0", "45366.5"][..],
+        &["-1", "45366.5"],
+        &["2024-03-15 10:00", "45366.5"],
+        &[&["7"][..], &["45366.5"; 11]].concat(),
+    ] {
         assert_fails(load(&source(), "", file(times)), &["line 3", "day number"]);
     }
 }

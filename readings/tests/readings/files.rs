@@ -99,6 +99,8 @@ fn a_lone_comma_or_point_is_read_as_the_rest_of_the_file_shows() {
         ("\t", &["1,234", "1.234", "2.5"], "1234 1.234 2.5"),
         (",", &["\"1,234\"", "\"1,234,567.5\""], "1234 1234567.5"),
         (";", &["1.250", "950", "1.234.567"], "1250 950 1234567"),
+        (",", &["1.250", "12.345.678"], "1.25 -"),
+        (";", &["21.375", "21,5;x"], "21.375"),
         ("\t", &["1,234"], "-"),
         (";", &["2,5", "192.168.100.200", "1,2,3"], "2.5 - -"),
     ] {
@@ -177,7 +179,8 @@ fn progress_rises_to_the_size_of_the_files() {
 #[test]
 fn a_decimal_mark_counts_wherever_its_row_is() {
     let filler = "5;a;0\n".repeat(1_500);
-    for (doubtful, telling, expected) in [("1.234", "2,5", "1234"), ("1,234", "2.5", "1234"), ("1.234", "2.5", "1.234")]
+    for (doubtful, telling, expected) in
+        [("1.234", "2,5", "1234"), ("1,234", "2.5", "1234"), ("1.234", "2.5", "1.234"), ("1.234.567", "7", "1234567")]
     {
         let (doubtful, telling) = (format!("0;a;{doubtful}\n"), format!("1;a;{telling}\n"));
         for rows in [[&doubtful, &telling, &filler], [&doubtful, &filler, &telling], [&filler, &telling, &doubtful]] {
@@ -187,6 +190,21 @@ fn a_decimal_mark_counts_wherever_its_row_is() {
             assert_eq!((readings[0].rsplit(' ').next().unwrap(), readings.len()), (expected, 1_503));
         }
     }
+}
+
+#[test]
+fn a_late_decimal_mark_counts_in_a_column_that_is_only_sent() {
+    let text = format!("time;node;x\n{}2;a;0,5\n", "1;a;1.234\n".repeat(1_500));
+    let ((_folder, paths), source) = (save(&[("data", text.as_bytes())]), source());
+    let mut records = Files::new(&source, &paths).records(&Fields::default(), |_, _| {}).unwrap();
+    assert_eq!(records.next_record().unwrap().unwrap().value, br#"{"time":1,"node":"a","x":1234}"#);
+}
+
+#[test]
+fn a_spelling_of_no_value_decides_no_decimal_mark() {
+    let source = Source { missing: texts(&["-999.9"]), ..source() };
+    let (readings, _) = load(&source, "#x", "time;node;x\n0;a;1.234\n1;a;-999.9\n2;a;0,5\n").unwrap();
+    assert!(readings[0].ends_with(" 1234"), "{readings:?}");
 }
 
 #[test]
