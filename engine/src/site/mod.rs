@@ -232,7 +232,7 @@ impl Site {
         for (node, (key, time)) in other.keys.by_node {
             self.keys.note(node, Some(key), time);
         }
-        other.tombstones.iter().for_each(|(node, time)| self.tombstones.add(node, time));
+        other.tombstones.after(Nanos::MIN).for_each(|(node, time)| self.tombstones.add(node, time));
         (self.next_tick_time, self.earliest_bound) = (BEGINNING, NEVER);
         self.follow_clock();
     }

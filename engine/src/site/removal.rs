@@ -1,17 +1,19 @@
 //! The ways in which a site comes to lack readings: tombstones, retired nodes, retention and added partitions.
 
+use std::collections::BTreeMap;
+
 use isoline_language::{Nanos, Reading};
 
 use super::Site;
 use super::watch::Watch;
 use crate::group::{self, Id};
-use crate::time::{BEGINNING, Tick, tick_at_or_after};
+use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
 
 impl Site {
     /// Deletes the nodes last read under `key`, as of the tombstone's timestamp or their next reading.
     pub fn handle_tombstone(&mut self, key: &[u8], time: Nanos) {
         for node in self.keys.take(group::id_of_key(key)) {
-            self.tombstones.add(node, time);
+            self.tombstones.add(node, time.max(self.closed_time + 1));
         }
     }
 
@@ -43,23 +45,39 @@ impl Site {
         }
     }
 
-    /// Deletes the node if a tombstone is waiting to, and as of `latest` if that is earlier.
+    /// Deletes the node wherever a tombstone is still waiting to, and as of `latest` if that is earlier.
     #[inline]
     pub(super) fn carry_out_tombstone(&mut self, node: Id, latest: Nanos) {
         if let Some(time) = self.tombstones.take(node) {
-            self.delete(node, time.min(latest), |_| true);
+            let closed = self.closed_times();
+            self.delete(node, time.min(latest), |watch| closed[&watch.plan.monitor.every] < time);
         }
     }
 
-    /// Carries out those that any window needs in order to close the tick that `last_tick` gives for its `every`.
+    /// Carries out what each monitor needs in order to close the tick that `last_tick` gives for its `every`.
     pub(super) fn carry_out_due_tombstones(&mut self, last_tick: impl Fn(Nanos) -> Tick) {
-        if self.tombstones.iter().next().is_none() {
+        if self.tombstones.is_empty() {
             return;
         }
-        let ends = self.windows.iter().map(|window| window.spec.scope.every).map(|every| last_tick(every) * every);
-        let end = ends.max().unwrap_or(BEGINNING);
-        let due: Vec<_> = self.tombstones.iter().take_while(|&(_, time)| time <= end).collect();
-        due.into_iter().for_each(|(node, time)| self.carry_out_tombstone(node, time));
+        let mut done_everywhere = NEVER;
+        for (every, closed) in self.closed_times() {
+            let end = last_tick(every) * every;
+            let due: Vec<_> = self.tombstones.after(closed).take_while(|&(_, time)| time <= end).collect();
+            due.into_iter().for_each(|(node, time)| self.delete(node, time, |it| it.plan.monitor.every == every));
+            done_everywhere = done_everywhere.min(end);
+        }
+        self.tombstones.forget_through(done_everywhere);
+    }
+
+    /// For each `every`, the time of the last tick that all its monitors have closed.
+    fn closed_times(&self) -> BTreeMap<Nanos, Nanos> {
+        let mut times = BTreeMap::new();
+        for watch in &self.watches {
+            let every = watch.plan.monitor.every;
+            let time = times.entry(every).or_insert(NEVER);
+            *time = watch.closed(&self.windows).saturating_mul(every).min(*time);
+        }
+        times
     }
 
     /// The gap, if there is one, reached no further than `time`.

@@ -41,7 +41,11 @@ impl Site {
                 .iter()
                 .map(|(&node, &(key, time))| SavedKey { node: node as i64, key: key as i64, time })
                 .collect(),
-            tombstones: self.tombstones.iter().map(|(node, time)| SavedTombstone { node: node as i64, time }).collect(),
+            tombstones: self
+                .tombstones
+                .after(i64::MIN)
+                .map(|(node, time)| SavedTombstone { node: node as i64, time })
+                .collect(),
             monitors: self.watches.iter().map(save_watch).collect(),
             windows: self.windows.iter_mut().map(save_window).collect(),
         }

@@ -1,7 +1,7 @@
-//! Tombstones that have been read and not yet carried out.
+//! Tombstones that some monitor has yet to carry out.
 //!
 //! A tombstone has only its record's timestamp, which trails the readings' own times by the producer's lag. So it
-//! waits for its tick, in case its node comes back with an earlier time.
+//! waits for each monitor's tick, in case its node comes back with an earlier time.
 
 use std::collections::BTreeSet;
 
@@ -26,14 +26,24 @@ impl Tombstones {
 
     #[inline]
     pub fn take(&mut self, node: Id) -> Option<Nanos> {
-        if self.by_node.is_empty() {
+        if self.is_empty() {
             return None;
         }
         self.by_node.remove(&node).inspect(|&time| _ = self.by_time.remove(&(time, node)))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.by_node.is_empty()
+    }
+
+    pub fn forget_through(&mut self, time: Nanos) {
+        while let Some(&(_, node)) = self.by_time.first().filter(|first| first.0 <= time) {
+            self.take(node);
+        }
+    }
+
     /// Each node and its time, the earliest first.
-    pub fn iter(&self) -> impl Iterator<Item = (Id, Nanos)> {
-        self.by_time.iter().map(|&(time, node)| (node, time))
+    pub fn after(&self, time: Nanos) -> impl Iterator<Item = (Id, Nanos)> {
+        self.by_time.range((time.saturating_add(1), 0)..).map(|&(time, node)| (node, time))
     }
 }

@@ -258,6 +258,19 @@ fn a_tombstone_spares_what_follows_it_with_an_earlier_time() {
 }
 
 #[test]
+fn a_tombstone_that_a_fast_monitor_has_carried_out_still_waits_for_a_slow_one() {
+    let keys = ["1s", "30s"].map(|every| format!("when = 'nodes() < 3'\nlast = 1\nevery = '{every}'"));
+    let mut live = Live::new(monitors(&[&keys[0], &keys[1]]), 1);
+    live.feed(5, &[(0, "a", 1.0), (0, "b", 1.0), (0, "c", 1.0)]);
+    live.feed(5, &WARM[..2]);
+    live.write(0, Row { time: live.now, node: "c".to_owned(), fields: Vec::new() });
+    live.feed(10, &WARM[..2]);
+    live.write_ahead(0, "c", 1.0, -11);
+    live.feed(60, &WARM[..2]);
+    assert_eq!((live.events(), live.late()), (vec!["firing at 10".to_owned(), "resolved at 14".to_owned()], 1));
+}
+
+#[test]
 fn a_retired_node_leaves_one_monitor_and_rejoins_with_its_next_reading() {
     let keys = "when = 'mean(v) > 10'\nlast = 1";
     let mut live = Live::new(monitors(&[keys, keys]), 1);
