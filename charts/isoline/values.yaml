@@ -12,8 +12,8 @@ image:
 tokenSecret: { name: isoline, key: token }
 
 kafka:
-  # HOST:PORT, separated by commas. If it is empty, the properties must have bootstrap.servers.
-  brokers: kafka:9092
+  # HOST:PORT, separated by commas. The default is bootstrap.servers in propertiesSecret, or kafka:9092 without that.
+  brokers: ""
   # The start of the names of isoline's own topics and groups.
   prefix: isoline
   createTopics: true
@@ -89,6 +89,12 @@ monitors:
 
 # Variables for every container, in Kubernetes' form, such as ISOLINE_LOG_FORMAT or OTEL_EXPORTER_OTLP_ENDPOINT.
 extraEnv: []
+# Volumes for every pod and their mounts in every container, in Kubernetes' form, such as a collector's CA.
+extraVolumes: []
+extraVolumeMounts: []
+
+# One that you have made. isoline needs no permission in Kubernetes, and its token is not mounted.
+serviceAccountName: ""
 
 # For each role with more than one replica.
 disruptionBudget:

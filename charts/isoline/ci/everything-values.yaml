@@ -1,5 +1,6 @@
 # Uses every part of the chart but `location`, with text that a template, YAML or Kubernetes could take for something else.
 kafka:
+  brokers: kafka:9092
   prefix: chart
   coordinatorPartitions: 2
   propertiesSecret: { name: kafka, key: client.properties }
@@ -9,6 +10,11 @@ registry:
   caSecret: { name: authority, key: ca.pem }
 extraEnv:
   - { name: ISOLINE_LOG, value: info }
+extraVolumes:
+  - { name: collector, secret: { secretName: authority } }
+extraVolumeMounts:
+  - { name: collector, mountPath: /etc/collector, readOnly: true }
+serviceAccountName: watcher
 worker:
   extraArgs: ["-X", "client.rack=$(ISOLINE_TOKEN): {{ .Release.Name }}"]
   nodeSelector: { pool: "true" }

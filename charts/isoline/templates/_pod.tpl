@@ -37,6 +37,9 @@ labels:
 
 {{/* What all pods have. It ends in the list of volumes. Takes root and settings. */}}
 {{- define "isoline.pod" -}}
+{{- with .root.Values.serviceAccountName -}}
+serviceAccountName: {{ toJson . }}
+{{ end -}}
 automountServiceAccountToken: false
 # A Service whose name starts with isoline would add ISOLINE_ variables.
 enableServiceLinks: false
@@ -48,6 +51,9 @@ imagePullSecrets: {{ toJson . }}
 {{ $key }}: {{ toJson $value }}
 {{- end }}
 volumes:
+  {{- range .root.Values.extraVolumes }}
+  - {{ toJson . }}
+  {{- end }}
   {{- range $folder, $secret := include "isoline.mountedSecrets" . | fromJson }}
   - name: {{ $folder }}
     secret:
@@ -64,8 +70,8 @@ volumes:
 {{- $args := append .args (printf "--prefix=%s" $values.kafka.prefix) }}
 {{- if not $values.kafka.createTopics }}{{ $args = append $args "--no-create-topics" }}{{ end }}
 {{- with $values.kafka.coordinatorPartitions }}{{ $args = append $args (printf "--coordinator-partitions=%d" (int .)) }}{{ end }}
-{{- if not (or $values.kafka.brokers $values.kafka.propertiesSecret) }}{{ fail "set kafka.brokers or kafka.propertiesSecret" }}{{ end }}
-{{- $variables := merge (dict "ISOLINE_BROKERS" $values.kafka.brokers "ISOLINE_REGISTRY" $values.registry.url) .variables }}
+{{- $brokers := or $values.kafka.brokers (ternary "kafka:9092" "" (empty $values.kafka.propertiesSecret)) }}
+{{- $variables := merge (dict "ISOLINE_BROKERS" $brokers "ISOLINE_REGISTRY" $values.registry.url) .variables }}
 {{- $secrets := include "isoline.mountedSecrets" . | fromJson }}
 {{- range $folder, $name := dict "kafka" "ISOLINE_PROPERTIES_FILE" "source" "ISOLINE_SOURCE_PROPERTIES_FILE" "registry-credentials" "ISOLINE_REGISTRY_CREDENTIALS_FILE" "registry-ca" "ISOLINE_REGISTRY_CA" }}
 {{- with get $secrets $folder }}{{ $_ := set $variables $name (printf "/etc/isoline/%s/%s" $folder .key) }}{{ end }}
@@ -92,6 +98,9 @@ env:
   - {{ toJson . }}
   {{- end }}
 volumeMounts:
+  {{- range $values.extraVolumeMounts }}
+  - {{ toJson . }}
+  {{- end }}
   {{- range $folder, $_ := $secrets }}
   - { name: {{ $folder }}, mountPath: /etc/isoline/{{ $folder }}, readOnly: true }
   {{- end }}

@@ -54,11 +54,16 @@ fn the_values_choose_the_objects() {
 }
 
 #[test]
+fn the_default_brokers_do_not_override_those_of_a_secret() {
+    let sets_brokers = |options: &[&str]| template("isoline", options).succeed().contains("ISOLINE_BROKERS");
+    assert!(sets_brokers(&[]) && !sets_brokers(&["--set=kafka.propertiesSecret.name=a,kafka.propertiesSecret.key=b"]));
+}
+
+#[test]
 fn wrong_values_are_refused() {
     for (setting, blamed) in [
         ("worker.replica=3", "replica"),
         ("tokenSecret.name=", "tokenSecret"),
-        ("kafka.brokers=", "kafka.brokers"),
         ("kafka.propertiesSecret.name=kafka", "propertiesSecret"),
         ("kafka.coordinatorPartitions=65", "coordinatorPartitions"),
         ("location.name=east", "location.brokers"),
@@ -80,8 +85,10 @@ fn pods_are_confined_and_text_stays_text() {
     assert_eq!(workloads.len(), 5);
     for workload in &workloads {
         assert_eq!(workload["spec"]["template"]["spec"]["securityContext"]["runAsNonRoot"], true);
+        assert_eq!(workload["spec"]["template"]["spec"]["serviceAccountName"], "watcher");
         for container in containers(workload) {
             assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
+            assert!(items(&container["volumeMounts"]).iter().any(|mount| mount["mountPath"] == "/etc/collector"));
             assert!(container["resources"]["limits"]["memory"].is_string());
         }
     }
