@@ -21,15 +21,26 @@ pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const RECORD_BYTES_MAX: usize = 16 << 20;
 
 /// Exactness rests on the values that isoline gives these.
-const RESERVED_PROPERTIES: [&str; 7] = [
+const RESERVED_PROPERTIES: [&str; 8] = [
     "auto.offset.reset",
     "enable.auto.commit",
     "enable.idempotence",
     "enable.partition.eof",
     "group.id",
+    "group.instance.id",
     "isolation.level",
     "transactional.id",
 ];
+
+/// What the idempotent producers need of these, under either of their names.
+const PRODUCER_LIMITS: [([&str; 2], &str, Accepts); 3] = [
+    (["acks", "request.required.acks"], "`all`", |value| value.eq_ignore_ascii_case("all") || value == "-1"),
+    (["retries", "message.send.max.retries"], "1 or more", |value| value != "0"),
+    (["max.in.flight", "max.in.flight.requests.per.connection"], "5 or less", |value| {
+        value.parse().is_ok_and(|count: u32| count <= 5)
+    }),
+];
+type Accepts = fn(&str) -> bool;
 
 /// Over a wide-area link, idle clients must cost next to nothing. A fetch still returns as soon as there is a record,
 /// and a leader that has moved is still looked up at once.
@@ -75,6 +86,12 @@ impl Cluster {
             return Err(Error::Setting(format!("isoline sets the client property `{key}` itself; leave it out")));
         }
         let mut properties = settle(&properties).map_err(Error::Setting)?;
+        for (keys, needed, accepts) in PRODUCER_LIMITS {
+            if let Some(key) = keys.into_iter().find(|&key| properties.get(key).is_some_and(|it| !accepts(it.trim()))) {
+                let why = "so that no record is lost or repeated; leave it out";
+                return Err(Error::Setting(format!("the client property `{key}` must be {needed}, {why}")));
+            }
+        }
         properties.remove("bootstrap.servers");
         let tokens = Issuer::take_from(&mut properties)?.map(Tokens::start);
         let cluster = Cluster {
@@ -341,7 +358,10 @@ mod tests {
     #[test]
     fn wrong_settings_are_named_without_their_values() {
         assert!(refusal(&[], "a b").contains("prefix \"a b\""));
-        assert!(refusal(&[("group.id", "mine")], "isoline").contains("`group.id`"));
+        let unsafe_ones = [("group.instance.id", "a"), ("acks", "1"), ("retries", "0"), ("max.in.flight", "10")];
+        for (key, value) in [("group.id", "mine")].into_iter().chain(unsafe_ones) {
+            assert!(refusal(&[(key, value)], "isoline").contains(&format!("`{key}`")), "{key}");
+        }
         for key in ["sasl.pasword", "security.protocol"] {
             let message = refusal(&[(key, "hunter2")], "isoline");
             assert!(message.contains(key) && !message.contains("hunter2"), "{message}");

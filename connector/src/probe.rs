@@ -92,8 +92,9 @@ impl Probe {
         match error.rdkafka_error_code() {
             Some(AllBrokersDown | BrokerTransportFailure | OperationTimedOut | Resolve) => Error::Unreachable {
                 brokers: self.brokers.clone(),
-                reason: (self.client.context().last_reason())
-                    .unwrap_or_else(|| format!("no answer within {} s", REQUEST_TIMEOUT.as_secs())),
+                reason: (self.client.context().last_reason()).unwrap_or_else(|| {
+                    "no answer; check the address, and that `security.protocol` is the listener's".into()
+                }),
             },
             Some(UnknownPartition | LeaderNotAvailable) => Error::failed(action, "a partition has no leader"),
             _ => Error::kafka(action, error),

@@ -6,10 +6,7 @@ use std::io::Read;
 use super::Properties;
 
 /// These mean nothing to isoline's clients, or say what a file's contents show.
-const IGNORED: [&str; 14] = [
-    "basic.auth.credentials.source",
-    "basic.auth.user.info",
-    "schema.registry.url",
+const IGNORED: [&str; 11] = [
     "key.deserializer",
     "key.serializer",
     "value.deserializer",
@@ -23,11 +20,24 @@ const IGNORED: [&str; 14] = [
     "sasl.login.read.timeout.ms",
 ];
 
+/// How the settings of Confluent's serialisers and their registry client start.
+const REGISTRY_FAMILIES: [&str; 9] = [
+    "auto.register.schemas",
+    "basic.auth.",
+    "bearer.auth.",
+    "key.subject.",
+    "normalize.schemas",
+    "schema.registry.",
+    "specific.avro.",
+    "use.latest.",
+    "value.subject.",
+];
+
 /// A property of librdkafka's comes back under its main name, so that a later one overrides it.
 pub(super) fn translate(key: &str, value: &str) -> Result<Properties, String> {
     let one = |key: &str, value: &str| Ok(vec![(key.into(), value.into())]);
     match key {
-        _ if IGNORED.contains(&key) => Ok(Vec::new()),
+        _ if IGNORED.contains(&key) || REGISTRY_FAMILIES.iter().any(|it| key.starts_with(it)) => Ok(Vec::new()),
         "metadata.broker.list" => one("bootstrap.servers", value),
         "sasl.mechanism" | "sasl.mechanisms" => one("sasl.mechanisms", &value.to_uppercase()),
         "security.protocol" => one(key, &value.to_uppercase()),
@@ -168,6 +178,13 @@ mod tests {
             ),
             ["sasl.oauthbearer.client.id=i", "sasl.oauthbearer.extensions=a=1,b=2"]
         );
+    }
+
+    #[test]
+    fn a_registrys_settings_are_ignored() {
+        for key in ["schema.registry.ssl.truststore.location", "bearer.auth.token", "auto.register.schemas"] {
+            assert!(lines(key, "x").is_empty(), "{key}");
+        }
     }
 
     #[test]

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use ureq::http::Uri;
 
 use super::Settled;
 use crate::{Error, Result, http, wall_clock};
 
+const ESCAPED_IN_FORMS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*');
 const ANSWER_BYTES_MAX: u64 = 1 << 20;
 const LIFETIME_MAX: Duration = Duration::from_secs(24 * 3600);
 /// For a token that does not say how long it lasts.
@@ -50,6 +52,11 @@ impl Issuer {
             let (key, value) = pair.split_once('=').ok_or_else(|| wrong("extensions", "KEY=VALUE,KEY=VALUE"))?;
             extensions.extend([key.trim().into(), value.trim().into()]);
         }
+        let is_encoded = take("header.urlencode").map_or(Ok(false), |value| value.to_lowercase().parse());
+        let [id, secret] = match is_encoded.map_err(|_| wrong("header.urlencode", "true or false"))? {
+            true => [id, secret].map(|text| utf8_percent_encode(&text, ESCAPED_IN_FORMS).to_string()),
+            false => [id, secret],
+        };
         let authorization = format!("Basic {}", STANDARD.encode(format!("{id}:{secret}")));
         let issuer = Issuer { agent, url, authorization, scope: take("scope"), extensions };
         match properties.keys().find(|key| key.contains("sasl.oauthbearer.")) {
@@ -112,6 +119,18 @@ fn expiry_of(jwt: &str) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_is_form_encoded_only_on_request() {
+        for (switch, expected) in [("", "a-b:c+d/="), ("true", "a-b:c%2Bd%2F%3D")] {
+            let url = ("token.endpoint.url", "http://127.0.0.1:1");
+            let given = [url, ("client.id", "a-b"), ("client.secret", "c+d/="), ("header.urlencode", switch)];
+            let mut properties = Settled::from(given.map(|(key, it)| (format!("sasl.oauthbearer.{key}"), it.into())));
+            properties.insert("sasl.mechanisms".into(), "OAUTHBEARER".into());
+            let issuer = Issuer::take_from(&mut properties).unwrap().unwrap();
+            assert_eq!(issuer.authorization, format!("Basic {}", STANDARD.encode(expected)));
+        }
+    }
 
     #[test]
     fn a_lifetime_comes_from_the_answer_or_else_from_the_token() {

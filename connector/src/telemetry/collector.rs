@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use ureq::Agent;
+use ureq::http::HeaderName;
 
 use crate::http::{self, Endpoint, without_secrets};
 use crate::{Error, Result, Sparing};
@@ -30,9 +31,9 @@ impl Collector {
         let upper = signal.to_uppercase();
         let setting =
             |key| get(format!("OTEL_EXPORTER_OTLP_{upper}_{key}")).or_else(|| get(format!("OTEL_EXPORTER_OTLP_{key}")));
-        let is_set_to = |name, wanted| get(name).is_some_and(|(_, value)| value.trim().eq_ignore_ascii_case(wanted));
-        let is_off =
-            is_set_to("OTEL_SDK_DISABLED".into(), "true") || is_set_to(format!("OTEL_{upper}_EXPORTER"), "none");
+        let has = |list: &str, wanted: &str| list.split(',').any(|item| item.trim().eq_ignore_ascii_case(wanted));
+        let is_off = get("OTEL_SDK_DISABLED".into()).is_some_and(|(_, value)| has(&value, "true"))
+            || get(format!("OTEL_{upper}_EXPORTER")).is_some_and(|(_, exporters)| !has(&exporters, "otlp"));
         let Some((name, url)) = setting("ENDPOINT").filter(|_| !is_off) else { return Ok(None) };
         let endpoint = Endpoint::parse(&url, &format!("the collector in {name}"))?;
 
@@ -41,6 +42,17 @@ impl Collector {
             if let Some((name, value)) = setting(key).filter(|(_, value)| value != only) {
                 return Err(Error::Setting(format!("{name} is `{value}`, and isoline supports only `{only}`{advice}")));
             }
+        }
+        if let Some((name, _)) = setting("CLIENT_CERTIFICATE").or_else(|| setting("CLIENT_KEY")) {
+            return Err(Error::Setting(format!("{name} is set, and isoline has no client certificates for OTLP")));
+        }
+        // The exporter would pass over such a header in silence.
+        let is_malformed = |header: &str| {
+            let name = header.split_once('=').map(|(name, _)| name.trim());
+            !header.trim().is_empty() && name.is_none_or(|name| HeaderName::try_from(name).is_err())
+        };
+        if let Some((name, _)) = setting("HEADERS").filter(|(_, headers)| headers.split(',').any(is_malformed)) {
+            return Err(Error::Setting(format!("{name} must be NAME=VALUE, or several of those between commas")));
         }
         let timeout_ms = setting("TIMEOUT").map_or(Ok(USUAL_TIMEOUT_MS), |(name, value)| {
             let millis = value.parse().ok().filter(|millis| (1..=3_600_000).contains(millis));
@@ -101,6 +113,7 @@ mod tests {
         assert_eq!(collectors(&[ENDPOINT]).unwrap(), [true; 2]);
         assert_eq!(collectors(&[ENDPOINT, ("OTEL_SDK_DISABLED", "TRUE")]).unwrap(), [false; 2]);
         assert_eq!(collectors(&[ENDPOINT, ("OTEL_TRACES_EXPORTER", "none")]).unwrap(), [true, false]);
+        assert_eq!(collectors(&[ENDPOINT, ("OTEL_METRICS_EXPORTER", "prometheus")]).unwrap(), [false, true]);
         assert_eq!(collectors(&[("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", ENDPOINT.1)]).unwrap(), [false, true]);
     }
 
@@ -111,6 +124,8 @@ mod tests {
             ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "http/json"),
             ("OTEL_EXPORTER_OTLP_COMPRESSION", "gzip"),
             ("OTEL_EXPORTER_OTLP_TIMEOUT", "10s"),
+            ("OTEL_EXPORTER_OTLP_HEADERS", "Authorization: Basic hunter2=="),
+            ("OTEL_EXPORTER_OTLP_CLIENT_KEY", "key.pem"),
             ("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "me:hunter2@127.0.0.1:1"),
         ] {
             let message = collectors(&[ENDPOINT, wrong]).unwrap_err().to_string();
