@@ -70,6 +70,7 @@ function open(heading, initial) {
   title = heading;
   show(byId("editor-title"), title);
   text.value = drafts.get(title) ?? initial;
+  text.readOnly = false;
   editor.showModal();
   showVerdict([], [], "Checking…");
   checkSoon();
@@ -96,18 +97,21 @@ function checkSoon() {
 
 async function apply() {
   if (text.readOnly) return;
-  asked++;
+  // Another dialog may have been opened by the time of the answer.
+  const [request, applied] = [++asked, title];
+  clearTimeout(timer);
   text.readOnly = true;
   showVerdict([], [], "Applying…");
   try {
     const warnings = (await api.apply(text.value)).warnings.map((message) => ({ message }));
-    drafts.delete(title);
+    if (request === asked || applied !== title) drafts.delete(applied);
+    if (request !== asked) return;
     if (warnings.length > 0) showVerdict([], warnings, "Applied, with warnings");
     else editor.close();
   } catch (error) {
-    showVerdict(api.problemsOf(error), [], "");
+    if (request === asked) showVerdict(api.problemsOf(error), [], "");
   } finally {
-    text.readOnly = false;
+    if (request === asked) text.readOnly = false;
   }
 }
 
@@ -159,6 +163,8 @@ async function remove(kind, name) {
   try {
     await api.remove(kind, name);
     confirmation.close();
+    // The button that had the focus goes with its row.
+    byId("add").focus();
   } catch (error) {
     show(byId("refusal"), ...api.problemsOf(error).map(({ message }) => html("li", { class: "error" }, message)));
   }

@@ -52,7 +52,8 @@ function card(monitor) {
   picker.addEventListener("change", draw);
   draw();
 
-  const state = badge(isTracked ? "tracked" : firings > 0 ? "fired" : "quiet");
+  const hasValue = groups.some((group) => group.points.some(([, value]) => value !== null));
+  const state = badge(firings > 0 ? "fired" : !hasValue ? "unknown" : isTracked ? "tracked" : "quiet");
   const leftOut =
     monitor.left_out > 0 ? `Not shown: ${counted(monitor.left_out, "group")}. Those that fired come first.` : "";
   return html(

@@ -30,6 +30,8 @@ use report::Recorder;
 const SITES_MAX: usize = 10_000;
 const _: () = assert!(SITES_MAX <= NODES_COUNTED_MAX);
 
+const INPUT_EXTENSIONS: [&str; 5] = ["csv", "tsv", "jsonl", "ndjson", "gz"];
+
 const READINGS_PER_BATCH: u64 = 4_096;
 
 const STRATEGIES: [(&str, Strategy); 4] = [
@@ -152,6 +154,13 @@ impl BacktestCommand {
             }
             if self.data.iter().chain([&self.monitors]).chain(&self.events).any(|input| is_same_file(input, output)) {
                 return Err(Misuse::Call(format!("{flag} would overwrite the input {}", output.display())));
+            }
+            // As when its own name is forgotten in `--report *.csv`.
+            if output.exists() && output.extension().is_some_and(|it| INPUT_EXTENSIONS.iter().any(|end| it == *end)) {
+                return Err(Misuse::Call(format!(
+                    "{flag} would overwrite {}, which looks like data",
+                    output.display()
+                )));
             }
         }
         match (&self.stats, &self.report) {

@@ -68,11 +68,22 @@ test("a monitor is added on the page, fires, is edited and is deleted", async (t
 
   await button("Edit hot").click();
   await text.fill((await text.inputValue()).replace("> 30", "> 35"));
+  // The answer comes only once another editor is open, and must leave that alone.
+  const held = new Promise((resolve) => page.route("**/api/v1/apply*", resolve));
   await button("Apply").click();
+  await page.keyboard.press("Escape");
+  await button("Edit cold").click();
+  await text.fill("# a draft");
+  const answer = page.waitForResponse("**/api/v1/apply*");
+  await (await held).continue();
+  await (await answer).finished();
   await card.getByText("mean(heat) > 35").waitFor();
+  assert.equal(await text.inputValue(), "# a draft");
+  await page.keyboard.press("Escape");
   await button("Delete hot").click();
   await button("Delete").click();
   await card.waitFor({ state: "detached" });
+  await page.locator("#add:focus").waitFor();
 
   demo.stop();
   await page.getByRole("alert").getByText("Not live: the server does not answer").waitFor();
