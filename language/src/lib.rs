@@ -15,6 +15,7 @@ mod function;
 pub mod limits;
 mod lower;
 mod monitor;
+mod parts;
 mod pattern;
 mod reading;
 mod row;
@@ -31,10 +32,11 @@ pub use formula::{Binary, Comparison, Formula, Op, Term, Unary};
 pub use function::{Closure, Evaluation, Function, Region, RegionMaker};
 pub use lower::function_name_problem;
 pub use monitor::{GroupField, Monitor, Rule, Start, Strategy};
+pub use parts::{first_part, join_parts};
 pub use pattern::{Composite, Context, Operator, Pattern, RESOLVED, Semantics, dependency_order, origin_of};
 pub use reading::{Field, Fields, Reading, Usage};
 pub use row::{BoundExpr, RowExpr};
-pub use source::{Format, Framing, Source};
+pub use source::{Format, Framing, IdBy, SeriesBy, Source};
 
 /// A length of time, or a moment since the Unix epoch, in nanoseconds.
 pub type Nanos = i64;

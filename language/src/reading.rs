@@ -1,5 +1,6 @@
 //! One decoded reading, holding only the fields that monitors use.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::Nanos;
@@ -20,22 +21,48 @@ pub struct Usage {
 
 /// The fields in use. A field's position here is its slot in a [`Reading`], and never changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Fields(Vec<Field>);
+pub struct Fields {
+    fields: Vec<Field>,
+    needs_series: bool,
+    /// How the data spells a name, where that has been settled. Both have dots between their steps.
+    spellings: BTreeMap<String, String>,
+}
 
 impl Fields {
     /// Returns the field's slot, adding the field if it is new.
     pub fn require(&mut self, path: &[String], usage: Usage) -> usize {
-        let slot = self.0.iter().position(|field| field.path == path).unwrap_or_else(|| {
-            self.0.push(Field { path: path.to_vec(), usage });
-            self.0.len() - 1
+        let slot = self.fields.iter().position(|field| field.path == path).unwrap_or_else(|| {
+            self.fields.push(Field { path: path.to_vec(), usage });
+            self.fields.len() - 1
         });
-        self.0[slot].usage.number |= usage.number;
-        self.0[slot].usage.text |= usage.text;
+        self.fields[slot].usage.number |= usage.number;
+        self.fields[slot].usage.text |= usage.text;
         slot
     }
 
     pub fn as_slice(&self) -> &[Field] {
-        &self.0
+        &self.fields
+    }
+
+    /// Asks for [`Reading::series`], which costs too much to be filled unasked.
+    pub fn require_series(&mut self) {
+        self.needs_series = true;
+    }
+
+    pub fn needs_series(&self) -> bool {
+        self.needs_series
+    }
+
+    /// From now on only `spelling` gives the value of `name`. Of two spellings, the name's own wins.
+    pub fn settle_spelling(&mut self, name: &str, spelling: &str) {
+        if name == spelling || !self.spellings.contains_key(name) {
+            self.spellings.insert(name.to_owned(), spelling.to_owned());
+        }
+    }
+
+    /// By name, which may also be one of those in `[source]`.
+    pub fn spellings(&self) -> &BTreeMap<String, String> {
+        &self.spellings
     }
 }
 
@@ -44,6 +71,10 @@ impl Fields {
 pub struct Reading {
     pub time: Nanos,
     pub node: String,
+    /// The node and then the series' values, by [`crate::join_parts`]. It is empty if the node has only one series.
+    pub series: String,
+    /// A hash of what identifies the reading among its node's, if anything does.
+    pub id: Option<u64>,
     slots: Vec<Slot>,
     text: String,
 }
@@ -55,12 +86,17 @@ struct Slot {
 }
 
 impl Reading {
+    /// From 2^53 on, either way from zero, a double cannot tell one whole number from the next.
+    pub const EXACT_BELOW: f64 = (1_u64 << 53) as f64;
+
     /// Makes every field missing.
     pub fn reset(&mut self, fields: &Fields) {
         self.slots.clear();
-        self.slots.resize(fields.0.len(), Slot::default());
+        self.slots.resize(fields.fields.len(), Slot::default());
         self.text.clear();
         self.node.clear();
+        self.series.clear();
+        self.id = None;
     }
 
     /// A number that is not finite stays missing. `true` and `false` are 1 and 0.
@@ -68,7 +104,8 @@ impl Reading {
         self.slots[slot].number = number.is_finite().then_some(number);
     }
 
-    /// The value as it was written, trimmed. Numbers have a text too.
+    /// The value as it was written, trimmed. Numbers have a text too, and one of [`Reading::EXACT_BELOW`] or more
+    /// must be given its text even where only the number is in use.
     pub fn set_text(&mut self, slot: usize, text: &str) {
         let start = self.text.len();
         self.text.push_str(text);

@@ -8,8 +8,12 @@ pub struct Source {
     pub format: Format,
     /// The dotted path of the array, or the object, that holds the readings of a JSON or Avro record.
     pub rows: Option<String>,
-    /// Fields joined with `/`. Empty means the record's key, or a file's name.
+    /// Fields joined by [`crate::join_parts`]. Empty means the record's key, or a file's name.
     pub node: Vec<String>,
+    /// The `series` key, if the file has it. [`Source::series_by`] says what applies.
+    pub series: Option<Vec<String>>,
+    /// The `id` key, if the file has it. [`Source::id_by`] says what applies.
+    pub id: Option<Vec<String>>,
     /// Fields joined with a space. Empty means the record's timestamp.
     pub time: Vec<String>,
     pub time_format: Option<String>,
@@ -23,6 +27,55 @@ pub struct Source {
     pub lateness: Nanos,
     pub idle_after: Nanos,
     pub lost_after: Nanos,
+}
+
+/// What tells a node's series apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SeriesBy<'a> {
+    /// The file does not say, and the records have no tags. A node is taken to have one series.
+    Unstated,
+    /// `series = []`: a node has one series.
+    Nothing,
+    Fields(&'a [String]),
+    /// Line protocol's measurement and tags.
+    MeasurementAndTags,
+    /// The field `name` and the object `tags`, as in Telegraf's JSON.
+    NameAndTags,
+}
+
+/// What identifies a reading of a node, so that a resend is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IdBy<'a> {
+    Nothing,
+    Fields(&'a [String]),
+    /// A whole line of line protocol, if it has a timestamp of its own.
+    Line,
+}
+
+impl Source {
+    pub fn series_by(&self) -> SeriesBy<'_> {
+        let is_tag = |name: &String| name.to_lowercase().starts_with("tags.");
+        match self.series.as_deref() {
+            Some([]) => SeriesBy::Nothing,
+            Some(fields) => SeriesBy::Fields(fields),
+            None if self.format == Format::Influx => SeriesBy::MeasurementAndTags,
+            None if self.node.iter().any(is_tag) => SeriesBy::NameAndTags,
+            None => SeriesBy::Unstated,
+        }
+    }
+
+    /// Whether a node can have several series.
+    pub fn has_series(&self) -> bool {
+        !matches!(self.series_by(), SeriesBy::Unstated | SeriesBy::Nothing)
+    }
+
+    pub fn id_by(&self) -> IdBy<'_> {
+        match self.id.as_deref() {
+            None if self.format == Format::Influx => IdBy::Line,
+            None | Some([]) => IdBy::Nothing,
+            Some(fields) => IdBy::Fields(fields),
+        }
+    }
 }
 
 /// How the values of a topic's records are encoded. Files are told apart by their content instead.

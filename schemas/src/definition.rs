@@ -1,8 +1,10 @@
 //! What `apply` stores.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Definition {
     pub name: String,
@@ -14,4 +16,7 @@ pub struct Definition {
     pub text: String,
     /// No earlier tick is evaluated. Without it, evaluation starts at the earliest reading.
     pub start: Option<i64>,
+    /// How the topic spells each name of a field that `apply` found there.
+    #[serde(default)]
+    pub spellings: BTreeMap<String, String>,
 }

@@ -145,7 +145,14 @@ impl Plan {
 }
 
 pub fn first_definition(monitor: &Monitor, now: Nanos, start: Option<Nanos>) -> Definition {
-    Definition { name: monitor.name.clone(), incarnation: now, version: now, text: monitor.definition.clone(), start }
+    Definition {
+        name: monitor.name.clone(),
+        incarnation: now,
+        version: now,
+        text: monitor.definition.clone(),
+        start,
+        ..Definition::default()
+    }
 }
 
 /// `topic` is that of the file which holds the pattern, and its `ttl` runs from `start`.
@@ -155,7 +162,14 @@ pub fn first_pattern_definition(
     now: Nanos,
     start: Option<Nanos>,
 ) -> Definition {
-    Definition { name: pattern.name.clone(), incarnation: now, version: now, text: pattern_text(pattern, topic), start }
+    Definition {
+        name: pattern.name.clone(),
+        incarnation: now,
+        version: now,
+        text: pattern_text(pattern, topic),
+        start,
+        ..Definition::default()
+    }
 }
 
 /// The topic says which file may prune the pattern.

@@ -154,7 +154,7 @@ mod tests {
 
     fn definition(incarnation: i64, version: i64) -> Definition {
         let (incarnation, version) = (incarnation * SECOND, version * SECOND);
-        Definition { name: "m".into(), incarnation, version, text: String::new(), start: None }
+        Definition { name: "m".into(), incarnation, version, text: String::new(), ..Definition::default() }
     }
 
     fn add(histories: &mut Histories, group: Option<&str>, state: &str, second: i64) {

@@ -27,7 +27,7 @@ impl Script {
         let define = |pattern: Pattern| {
             let (name, text) = (pattern.name.clone(), pattern.definition.clone());
             (
-                Definition { name, incarnation: 1, version: 1, text, start: None },
+                Definition { name, incarnation: 1, version: 1, text, ..Definition::default() },
                 Arc::new(Pattern { lateness: 0, ..pattern }),
             )
         };

@@ -41,7 +41,7 @@ impl Monitors {
             incarnation: 1,
             version,
             text: text.into(),
-            start: None,
+            ..Definition::default()
         };
         let monitors = file.monitors.iter().map(|it| (define(&it.name, &it.definition), Arc::new(it.clone())));
         let patterns = file.patterns.iter().map(|it| (define(&it.name, &it.definition), Arc::new(it.clone())));

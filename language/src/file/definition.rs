@@ -89,6 +89,8 @@ pub(super) fn write(monitor: &Monitor, written: &Written) -> String {
         schema,
         ("rows", source.rows.clone().map(Value::from)),
         ("node", list(&source.node)),
+        ("series", source.series.clone().map(Value::from)),
+        ("id", source.id.clone().map(Value::from)),
         ("time", list(&source.time)),
         ("time_format", source.time_format.clone().map(Value::from)),
         ("time_zone", source.time_zone.clone().map(Value::from)),

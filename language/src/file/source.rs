@@ -14,9 +14,11 @@ use crate::limits::LOCATIONS_MAX;
 use crate::lower::{Checked, Failed, all};
 use crate::{Diagnostic, MAIN_LOCATION, Nanos, SECOND, Source, is_name};
 
-pub(super) const KEYS: [&str; 18] = [
+pub(super) const KEYS: [&str; 20] = [
     "topic",
     "node",
+    "series",
+    "id",
     "time",
     "time_format",
     "time_zone",
@@ -82,6 +84,8 @@ fn source(
         None => table.fail("topic", "`[source]` needs a `topic`", "name the Kafka topic, as in `topic = \"readings\"`"),
     });
     let (node, time) = (field_names(table, "node", uses), field_names(table, "time", uses));
+    // An empty list is not the same as no key: it turns off what the format would imply.
+    let [series, id] = ["series", "id"].map(|key| table.has(key).then(|| field_names(table, key, uses)).transpose());
     let (time_format, time_zone) = (table.parsed("time_format", time_format), table.parsed("time_zone", time_zone));
     for key in ["time_format", "time_zone"] {
         if table.has(key) && !table.has("time") {
@@ -106,6 +110,8 @@ fn source(
         format: format?,
         rows: rows?,
         node: node?,
+        series: series?,
+        id: id?,
         time: time?,
         time_format: time_format?,
         time_zone: time_zone?.filter(|zone| zone != "UTC"),

@@ -9,6 +9,8 @@ use crate::{monitor, when};
 pub const EVERY_KEY: &str = r#"[source]
 topic = "plant.readings"
 node = ["site", "host"]
+series = ["kind"]
+id = []
 time = ["at"]
 time_format = "%d/%m/%Y %H:%M"
 time_zone = "Europe/Berlin"
@@ -47,6 +49,8 @@ fn a_definition_is_its_own_definition() {
         format: Format::Json,
         rows: None,
         node: texts(&["site", "host"]),
+        series: Some(texts(&["kind"])),
+        id: Some(Vec::new()),
         time: texts(&["at"]),
         time_format: Some("%d/%m/%Y %H:%M".into()),
         time_zone: Some("Europe/Berlin".into()),

@@ -20,6 +20,8 @@ pub fn source() -> Source {
         format: Format::Json,
         rows: None,
         node: texts(&["node"]),
+        series: None,
+        id: None,
         time: texts(&["time"]),
         time_format: None,
         time_zone: None,

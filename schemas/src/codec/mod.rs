@@ -2,7 +2,7 @@
 //!
 //! The files in `avro/` are derived from the types, except `event.avsc`. After changing a type, rewrite them with
 //! `UPDATE_SCHEMAS=1 cargo test -p isoline-schemas --lib schema_files`. If the old schema was released, first copy it
-//! to another file and list that after the current one below, and give each new field a serde default.
+//! to the folder of its format and list that after the current one below, and give each new field a serde default.
 //! `golden.rs` then wants a record of the new schema.
 
 #[cfg(test)]
@@ -67,15 +67,15 @@ macro_rules! records {
 records! {
     AvroEvent: "event.avsc";
     Checkpoint: "checkpoint.avsc";
-    Definition: "definition.avsc";
+    Definition: "definition.avsc", "format-1/definition.avsc";
     Downlink: "downlink.avsc";
     Relays: "relays.avsc";
     Retirement: "retirement.avsc";
-    Snapshot: "snapshot.avsc";
+    Snapshot: "snapshot.avsc", "format-1/snapshot.avsc";
     // Compaction compares keys as bytes, so this one can never have a second schema.
     StateKey: "state_key.avsc";
     Status: "status.avsc";
-    Stored: "stored.avsc";
+    Stored: "stored.avsc", "format-1/stored.avsc";
     Uplink: "uplink.avsc";
 }
 
