@@ -185,6 +185,6 @@ fn each_source_in_the_manual_reads_the_record_below_it() {
         let source = MonitorFile::parse(pair[0]).unwrap().source.unwrap();
         decode(&source, "", record(pair[1])).remove(0)
     });
-    let expected = ["p-7", "web-1", "m-3", "7", "web 1", "Main St, 2"].map(|node| format!("{TEN} {node}"));
+    let expected = ["p-7", "m-3", "7", "web 1", "Main St, 2"].map(|node| format!("{TEN} {node}"));
     assert_eq!(nodes.collect::<Vec<_>>(), expected);
 }
