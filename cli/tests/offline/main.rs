@@ -1,6 +1,7 @@
 //! The commands that need no broker, run as a user runs them.
 
 mod backtest;
+mod cases;
 mod check;
 mod completions;
 mod examples;
@@ -9,6 +10,7 @@ mod functions;
 mod locations;
 mod modules;
 mod patterns;
+mod promtool;
 mod readme;
 mod recipes;
 mod report;
