@@ -16,5 +16,6 @@ mod recovery;
 mod registry;
 mod security;
 mod sinks;
+mod telegraf;
 mod telemetry;
 mod workloads;
