@@ -2,13 +2,16 @@
 
 use std::fmt::Write;
 
-use isoline_language::{Fields, Nanos, Reading, Source};
+use isoline_language::{Fields, Nanos, Reading, SeriesBy, Source, join_parts};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::problem::{NonNumbers, Reason, Rejection, SourceError, excerpt};
 use crate::row::Row;
+use crate::series::TagWriter;
 use crate::time::{self, TimeParser};
+use crate::wanted::{Layout, series_in_use};
 
-/// The spellings of "no value".
+/// The spellings of "no value" that hold for text too. `NA` is not one, since it may be North America.
 #[derive(Clone)]
 pub(crate) struct Missing {
     texts: Vec<String>,
@@ -29,7 +32,7 @@ impl Missing {
 
     fn lists(&self, text: &str) -> bool {
         let is = |spelling: &str| text.eq_ignore_ascii_case(spelling);
-        ["null", "NA", "N/A", "NaN"].into_iter().any(is)
+        is("null")
             || self.texts.iter().any(|spelling| is(spelling))
             || (!self.numbers.is_empty() && text.parse().is_ok_and(|number| self.numbers.contains(&number)))
     }
@@ -39,11 +42,14 @@ pub(crate) struct Assembler {
     fields: Fields,
     node_names: Vec<String>,
     time_names: Vec<String>,
+    pub layout: Layout,
+    /// If the series is named by tags.
+    tags: Option<TagWriter>,
     times: TimeParser,
     missing: Missing,
     /// By slot.
     non_numbers: Vec<NonNumbers>,
-    joined_time: String,
+    joined: String,
     reading: Reading,
 }
 
@@ -54,10 +60,13 @@ impl Assembler {
             fields: fields.clone(),
             node_names: source.node.clone(),
             time_names: source.time.clone(),
+            layout: Layout::new(source, fields),
+            tags: matches!(series_in_use(source, fields), SeriesBy::MeasurementAndTags | SeriesBy::NameAndTags)
+                .then(TagWriter::default),
             times: TimeParser::new(source)?,
             missing: Missing::new(source),
             non_numbers: fields.as_slice().iter().map(|field| counter(&field.path)).collect(),
-            joined_time: String::new(),
+            joined: String::new(),
             reading: Reading::default(),
         })
     }
@@ -74,15 +83,11 @@ impl Assembler {
     pub fn assemble_at(&mut self, row: &Row, key: Option<&[u8]>, nanos: i128) -> Result<&Reading, Rejection> {
         self.start_reading(row, key)?;
         self.reading.time = time::in_range(nanos).ok_or_else(|| {
-            let written = excerpt(row.get(self.first_time_cell()));
+            let written = excerpt(row.get(self.layout.time.start));
             Rejection::new(Reason::BadTime, format!("the timestamp `{written}` is {}", time::OUT_OF_RANGE))
         })?;
         self.read_fields(row);
         Ok(&self.reading)
-    }
-
-    pub fn first_time_cell(&self) -> usize {
-        self.fields.as_slice().len() + self.node_names.len()
     }
 
     pub fn non_numbers(&self) -> impl Iterator<Item = &NonNumbers> {
@@ -93,68 +98,94 @@ impl Assembler {
     fn start_reading(&mut self, row: &Row, key: Option<&[u8]>) -> Result<(), Rejection> {
         self.reading.reset(&self.fields);
         if self.node_names.is_empty() {
-            write_key(key.unwrap_or_default(), &mut self.reading.node)
+            write_key(key.unwrap_or_default(), &mut self.reading.node)?;
         } else {
-            self.join_node(row)
+            self.join_node(row)?;
         }
-    }
-
-    fn join_node(&mut self, row: &Row) -> Result<(), Rejection> {
-        for (index, name) in self.node_names.iter().enumerate() {
-            let part = row.get(self.fields.as_slice().len() + index);
-            if self.missing.includes(part) {
-                return Err(no_value(Reason::NoNode, name));
-            }
-            if index > 0 {
-                self.reading.node.push('/');
-            }
-            self.reading.node.push_str(part);
+        if self.tags.is_some() || !self.layout.series.is_empty() {
+            self.join_series(row);
         }
+        self.reading.id = if self.layout.id.is_empty() { row.line_id } else { self.hash_id(row) };
         Ok(())
     }
 
+    fn join_node(&mut self, row: &Row) -> Result<(), Rejection> {
+        let parts = self.layout.node.clone().map(|cell| row.get(cell));
+        if let Some(index) = parts.clone().position(|part| self.missing.includes(part)) {
+            return Err(no_value(Reason::NoNode, &self.node_names[index]));
+        }
+        join_parts(parts, &mut self.reading.node);
+        Ok(())
+    }
+
+    fn join_series(&mut self, row: &Row) {
+        let Reading { node, series, .. } = &mut self.reading;
+        let values = self.layout.series.clone().map(|cell| row.get(cell));
+        let values = values.map(|value| if self.missing.includes(value) { "" } else { value });
+        let tags = self.tags.as_mut().map(|tags| tags.write(row, &self.missing));
+        join_parts([node.as_str()].into_iter().chain(values).chain(tags), series);
+    }
+
+    /// Checkpoints hold these hashes, so they must never change.
+    fn hash_id(&mut self, row: &Row) -> Option<u64> {
+        let parts = self.layout.id.clone().map(|cell| row.get(cell));
+        if parts.clone().any(|part| self.missing.includes(part)) {
+            return None;
+        }
+        self.joined.clear();
+        join_parts(parts, &mut self.joined);
+        Some(xxh3_64(self.joined.as_bytes()))
+    }
+
     fn read_time(&mut self, row: &Row) -> Result<Nanos, Rejection> {
-        let first = self.first_time_cell();
-        self.joined_time.clear();
+        self.joined.clear();
         for (index, name) in self.time_names.iter().enumerate() {
-            let part = row.get(first + index);
-            if self.missing.includes(part) {
+            let part = row.plain(self.layout.time.start + index);
+            if self.missing.includes(part) || means_no_value(part) {
                 return Err(no_value(Reason::NoTime, name));
             }
             if self.time_names.len() == 1 {
                 return self.times.parse(part);
             }
             if index > 0 {
-                self.joined_time.push(' ');
+                self.joined.push(' ');
             }
-            self.joined_time.push_str(part);
+            self.joined.push_str(part);
         }
-        self.times.parse(&self.joined_time)
+        self.times.parse(&self.joined)
     }
 
     fn read_fields(&mut self, row: &Row) {
         for (slot, field) in self.fields.as_slice().iter().enumerate() {
-            let text = row.get(slot);
-            if self.missing.includes(text) {
+            let plain = row.plain(slot);
+            if self.missing.includes(plain) {
                 continue;
             }
             if field.usage.text {
-                self.reading.set_text(slot, text);
+                self.reading.set_text(slot, row.get(slot));
             }
             if !field.usage.number {
                 continue;
             }
-            if let Some(number) = number(text) {
+            if let Some(number) = number(plain) {
                 self.reading.set_number(slot, number);
-            } else if !field.usage.text {
+                if number.abs() >= Reading::EXACT_BELOW {
+                    self.reading.set_text(slot, plain);
+                }
+            } else if !field.usage.text && !means_no_value(plain) {
                 let values = &mut self.non_numbers[slot];
                 if values.count == 0 {
-                    values.example = excerpt(text);
+                    values.example = excerpt(plain);
                 }
                 values.count += 1;
             }
         }
     }
+}
+
+#[inline]
+fn means_no_value(text: &str) -> bool {
+    ["NA", "N/A", "NaN"].into_iter().any(|spelling| text.eq_ignore_ascii_case(spelling))
 }
 
 #[inline]

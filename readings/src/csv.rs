@@ -97,8 +97,8 @@ impl Reader {
         }
         row.clear();
         for (cell, matches) in self.cells.iter().zip(&self.matches).filter(|(_, matches)| !matches.is_empty()) {
-            let value = if self.missing.includes(cell) { "" } else { self.style.plain(cell, &mut self.buffer) };
-            row.put(matches, value, 0..0);
+            let (value, plain) = self.style.forms(cell, &self.missing, &mut self.buffer);
+            row.put_with_plain(matches, value, plain, 0..0);
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Decodes the records of a topic.
 
+use std::collections::BTreeMap;
+
 use isoline_language::{Fields, Format, Nanos, Reading, Source};
 
 use crate::assemble::Assembler;
@@ -28,7 +30,7 @@ pub struct Decoder {
 
 enum Reader {
     Json(json::Reader),
-    Influx,
+    Influx(influx::Reader),
     Csv(Box<csv::Reader>),
     Avro(Box<avro::Reader>),
 }
@@ -38,7 +40,7 @@ impl Decoder {
         let mut names = Names::new(source, fields);
         let reader = match &source.format {
             Format::Json => Reader::Json(json::Reader::new(source)),
-            Format::Influx => Reader::Influx,
+            Format::Influx => Reader::Influx(influx::Reader::new(source, fields)),
             Format::Csv => Reader::Csv(Box::new(csv::Reader::new(source, &mut names)?)),
             Format::Avro(framing) => Reader::Avro(Box::new(avro::Reader::new(source, framing, &mut names)?)),
         };
@@ -55,9 +57,9 @@ impl Decoder {
             Reader::Json(json) => text(record.value, "JSON").map(|text| {
                 json.for_each_row(text, names, row, |found| deliver(found.map(|(row, _)| (&*row, None))));
             }),
-            Reader::Influx => {
-                text(record.value, "line protocol").map(|text| influx::for_each_row(text, names, row, &mut deliver))
-            }
+            Reader::Influx(influx) => text(record.value, "line protocol").map(|text| {
+                influx.for_each_row(text, names, row, |found| deliver(found.map(|(row, time)| (&*row, time))));
+            }),
             Reader::Csv(csv) => text(record.value, "CSV")
                 .map(|text| csv.for_each_row(text, row, |found| deliver(found.map(|row| (row, None))))),
             Reader::Avro(avro) => check_size(record.value).map(|()| {
@@ -104,6 +106,11 @@ impl Decoder {
         self.names.names(self.row.never_filled())
     }
 
+    /// For each wanted name that the records have shown, the spelling to settle it to: its own, or else the first.
+    pub fn spellings(&self) -> BTreeMap<String, String> {
+        self.names.wanted().iter().filter_map(|it| Some((it.name.clone(), it.spelling()?.clone()))).collect()
+    }
+
     /// The fields that have held something else where only a number is of use, with their counts so far.
     pub fn non_numbers(&self) -> impl Iterator<Item = &NonNumbers> {
         self.assembler.non_numbers()
@@ -114,7 +121,7 @@ impl Decoder {
         let text = text(record.value, "text").unwrap_or_default();
         match &mut self.reader {
             Reader::Json(json) => json.field_names(text),
-            Reader::Influx => influx::field_names(text),
+            Reader::Influx(_) => influx::field_names(text),
             Reader::Csv(csv) => csv.field_names(),
             Reader::Avro(avro) => check_size(record.value).map(|()| avro.field_names(record)).unwrap_or_default(),
         }

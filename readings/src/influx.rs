@@ -2,11 +2,16 @@
 
 use std::borrow::Cow;
 
+use isoline_language::{Fields, IdBy, Nanos, SeriesBy, Source};
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::json::LISTED_FIELDS_MAX;
 use crate::names::Names;
 use crate::problem::{Reason, Rejection, excerpt};
 use crate::row::Row;
+use crate::series::MEASUREMENT_KEY;
 use crate::time;
+use crate::wanted::series_in_use;
 
 /// The names of the two parts of a line that have none. InfluxDB allows no tag or field to be called `time`.
 const MEASUREMENT: &str = "measurement";
@@ -16,25 +21,56 @@ const TIME: &str = "time";
 const AFTER_MEASUREMENT: &[u8] = b", ";
 const AFTER_KEY: &[u8] = b",= ";
 
-/// Calls `each` for every line but comments and empty ones, with its timestamp in nanoseconds if it has one.
-pub(crate) fn for_each_row(
-    text: &str,
-    names: &mut Names,
-    row: &mut Row,
-    mut each: impl FnMut(Result<(&Row, Option<i64>), Rejection>),
-) {
-    row.load("");
-    let mut lines = Lines::new(text);
-    while lines.find_next() {
-        names.trim_cache();
-        row.clear();
-        let timestamp = lines.read(&mut |name, value| {
-            let step = names.step(Names::TOP, name);
-            if step.has_matches() {
-                row.put(names.matches(&step), value, 0..0);
-            }
-        });
-        each(timestamp.map(|timestamp| (&*row, timestamp)));
+#[derive(Clone, Copy)]
+enum Part {
+    Measurement,
+    Tag,
+    /// A field or the timestamp.
+    Value,
+}
+
+pub(crate) struct Reader {
+    keeps_tags: bool,
+    hashes_lines: bool,
+}
+
+impl Reader {
+    pub fn new(source: &Source, fields: &Fields) -> Self {
+        Self {
+            keeps_tags: series_in_use(source, fields) == SeriesBy::MeasurementAndTags,
+            hashes_lines: source.id_by() == IdBy::Line,
+        }
+    }
+
+    /// Calls `each` for every line but comments and empty ones, with its timestamp if it has one.
+    pub fn for_each_row(
+        &self,
+        text: &str,
+        names: &mut Names,
+        row: &mut Row,
+        mut each: impl FnMut(Result<(&mut Row, Option<Nanos>), Rejection>),
+    ) {
+        row.load("");
+        let mut lines = Lines::new(text);
+        while lines.find_next() {
+            names.trim_cache();
+            row.clear();
+            let start = lines.at;
+            let timestamp = lines.read(&mut |part, name, value| {
+                let step = names.step(Names::TOP, name);
+                if step.has_matches() {
+                    row.put(names.matches(&step), value, 0..0);
+                }
+                match part {
+                    Part::Measurement if self.keeps_tags => row.put_tag(MEASUREMENT_KEY, value),
+                    Part::Tag if self.keeps_tags && !names.is_node(names.matches(&step)) => row.put_tag(name, value),
+                    _ => {}
+                }
+            });
+            let has_id = self.hashes_lines && matches!(timestamp, Ok(Some(_)));
+            row.line_id = has_id.then(|| xxh3_64(text[start..lines.at].trim_ascii_end().as_bytes()));
+            each(timestamp.map(|timestamp| (&mut *row, timestamp)));
+        }
     }
 }
 
@@ -43,7 +79,7 @@ pub(crate) fn field_names(text: &str) -> Vec<String> {
     let (mut lines, mut names) = (Lines::new(text), Vec::new());
     while lines.find_next() {
         let before = names.len();
-        let outcome = lines.read(&mut |name, _| {
+        let outcome = lines.read(&mut |_, name, _| {
             let name = excerpt(name);
             if names.len() < LISTED_FIELDS_MAX && !names.contains(&name) {
                 names.push(name);
@@ -79,7 +115,7 @@ impl<'a> Lines<'a> {
     }
 
     /// A faulty line ends at its first line break, so that a stray quote costs no other line.
-    fn read(&mut self, put: &mut impl FnMut(&str, &str)) -> Result<Option<i64>, Rejection> {
+    fn read(&mut self, put: &mut impl FnMut(Part, &str, &str)) -> Result<Option<i64>, Rejection> {
         let start = self.at;
         self.point(put).map_err(|expected| {
             let detail = format!("not line protocol: expected {expected} at byte {}", self.at + 1);
@@ -91,17 +127,17 @@ impl<'a> Lines<'a> {
     }
 
     /// Fails with what was expected.
-    fn point(&mut self, put: &mut impl FnMut(&str, &str)) -> Result<Option<i64>, &'static str> {
-        put(MEASUREMENT, &self.name(AFTER_MEASUREMENT).ok_or("a measurement")?);
+    fn point(&mut self, put: &mut impl FnMut(Part, &str, &str)) -> Result<Option<i64>, &'static str> {
+        put(Part::Measurement, MEASUREMENT, &self.name(AFTER_MEASUREMENT).ok_or("a measurement")?);
         while self.eat(b',') {
             let key = self.key().ok_or("a tag, as in `host=a`")?;
             // Some writers leave the equals signs in a tag's value unescaped.
-            put(&key, &self.escaped(AFTER_MEASUREMENT, AFTER_KEY));
+            put(Part::Tag, &key, &self.escaped(AFTER_MEASUREMENT, AFTER_KEY));
         }
         self.skip(|byte| byte == b' ');
         loop {
             let key = self.key().ok_or("a field, as in `load=0.5`")?;
-            put(&key, &if self.eat(b'"') { self.string()? } else { self.scalar()?.into() });
+            put(Part::Value, &key, &if self.eat(b'"') { self.string()? } else { self.scalar()?.into() });
             if !self.eat(b',') {
                 break;
             }
@@ -115,7 +151,7 @@ impl<'a> Lines<'a> {
         if digits.is_empty() {
             return Ok(None);
         }
-        put(TIME, digits);
+        put(Part::Value, TIME, digits);
         time::epoch_by_size(digits).map(Some).ok_or("a timestamp that is a whole number")
     }
 

@@ -19,7 +19,9 @@ mod outside;
 mod problem;
 mod row;
 mod schema_id;
+mod series;
 mod time;
+mod wanted;
 
 pub use decoder::{Decoder, Record};
 pub use files::{Example, FileError, FileRecord, Files, SortedReadings, SortedRecords, Summary};

@@ -1,9 +1,13 @@
 //! Matches the names in the input with the names that are wanted.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
-use isoline_language::{Fields, Source};
+use isoline_language::{Fields, SeriesBy, Source};
+
+use crate::series::MEASUREMENT_KEY;
+use crate::wanted::{Layout, Wanted, series_in_use, spelling_of};
 
 /// Inputs whose keys never repeat must not make the cache grow for ever.
 const CACHE_BYTES_MAX: usize = 1 << 20;
@@ -14,15 +18,27 @@ const CACHE_ENTRY_BYTES: usize = 64;
 pub(crate) enum Fit {
     #[default]
     None,
-    /// The same but for letter case, surrounding spaces, or dots in place of nesting.
+    OtherCase,
+    /// The same but for surrounding spaces, or dots in place of nesting.
     Loose,
     Exact,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Match {
-    pub cell: usize,
-    pub fit: Fit,
+/// Where a key's value goes.
+#[derive(Clone, Debug)]
+pub(crate) enum Match {
+    Cell {
+        cell: usize,
+        fit: Fit,
+    },
+    /// Into the row's series, under this key.
+    Tag(Arc<str>),
+}
+
+impl Match {
+    pub fn cell(&self) -> Option<(usize, Fit)> {
+        if let Self::Cell { cell, fit } = *self { Some((cell, fit)) } else { None }
+    }
 }
 
 /// A place in a record's tree of objects, below which something is wanted.
@@ -52,34 +68,39 @@ struct KnownKeys {
     steps: HashMap<Box<str>, Step>,
 }
 
-struct Wanted {
-    path: Vec<String>,
-    folded: String,
-}
-
-/// The wanted names, numbered as a row's cells are: the fields by slot, then the node's parts, then the time's.
+/// The wanted names, numbered as a row's cells are.
 ///
 /// Each key is compared with them once, and costs one hash lookup from then on.
 pub(crate) struct Names {
     wanted: Vec<Wanted>,
+    pub layout: Layout,
+    /// Whether `name` and the members of `tags` make up a row's series.
+    has_tags: bool,
     levels: Vec<KnownKeys>,
     matches: Vec<Match>,
     cache_bytes: usize,
+    /// A name has come in its own spelling, and the cache still has it match another.
+    is_outdated: bool,
 }
 
 impl Names {
     pub const TOP: Level = Level(0);
 
     pub fn new(source: &Source, fields: &Fields) -> Self {
-        let fields = fields.as_slice().iter().map(|field| field.path.clone());
-        let node_and_time = source.node.iter().chain(&source.time).map(|name| vec![name.clone()]);
-        let wanted = fields.chain(node_and_time).map(|path| Wanted { folded: fold_path(&path), path }).collect();
-        Self { wanted, levels: vec![KnownKeys::default()], matches: Vec::new(), cache_bytes: 0 }
+        Self {
+            wanted: Wanted::all(source, fields),
+            layout: Layout::new(source, fields),
+            has_tags: series_in_use(source, fields) == SeriesBy::NameAndTags,
+            levels: vec![KnownKeys::default()],
+            matches: Vec::new(),
+            cache_bytes: 0,
+            is_outdated: false,
+        }
     }
 
     /// Wants one more name, after all the others, and returns its cell. Call this before the first `step`.
     pub fn add(&mut self, name: &str) -> usize {
-        self.wanted.push(Wanted { folded: fold(name), path: vec![name.to_owned()] });
+        self.wanted.push(Wanted::new(vec![name.to_owned()]));
         self.wanted.len() - 1
     }
 
@@ -88,7 +109,12 @@ impl Names {
     }
 
     pub fn name(&self, cell: usize) -> String {
-        self.wanted[cell].path.join(".")
+        self.wanted[cell].name.clone()
+    }
+
+    /// Those of the fields and of `[source]`, without what was added.
+    pub fn wanted(&self) -> &[Wanted] {
+        &self.wanted[..self.layout.id.end]
     }
 
     /// The names of these cells, each once.
@@ -115,31 +141,58 @@ impl Names {
         &self.matches[step.matches.clone()]
     }
 
+    /// Whether these matches are those of a part of the node.
+    pub fn is_node(&self, matches: &[Match]) -> bool {
+        matches.iter().filter_map(Match::cell).any(|(cell, _)| self.layout.node.contains(&cell))
+    }
+
+    /// Whether matches that were given so far must not be used for another row.
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated
+    }
+
+    /// It grows with each key that is new.
+    pub fn cache_bytes(&self) -> usize {
+        self.cache_bytes
+    }
+
     /// Call this between rows, as it may invalidate every `Step` and `Level`. It says whether it has.
     pub fn trim_cache(&mut self) -> bool {
-        let is_full = self.cache_bytes > CACHE_BYTES_MAX;
-        if is_full {
+        let is_due = self.is_outdated || self.cache_bytes > CACHE_BYTES_MAX;
+        if is_due {
             self.levels = vec![KnownKeys::default()];
             self.matches.clear();
-            self.cache_bytes = 0;
+            (self.cache_bytes, self.is_outdated) = (0, false);
         }
-        is_full
+        is_due
     }
 
     #[cold]
     fn learn(&mut self, level: Level, key: &str) -> Step {
         let mut path = self.levels[level.0].path.clone();
         path.push(key.to_owned());
-        let folded = fold_path(&path);
+        let spelling = spelling_of(&path);
+        let folded = fold(&spelling);
         let first_match = self.matches.len();
-        let mut leads_further = false;
-        for (cell, wanted) in self.wanted.iter().enumerate() {
+        let mut leads_further = self.has_tags && folded == "tags";
+        for (cell, wanted) in self.wanted.iter_mut().enumerate() {
             match wanted.folded.strip_prefix(&folded) {
                 Some("") => {
-                    self.matches.push(Match { cell, fit: if wanted.path == path { Fit::Exact } else { Fit::Loose } });
+                    let (before, fit) = (wanted.spelling().cloned(), wanted.meet(&path));
+                    self.is_outdated |= before.is_some_and(|before| wanted.spelling() != Some(&before));
+                    self.matches.extend((fit != Fit::None).then_some(Match::Cell { cell, fit }));
                 }
                 Some(rest) => leads_further |= rest.starts_with('.'),
                 None => {}
+            }
+        }
+        if self.has_tags {
+            match spelling.split_once('.') {
+                None if folded == "name" => self.matches.push(Match::Tag(MEASUREMENT_KEY.into())),
+                Some((_, tag)) if folded.starts_with("tags.") && !self.is_node(&self.matches[first_match..]) => {
+                    self.matches.push(Match::Tag(tag.into()));
+                }
+                _ => {}
             }
         }
         let inside = leads_further.then(|| {
@@ -158,8 +211,4 @@ impl Names {
 /// The form in which names that match loosely are equal.
 pub(crate) fn fold(name: &str) -> String {
     name.trim().chars().flat_map(char::to_lowercase).collect()
-}
-
-fn fold_path(path: &[String]) -> String {
-    path.iter().map(|step| fold(step)).collect::<Vec<_>>().join(".")
 }

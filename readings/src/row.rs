@@ -8,6 +8,8 @@ use crate::names::{Fit, Match};
 struct Cell {
     fit: Fit,
     text: Range<usize>,
+    /// The same, but for a number with a decimal comma or grouped digits.
+    plain: Range<usize>,
     origin: Range<usize>,
     ever_filled: bool,
 }
@@ -17,23 +19,40 @@ pub(crate) struct Row {
     text: String,
     input_bytes: usize,
     cells: Vec<Cell>,
+    tags: Vec<Tag>,
+    /// The hash of a line of line protocol, where that identifies the reading.
+    pub line_id: Option<u64>,
+}
+
+#[derive(Clone)]
+struct Tag {
+    key: Range<usize>,
+    value: Range<usize>,
 }
 
 /// The values that a row had, for other rows of the same input to start from.
 pub(crate) struct Saved {
     text_bytes: usize,
     cells: Vec<Cell>,
+    tags: Vec<Tag>,
 }
 
 impl Saved {
     pub fn bytes(&self) -> usize {
-        self.cells.iter().map(|cell| cell.text.len()).sum()
+        let tags = self.tags.iter().map(|tag| tag.key.len() + tag.value.len());
+        self.cells.iter().map(|cell| cell.text.len()).chain(tags).sum()
     }
 }
 
 impl Row {
     pub fn new(cells: usize) -> Self {
-        Self { text: String::new(), input_bytes: 0, cells: vec![Cell::default(); cells] }
+        Self {
+            text: String::new(),
+            input_bytes: 0,
+            cells: vec![Cell::default(); cells],
+            tags: Vec::new(),
+            line_id: None,
+        }
     }
 
     /// Takes the input of the rows to come.
@@ -48,12 +67,13 @@ impl Row {
         self.text.truncate(self.input_bytes);
         for cell in &mut self.cells {
             cell.fit = Fit::None;
-            cell.text = 0..0;
+            (cell.text, cell.plain) = (0..0, 0..0);
         }
+        self.tags.clear();
     }
 
     pub fn save(&self) -> Saved {
-        Saved { text_bytes: self.text.len(), cells: self.cells.clone() }
+        Saved { text_bytes: self.text.len(), cells: self.cells.clone(), tags: self.tags.clone() }
     }
 
     /// Starts a row with the saved values.
@@ -62,6 +82,7 @@ impl Row {
         for (cell, saved) in self.cells.iter_mut().zip(&saved.cells) {
             *cell = Cell { ever_filled: cell.ever_filled, ..saved.clone() };
         }
+        self.tags.clone_from(&saved.tags);
     }
 
     /// Fills the matching cells, unless they hold a better match. `origin` is the value's place in the input.
@@ -74,11 +95,47 @@ impl Row {
     #[inline(always)]
     pub fn put_part(&mut self, matches: &[Match], part: Range<usize>, origin: Range<usize>) {
         let text = trim(&self.text, part);
-        for &Match { cell, fit } in matches {
-            if fit >= self.cells[cell].fit {
-                self.cells[cell] = Cell { fit, text: text.clone(), origin: origin.clone(), ever_filled: true };
+        self.fill(matches, text.clone(), text, origin);
+    }
+
+    /// As `put`, for a trimmed value that is `plain` where a number is wanted.
+    pub fn put_with_plain(&mut self, matches: &[Match], value: &str, plain: &str, origin: Range<usize>) {
+        let (text, plain) = (self.store(value), self.store(plain));
+        self.fill(matches, text, plain, origin);
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, matches: &[Match], text: Range<usize>, plain: Range<usize>, origin: Range<usize>) {
+        for found in matches {
+            match *found {
+                Match::Cell { cell, fit } if fit >= self.cells[cell].fit => {
+                    let (text, plain, origin) = (text.clone(), plain.clone(), origin.clone());
+                    self.cells[cell] = Cell { fit, text, plain, origin, ever_filled: true };
+                }
+                Match::Cell { .. } => {}
+                Match::Tag(ref key) => self.add_tag(key, text.clone()),
             }
         }
+    }
+
+    pub fn put_tag(&mut self, key: &str, value: &str) {
+        let value = self.store(value.trim());
+        self.add_tag(key.trim(), value);
+    }
+
+    fn add_tag(&mut self, key: &str, value: Range<usize>) {
+        let key = self.store(key);
+        self.tags.push(Tag { key, value });
+    }
+
+    pub fn tag_count(&self) -> usize {
+        self.tags.len()
+    }
+
+    /// Its key and its value.
+    pub fn tag(&self, index: usize) -> (&str, &str) {
+        let Tag { key, value } = self.tags[index].clone();
+        (&self.text[key], &self.text[value])
     }
 
     /// The trimmed value, which is empty if the row has none.
@@ -87,12 +144,18 @@ impl Row {
         &self.text[self.cells[cell].text.clone()]
     }
 
+    /// The value in the form in which a number or a time is read.
+    #[inline]
+    pub fn plain(&self, cell: usize) -> &str {
+        &self.text[self.cells[cell].plain.clone()]
+    }
+
     /// Changes a value, in every cell that holds it, and returns its origin.
     pub fn replace(&mut self, cell: usize, value: &str) -> Range<usize> {
         let origin = self.cells[cell].origin.clone();
         let text = self.store(value);
         for cell in self.cells.iter_mut().filter(|cell| cell.fit != Fit::None && cell.origin == origin) {
-            cell.text = text.clone();
+            (cell.text, cell.plain) = (text.clone(), text.clone());
         }
         origin
     }

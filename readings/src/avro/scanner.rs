@@ -3,7 +3,7 @@
 use super::input::{Fault, Input, deeper};
 use super::schema::{Field, Integer, Schema, Type, TypeId};
 use super::spelling;
-use crate::names::{Fit, Level, Names, Step};
+use crate::names::{Fit, Level, Match, Names, Step};
 use crate::row::Row;
 
 /// The time of a row, in nanoseconds, if its field's type says what it is.
@@ -83,7 +83,7 @@ impl<'a> Scanner<'a> {
 
     fn put(&mut self, input: &mut Input<'a>, kind: &'a Type, step: &Step, depth: usize) -> Result<(), Fault> {
         let before = input.rest;
-        if self.rows_cell.take_if(|&mut cell| self.names.matches(step).iter().any(|it| it.cell == cell)).is_some() {
+        if self.rows_cell.take_if(|&mut cell| fit_of(cell, self.names.matches(step)).is_some()).is_some() {
             self.pass_over(input, kind, step.inside, depth)?;
             self.rows = Some(Rows { kind, bytes: &before[..before.len() - input.rest.len()] });
             self.row.put(self.names.matches(step), "", 0..0);
@@ -94,8 +94,8 @@ impl<'a> Scanner<'a> {
         let text = match kind {
             Type::Null => "",
             Type::Boolean => ["false", "true"][usize::from(input.boolean()?)],
-            Type::Float => float.format(f32::from_le_bytes(input.take_array()?)),
-            Type::Double => float.format(f64::from_le_bytes(input.take_array()?)),
+            Type::Float => spelling::float(f32::from_le_bytes(input.take_array()?), &mut float),
+            Type::Double => spelling::float(f64::from_le_bytes(input.take_array()?), &mut float),
             Type::String => input.string()?,
             Type::Enum(symbols) => input.choice(symbols)?,
             &Type::Integer(meaning) => {
@@ -124,9 +124,14 @@ impl<'a> Scanner<'a> {
         input.count_text(text)?;
         let matches = self.names.matches(step);
         self.row.put(matches, text, 0..0);
-        if let Some(time) = matches.iter().find(|it| Some(it.cell) == self.time_cell && it.fit >= self.instant.fit) {
-            self.instant = Instant { fit: time.fit, nanos };
+        if let Some(fit) = self.time_cell.and_then(|cell| fit_of(cell, matches)).filter(|&fit| fit >= self.instant.fit)
+        {
+            self.instant = Instant { fit, nanos };
         }
         Ok(())
     }
+}
+
+fn fit_of(wanted: usize, matches: &[Match]) -> Option<Fit> {
+    matches.iter().filter_map(Match::cell).find_map(|(cell, fit)| (cell == wanted).then_some(fit))
 }

@@ -16,6 +16,12 @@ const DECIMAL_BYTES_MAX: usize = 128;
 /// A decimal with a greater scale is written with an exponent.
 const PLAIN_SCALE_MAX: usize = 100;
 
+/// A NaN is no value, where the text `NaN` may be a name.
+#[inline]
+pub(super) fn float(value: impl zmij::Float + Into<f64>, buffer: &mut zmij::Buffer) -> &str {
+    if value.into().is_nan() { "" } else { buffer.format(value) }
+}
+
 /// Dates, and times that have no zone, are spelt as in ISO 8601, so that `time_zone` applies to them.
 pub(super) fn integer(value: i64, meaning: Integer, text: &mut String) -> Result<(), Fault> {
     let civil = |unit: i128| {

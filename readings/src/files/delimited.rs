@@ -1,6 +1,8 @@
 //! Reads a file of delimited text.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+
+use isoline_language::Field;
 
 use super::cells::Cells;
 use super::header::{self, Header};
@@ -17,10 +19,13 @@ use crate::row::Row;
 use crate::{ROW_BYTES_MAX, json};
 
 pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '_>) -> Result<(), FileError> {
-    let header = header::find(job.source, sample);
+    let mut header = header::find(job.source, sample);
+    job.spellings.respell(&mut header.names, &job.names);
     let table = Table::new(&header, &sample[header.lines..], job);
     table.check_names(&header, lines, job)?;
     job.intake.found.extend(header.names.iter().map(|name| excerpt(name)));
+    let mut distinct = HashSet::new();
+    job.intake.found.repeated.extend(header.names.iter().filter(|name| !distinct.insert(*name)).cloned());
 
     let mut cells = Cells::new(header.delimiter);
     let (mut line, mut buffer) = (String::new(), String::new());
@@ -86,6 +91,18 @@ struct Column {
     json_key: Vec<u8>,
     /// Another column's name matches this one's loosely, and must not stand in where this one has no value.
     has_twin: bool,
+    /// A record has it as it is written, and not as a plain number.
+    is_sent_as_text: bool,
+    /// Monitors see a time in the plain form also as text, since that is what a record has.
+    is_time: bool,
+}
+
+/// Whether a column is in use only as text, or names a node, a series or an id.
+fn is_text(matches: &[Match], fields: &[Field]) -> bool {
+    let mut cells = matches.iter().filter_map(Match::cell);
+    let is_number = cells.any(|(cell, _)| fields.get(cell).is_some_and(|field| field.usage.number));
+    let is_name = matches.iter().any(|found| found.cell().is_none_or(|(cell, _)| cell >= fields.len()));
+    !matches.is_empty() && (is_name || !is_number)
 }
 
 struct Table {
@@ -106,6 +123,7 @@ impl Table {
         let names = header.named();
         let mut uses = HashMap::<String, usize>::new();
         names.iter().for_each(|name| *uses.entry(fold(name)).or_default() += 1);
+        let mut marks = job.marks.map_or_else(|| marks::in_sample(sample, header, job.source), <[Evidence]>::to_vec);
         let column = |(name, style): (&String, NumberStyle)| {
             let mut json_key = Vec::new();
             if !name.is_empty() {
@@ -113,9 +131,11 @@ impl Table {
                 json_key.push(b':');
             }
             let step = job.names.step(Names::TOP, name);
-            Column { matches: job.names.matches(&step).to_vec(), style, json_key, has_twin: uses[&fold(name)] > 1 }
+            let matches = job.names.matches(&step).to_vec();
+            let is_time = matches.iter().filter_map(Match::cell).any(|(cell, _)| job.names.layout.time.contains(&cell));
+            let is_sent_as_text = !is_time && is_text(&matches, job.intake.fields.as_slice());
+            Column { matches, style, json_key, has_twin: uses[&fold(name)] > 1, is_sent_as_text, is_time }
         };
-        let mut marks = job.marks.map_or_else(|| marks::in_sample(sample, header, job.source), <[Evidence]>::to_vec);
         marks.resize(names.len(), Evidence::default());
         let of_file = Evidence::of_file(&marks);
         let styles = marks.iter().map(|&column| NumberStyle::new(column, of_file, header.delimiter));
@@ -142,7 +162,7 @@ impl Table {
     /// Fails unless the node and the time have columns, and no wanted name has two equally good ones.
     fn check_names(&self, header: &Header, lines: &Lines<'_>, job: &Job<'_, '_>) -> Result<(), FileError> {
         let mut best = vec![(Fit::None, 0); job.names.len()];
-        for &Match { cell, fit } in self.columns.iter().flat_map(|column| &column.matches) {
+        for (cell, fit) in self.columns.iter().flat_map(|column| &column.matches).filter_map(Match::cell) {
             if fit >= best[cell].0 {
                 best[cell] = (fit, if fit == best[cell].0 { best[cell].1 + 1 } else { 1 });
             }
@@ -178,9 +198,10 @@ impl Table {
         row.clear();
         let is_unusual = has_unusual_bytes(cells.text(), cells.delimiter_in_text());
         for &number in &self.wanted {
-            let Column { matches, style, .. } = &self.columns[number];
+            let Column { matches, style, is_time, .. } = &self.columns[number];
             if style.may_rewrite(is_unusual) {
-                row.put(matches, self.value(cells, number, buffer), number..number + 1);
+                let (value, plain) = style.forms(cells.get(number), &self.missing, buffer);
+                row.put_with_plain(matches, if *is_time { plain } else { value }, plain, number..number + 1);
             } else {
                 row.put_part(matches, cells.span(number), number..number + 1);
             }
@@ -189,8 +210,9 @@ impl Table {
 
     #[inline]
     fn value<'a>(&self, cells: &'a Cells, number: usize, buffer: &'a mut String) -> &'a str {
-        let cell = cells.get(number);
-        if self.missing.includes(cell) { "" } else { self.columns[number].style.plain(cell, buffer) }
+        let Column { style, is_sent_as_text, .. } = &self.columns[number];
+        let (value, plain) = style.forms(cells.get(number), &self.missing, buffer);
+        if *is_sent_as_text { value } else { plain }
     }
 
     fn write_json(&self, cells: &Cells, date: Option<&Rewritten>, buffer: &mut String, bytes: &mut Vec<u8>) {
@@ -201,7 +223,7 @@ impl Table {
                 Some(date) if date.origin.start == number => &date.text,
                 _ => self.value(cells, number, buffer),
             };
-            let is_missing = self.missing.includes(value);
+            let is_missing = value.is_empty();
             if column.json_key.is_empty() || (is_missing && !column.has_twin) {
                 continue;
             }

@@ -38,7 +38,7 @@ struct CurrentFile {
 }
 
 pub(super) struct Intake<'a> {
-    fields: &'a Fields,
+    pub fields: &'a Fields,
     pub output: Output,
     has_time_format: bool,
     assembler: Assembler,
@@ -87,9 +87,9 @@ impl<'a> Intake<'a> {
         write_json: impl FnOnce(Option<&Rewritten>, &mut Vec<u8>),
     ) -> Result<(), FileError> {
         let mut rewritten = None;
-        let cell = self.assembler.first_time_cell();
+        let cell = self.assembler.layout.time.start;
         if !self.has_time_format {
-            match self.dates.read(row.get(cell), &self.file.name, line)? {
+            match self.dates.read(row.plain(cell), &self.file.name, line)? {
                 Verdict::Unchanged => {}
                 Verdict::Iso(text) => rewritten = Some(Rewritten { origin: row.replace(cell, &text), text }),
                 Verdict::Undecided => {
@@ -106,7 +106,7 @@ impl<'a> Intake<'a> {
             }
         };
         if !self.has_time_format {
-            self.lookalikes.note(reading.time, row.get(cell), &self.file.name, line);
+            self.lookalikes.note(reading.time, row.plain(cell), &self.file.name, line);
         }
         self.file.has_usable_row = true;
         self.summary.readings += 1;
@@ -158,21 +158,34 @@ impl<'a> Intake<'a> {
         self.summary.early_time = self.lookalikes.finish()?;
         self.summary.nodes = Some(self.nodes.len()).filter(|&nodes| nodes <= NODES_COUNTED_MAX);
         self.summary.non_numbers = self.assembler.non_numbers().cloned().collect();
+        self.summary.fields = self.found.usable();
         Ok((self.sorter.finish().map_err(FileError::Temporary)?, self.summary))
     }
 }
 
-/// The names of fields in the input, each once, for messages.
+/// The names of fields in the input, each once and safe to print.
 #[derive(Default)]
 pub(super) struct FoundNames {
     pub in_order: Vec<String>,
     known: HashSet<String>,
+    /// Those that a header has more than once.
+    pub repeated: HashSet<String>,
 }
 
 impl FoundNames {
+    /// Those that can be asked for, which a name that was shortened or escaped for printing cannot.
+    fn usable(mut self) -> Vec<String> {
+        self.in_order.retain(|name| !name.contains(['…', '\\']) && !self.repeated.contains(name));
+        self.in_order
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.in_order.len() == LISTED_FIELDS_MAX
+    }
+
     pub fn extend(&mut self, names: impl IntoIterator<Item = String>) {
         for name in names {
-            if !name.is_empty() && self.in_order.len() < LISTED_FIELDS_MAX && self.known.insert(name.clone()) {
+            if !name.is_empty() && !self.is_full() && self.known.insert(name.clone()) {
                 self.in_order.push(name);
             }
         }

@@ -28,7 +28,7 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
         if text.is_empty() {
             continue;
         }
-        let (mut result, mut has_row) = (Ok(()), false);
+        let (mut result, mut has_row, known_keys) = (Ok(()), false, job.names.cache_bytes());
         reader.for_each_row(text, &mut job.names, &mut job.row, |row| {
             has_row = true;
             match row {
@@ -40,6 +40,10 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
             }
         });
         result?;
+        // Listing is slow, so past the first lines it waits for a key that is new.
+        if job.names.cache_bytes() != known_keys && !job.intake.found.is_full() {
+            job.intake.found.extend(reader.field_names(text));
+        }
         job.intake.summary.lines_without_rows += u64::from(!has_row && job.source.rows.is_some());
     }
 

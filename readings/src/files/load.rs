@@ -12,6 +12,7 @@ use super::lines::Lines;
 use super::numbers::Evidence;
 use super::outcome::{FileError, Summary};
 use super::sort::{Sorted, Sorter};
+use super::spellings::Spellings;
 use super::{Files, delimited, json_lines, marks};
 use crate::names::Names;
 use crate::problem::SourceError;
@@ -22,6 +23,7 @@ pub(super) struct Job<'a, 'f> {
     pub source: &'a Source,
     pub names: Names,
     pub row: Row,
+    pub spellings: &'a mut Spellings,
     pub intake: &'a mut Intake<'f>,
     /// The decimal marks of each column, if the whole file has been surveyed for them.
     pub marks: Option<&'a [Evidence]>,
@@ -36,8 +38,8 @@ impl Job<'_, '_> {
 
     /// The fields of the node and the time among these cells.
     pub fn node_and_time_among(&self, cells: impl Iterator<Item = usize>) -> Vec<String> {
-        let first = self.names.len() - self.source.node.len() - self.source.time.len();
-        self.names.names(cells.filter(|&cell| cell >= first))
+        let (node, time) = (&self.names.layout.node, &self.names.layout.time);
+        self.names.names(cells.filter(|cell| node.contains(cell) || time.contains(cell)))
     }
 }
 
@@ -50,13 +52,16 @@ pub(super) fn load(
     let source = files.source;
     check(source)?;
     let encoding = input::encoding(source)?;
-    let mut inputs = files.paths.iter().map(|path| Input::new(path)).collect::<Result<Vec<_>, _>>()?;
+    let mut inputs = files.inputs.borrow_mut();
+    if inputs.is_empty() {
+        *inputs = files.paths.iter().map(|path| Input::new(path)).collect::<Result<_, _>>()?;
+    }
     let total: Option<u64> = inputs.iter().map(Input::bytes).sum();
 
     let (mut dates, mut marks) = (DateOrder::new(), Vec::<Vec<Evidence>>::new());
+    let mut spellings = Spellings::new(fields);
     'from_the_start: loop {
         let mut intake = Intake::new(source, fields, output, Sorter::new(files.memory_bytes), dates)?;
-        let mut unseen: Option<Vec<String>> = None;
         let bytes_read = Cell::new(0);
         let mut report = || progress(bytes_read.get(), total);
         for (index, input) in inputs.iter_mut().enumerate() {
@@ -64,13 +69,21 @@ pub(super) fn load(
             intake.start_file(&file, &input.node);
             let text =
                 input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
-            let (names, known) = (Names::new(source, fields), marks.get(index).map(Vec::as_slice));
+            let (names, known) = (Names::new(source, &spellings.fields), marks.get(index).map(Vec::as_slice));
             let row = Row::new(names.len());
-            let mut job = Job { source, row, names, intake: &mut intake, marks: known, needs_survey: false };
+            let mut job = Job {
+                source,
+                row,
+                names,
+                spellings: &mut spellings,
+                intake: &mut intake,
+                marks: known,
+                needs_survey: false,
+            };
             read_file(&mut Lines::new(&file, text, encoding, &mut report), &mut job)?;
 
             let unseen_here = job.names.names(job.row.never_filled());
-            unseen.get_or_insert_with(|| unseen_here.clone()).retain(|name| unseen_here.contains(name));
+            job.spellings.note(&job.names);
             if job.needs_rereading() {
                 if job.needs_survey {
                     marks = inputs.iter_mut().map(|it| survey(it, source, encoding)).collect::<Result<_, _>>()?;
@@ -84,9 +97,17 @@ pub(super) fn load(
             }
         }
         report();
-        if let Some(missing) = unseen.filter(|names| !names.is_empty()) {
+        if spellings.settle() {
+            dates = intake.dates;
+            continue;
+        }
+        let is_nowhere = |name: &String| intake.summary.lacking.get(name).is_some_and(|it| it.1 == inputs.len() as u64);
+        let names = Names::new(source, fields);
+        let missing: Vec<String> = names.names(0..names.len()).into_iter().filter(is_nowhere).collect();
+        if !missing.is_empty() {
             return Err(FileError::MissingFields { file: None, missing, found: intake.found.in_order });
         }
+        intake.summary.spellings = spellings.settled();
         return intake.finish();
     }
 }

@@ -15,12 +15,15 @@ pub(crate) mod numbers;
 mod outcome;
 mod packed;
 mod sort;
+mod spellings;
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use isoline_language::{Fields, Format, Nanos, Reading, Source};
 
 use crate::{SourceError, csv};
+use input::Input;
 use intake::Output;
 pub use outcome::{Example, FileError, Summary};
 use sort::Sorted;
@@ -30,10 +33,15 @@ const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
 /// Files to be read as one input. Rows with equal times keep their order, by file and then by line.
 ///
 /// `progress` is called with the bytes read so far and their total, which is unknown for a pipe. It starts again from
-/// zero if the input has to be reread once the order of day and month, or a decimal mark, is known.
+/// zero if the input has to be reread in the light of its later rows, which may settle the order of day and month, a
+/// decimal mark, a name's spelling or a repeated hour.
+///
+/// The same `Files` may be read any number of times, with other fields each time, even if it is a pipe.
 pub struct Files<'a> {
     source: &'a Source,
     paths: Vec<PathBuf>,
+    /// Those of the paths, from the first reading on. They keep what the pipes gave.
+    inputs: RefCell<Vec<Input>>,
     memory_bytes: usize,
 }
 
@@ -41,7 +49,7 @@ impl<'a> Files<'a> {
     /// The path `-` means standard input.
     pub fn new(source: &'a Source, paths: &[impl AsRef<Path>]) -> Self {
         let paths = paths.iter().map(|path| path.as_ref().to_owned()).collect();
-        Self { source, paths, memory_bytes: DEFAULT_MEMORY_BYTES }
+        Self { source, paths, inputs: RefCell::default(), memory_bytes: DEFAULT_MEMORY_BYTES }
     }
 
     /// Sets how many bytes of rows are sorted in memory. More go through a temporary file.
@@ -94,6 +102,11 @@ impl SortedReadings {
         packed::unpack_reading(bytes, &self.fields, &mut self.reading).ok_or_else(packed::damaged)?;
         self.reading.time = time;
         Ok(Some(&self.reading))
+    }
+
+    /// Starts again from the first reading.
+    pub fn rewind(&mut self) -> Result<(), FileError> {
+        self.rows.rewind().map_err(FileError::Temporary)
     }
 
     /// How many readings there are, those already given among them.

@@ -1,5 +1,7 @@
 //! Rewrites numbers with decimal commas or grouped digits in the plain form.
 
+use crate::assemble::Missing;
+
 const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,10 +77,11 @@ impl NumberStyle {
         has_unusual_bytes || self.points_group_digits
     }
 
-    /// The cell itself, unless it is a number that needs rewriting.
+    /// The cell as a text and as a number, which may need rewriting. Both are empty if it has no value.
     #[inline]
-    pub fn plain<'a>(self, cell: &'a str, buffer: &'a mut String) -> &'a str {
-        if self.may_rewrite(has_unusual_bytes(cell, None)) { self.rewrite(cell, buffer) } else { cell }
+    pub fn forms<'a>(self, cell: &'a str, missing: &Missing, buffer: &'a mut String) -> (&'a str, &'a str) {
+        let plain = if self.may_rewrite(has_unusual_bytes(cell, None)) { self.rewrite(cell, buffer) } else { cell };
+        if missing.includes(cell) || missing.includes(plain) { ("", "") } else { (cell, plain) }
     }
 
     fn rewrite<'a>(self, cell: &'a str, buffer: &'a mut String) -> &'a str {

@@ -58,6 +58,11 @@ pub struct Summary {
     pub lines_without_rows: u64,
     /// For each field in use that some files have and others lack: the first that lacks it, and how many do.
     pub lacking: BTreeMap<String, (String, u64)>,
+    /// The names of the fields found, up to a thousand, with dots between their steps. Each works as a field's path
+    /// of one step.
+    pub fields: Vec<String>,
+    /// For each wanted name that the input has, the spelling that gave its values.
+    pub spellings: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

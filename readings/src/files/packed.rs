@@ -6,15 +6,26 @@ use isoline_language::{Fields, Reading};
 
 use super::outcome::FileError;
 
+const HAS_SERIES: u8 = 1;
+const HAS_ID: u8 = 2;
+
 /// A missing number is NaN and a missing text is empty, as no value can be either.
 pub(super) fn pack_reading(reading: &Reading, fields: &Fields, bytes: &mut Vec<u8>) {
     pack_text(&reading.node, bytes);
+    bytes.push((u8::from(!reading.series.is_empty()) * HAS_SERIES) | (u8::from(reading.id.is_some()) * HAS_ID));
+    if !reading.series.is_empty() {
+        pack_text(&reading.series, bytes);
+    }
+    if let Some(id) = reading.id {
+        bytes.extend_from_slice(&id.to_le_bytes());
+    }
     for (slot, field) in fields.as_slice().iter().enumerate() {
-        if field.usage.text {
-            pack_text(reading.text(slot).unwrap_or_default(), bytes);
-        }
+        let number = reading.number(slot).unwrap_or(f64::NAN);
         if field.usage.number {
-            bytes.extend_from_slice(&reading.number(slot).unwrap_or(f64::NAN).to_le_bytes());
+            bytes.extend_from_slice(&number.to_le_bytes());
+        }
+        if field.usage.text || number.abs() >= Reading::EXACT_BELOW {
+            pack_text(reading.text(slot).unwrap_or_default(), bytes);
         }
     }
 }
@@ -22,15 +33,21 @@ pub(super) fn pack_reading(reading: &Reading, fields: &Fields, bytes: &mut Vec<u
 pub(super) fn unpack_reading(mut bytes: &[u8], fields: &Fields, reading: &mut Reading) -> Option<()> {
     reading.reset(fields);
     reading.node.push_str(take_text(&mut bytes)?);
+    let [flags] = take(&mut bytes)?;
+    if flags & HAS_SERIES != 0 {
+        reading.series.push_str(take_text(&mut bytes)?);
+    }
+    if flags & HAS_ID != 0 {
+        reading.id = Some(u64::from_le_bytes(take(&mut bytes)?));
+    }
     for (slot, field) in fields.as_slice().iter().enumerate() {
-        if field.usage.text {
+        let number = if field.usage.number { f64::from_le_bytes(take(&mut bytes)?) } else { f64::NAN };
+        reading.set_number(slot, number);
+        if field.usage.text || number.abs() >= Reading::EXACT_BELOW {
             let text = take_text(&mut bytes)?;
             if !text.is_empty() {
                 reading.set_text(slot, text);
             }
-        }
-        if field.usage.number {
-            reading.set_number(slot, f64::from_le_bytes(take(&mut bytes)?));
         }
     }
     Some(())

@@ -58,15 +58,12 @@ impl Sorter {
         }
         let Some(file) = self.file.map(Arc::new) else {
             self.entries.sort_by_key(|entry| entry.time);
-            return Ok(Sorted::InMemory { entries: self.entries.into_iter(), bytes: self.bytes });
+            return Ok(Sorted::InMemory { entries: self.entries, given: 0, bytes: self.bytes });
         };
-        let (mut runs, mut heads) = (Vec::new(), BinaryHeap::new());
-        for unread in self.runs {
-            let mut run = BufReader::with_capacity(RUN_BUFFER_BYTES, Run { file: Arc::clone(&file), unread });
-            heads.extend(read_time(&mut run)?.map(|time| Reverse((time, runs.len()))));
-            runs.push(run);
-        }
-        Ok(Sorted::Merging { runs, heads, row: Vec::new() })
+        let run = |place: Range<u64>| Run { file: Arc::clone(&file), start: place.start, unread: place };
+        let runs = self.runs.into_iter().map(|place| BufReader::with_capacity(RUN_BUFFER_BYTES, run(place))).collect();
+        let mut sorted = Sorted::Merging { runs, heads: BinaryHeap::new(), row: Vec::new() };
+        sorted.rewind().map(|()| sorted)
     }
 
     fn spill(&mut self) -> io::Result<()> {
@@ -90,7 +87,8 @@ impl Sorter {
 
 pub(super) enum Sorted {
     InMemory {
-        entries: std::vec::IntoIter<Entry>,
+        entries: Vec<Entry>,
+        given: usize,
         bytes: Vec<u8>,
     },
     Merging {
@@ -102,10 +100,29 @@ pub(super) enum Sorted {
 }
 
 impl Sorted {
+    pub fn rewind(&mut self) -> io::Result<()> {
+        match self {
+            Self::InMemory { given, .. } => *given = 0,
+            Self::Merging { runs, heads, .. } => {
+                heads.clear();
+                for (number, run) in runs.iter_mut().enumerate() {
+                    run.consume(run.buffer().len());
+                    run.get_mut().unread.start = run.get_ref().start;
+                    heads.extend(read_time(run)?.map(|time| Reverse((time, number))));
+                }
+            }
+        }
+        Ok(())
+    }
+
     #[inline]
     pub fn next(&mut self) -> io::Result<Option<(Nanos, &[u8])>> {
         match self {
-            Self::InMemory { entries, bytes } => Ok(entries.next().map(|entry| (entry.time, entry.of(bytes)))),
+            Self::InMemory { entries, given, bytes } => {
+                let Some(entry) = entries.get(*given) else { return Ok(None) };
+                *given += 1;
+                Ok(Some((entry.time, entry.of(bytes))))
+            }
             Self::Merging { runs, heads, row } => {
                 let Some(mut head) = heads.peek_mut() else { return Ok(None) };
                 let Reverse((time, number)) = *head;
@@ -125,6 +142,7 @@ impl Sorted {
 /// One sorted stretch of the temporary file.
 pub(super) struct Run {
     file: Arc<File>,
+    start: u64,
     unread: Range<u64>,
 }
 

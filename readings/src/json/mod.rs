@@ -50,6 +50,9 @@ impl Reader {
             Some(path) => scanner.rows_under(path, &mut each),
             None => scanner.record(&mut each),
         };
+        if names.is_outdated() {
+            self.last_shape.give_up();
+        }
         if let Err(fault) = outcome {
             each(Err(fault.into_rejection()));
         }
@@ -195,7 +198,10 @@ impl Scanner<'_> {
         if kind == Peek::Object || kind == Peek::Array {
             self.shape.give_up();
         }
-        if kind != Peek::String {
+        if kind == Peek::NaN {
+            // Python writes it for a missing value of any type.
+            self.row.put(matches, "", place);
+        } else if kind != Peek::String {
             self.row.put_part(matches, place.clone(), place);
         } else if self.has_escapes && self.text[place.clone()].contains('\\') {
             self.row.put(matches, parser(&self.text[place.clone()]).next_str()?, place);

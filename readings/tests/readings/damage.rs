@@ -77,7 +77,8 @@ fn records_agree_with_another_json_parser() {
 
 #[test]
 fn a_record_is_read_the_same_whatever_came_before() {
-    let fields = fields("#'x #'a/b 'd");
+    let mut fields = fields("#'x #'a/b 'd");
+    fields.settle_spelling("x", "x");
     let intact = [
         r#"{"time":1710496800,"node":"n1","x":-0.5e+1,"a":{"b":" t ","c":[10,true,null]},"X":false,"d":0}"#,
         r#" { "node": "é", "d": [1, {}], "time": "2024-03-15" } "#,

@@ -8,7 +8,7 @@ const READINGS: [&str; 3] =
     ["2024-03-15T10:00:00Z a 21.5", "2024-03-15T10:00:01Z Zürich 0.8", "2024-03-15T10:00:02Z a -"];
 const JSON_LINES: &str = r#"{"time":"2024-03-15T10:00:00Z","node":"a","x":21.5}
 
-[{"Time":1710496802,"node":"a"},{"time":"15/03/2024 10:00:01","node":"Zürich","x":"0.8"}]
+[{"time":1710496802,"node":"a"},{"time":"15/03/2024 10:00:01","node":"Zürich","x":"0.8"}]
 "#;
 
 #[track_caller]
@@ -136,7 +136,7 @@ fn records_hold_every_column() {
     let mut records = Files::new(&source(), &paths).records(&Fields::default(), |_, _| {}).unwrap();
     assert_eq!(
         str::from_utf8(records.next_record().unwrap().unwrap().value).unwrap(),
-        r#"{"time":"2024-03-15 10:00","node":7,"PM2.5":0.50,"code":"007","id":"12e4567","note":"a \"b\""}"#
+        r#"{"time":"2024-03-15 10:00","node":7,"PM2.5":0.50,"code":"007","id":"12e4567","note":"a \"b\"","gap":"NA"}"#
     );
 }
 

@@ -9,5 +9,6 @@ mod order;
 mod real_data;
 mod records;
 mod refusals;
+mod series;
 mod support;
 mod times;

@@ -7,7 +7,7 @@ use isoline_readings::Files;
 
 use crate::support::*;
 
-/// Checks the number of rows, and how often each field is missing.
+/// Checks the number of rows, and how often each field is missing or `NA`.
 fn check(folder: &str, source: &Source, names: &str, rows: u64, missing: &[usize]) {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(folder);
     let Ok(entries) = folder.read_dir() else {
@@ -24,7 +24,8 @@ fn check(folder: &str, source: &Source, names: &str, rows: u64, missing: &[usize
         assert!(reading.time >= latest);
         (count, latest) = (count + 1, reading.time);
         for (slot, missing) in counted.iter_mut().enumerate() {
-            *missing += usize::from(reading.number(slot).is_none() && reading.text(slot).is_none());
+            *missing +=
+                usize::from(reading.number(slot).is_none() && reading.text(slot).is_none_or(|text| text == "NA"));
         }
     }
     assert_eq!((count, &counted[..]), (rows, missing));

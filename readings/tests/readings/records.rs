@@ -22,9 +22,15 @@ fn values_are_converted_only_as_they_are_used() {
 
 #[test]
 fn spellings_of_no_value_are_missing() {
-    for spelling in ["null", "NaN", r#""""#, r#"" ""#, r#""NULL""#, r#""na""#, r#""N/a""#, r#""nan""#] {
+    for spelling in ["null", "NaN", r#""""#, r#"" ""#, r#""NULL""#] {
         assert_eq!(values("#'x", &format!(r#""x":{spelling}"#)), "-", "{spelling}");
     }
+    for text in ["NA", "na", "N/a", "nan"] {
+        assert_eq!(values("#x 'y", &format!(r#""x":"{text}","y":"{text}""#)), format!("- '{text}'"));
+    }
+    let namibia = r#"{"node":"NA","time":0,"y":"NA"}"#;
+    assert_eq!(decode(&source(), "'y", record(namibia)), ["1970-01-01T00:00:00Z NA 'NA'"]);
+    assert_eq!(decode(&Source { missing: texts(&["NA"]), ..source() }, "'y", record(namibia)), ["no_node"]);
     let source = Source { missing: texts(&["-999", "None"]), ..source() };
     let json = r#"{"node":"a","time":0,"x":-999.0,"y":"none","z":-99}"#;
     assert_eq!(decode(&source, "#x 'y #z", record(json)), [format!("{START} - - -99")]);
