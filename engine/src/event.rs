@@ -62,10 +62,12 @@ pub fn new(
     let group = group.filter(|_| !monitor.group_by.is_empty());
     let values = group.map(|key| group::values_of(key, monitor.group_by.len()));
     let identity = format!("{}\0{state}\0{time}\0{occasion}\0{}", monitor.name, group.unwrap_or_default());
+    let name = values.as_ref().map(|values| values.join("/"));
     Event {
         id: id_of(&identity),
         monitor: monitor.name.clone(),
-        group: values.as_ref().map(|values| values.join("/")),
+        escaped_group: group.and_then(|key| group::escaped_name(monitor, key)).filter(|it| Some(it) != name.as_ref()),
+        group: name,
         by: monitor.group_by.iter().map(|field| field.name.clone()).zip(values.into_iter().flatten()).collect(),
         state: state.to_owned(),
         time: spelt(time),

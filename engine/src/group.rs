@@ -1,6 +1,6 @@
 //! Names of groups and nodes.
 
-use isoline_language::{BoundExpr, Reading};
+use isoline_language::{BoundExpr, Monitor, Reading, join_parts};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Sites know groups and nodes by a 64-bit hash. Checkpoints hold these, so the function must never change.
@@ -56,4 +56,13 @@ pub fn values_of(key: &str, fields: usize) -> Vec<String> {
     }
     values.push(value);
     values
+}
+
+/// The group's name for patterns. Unlike the name in its events, no other group of the monitor has it.
+pub fn escaped_name(monitor: &Monitor, key: &str) -> Option<String> {
+    (!monitor.group_by.is_empty()).then(|| {
+        let mut name = String::new();
+        join_parts(values_of(key, monitor.group_by.len()).iter().map(String::as_str), &mut name);
+        name
+    })
 }

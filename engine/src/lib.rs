@@ -55,9 +55,11 @@ mod keyspace;
 mod library;
 mod pattern;
 mod plan;
+mod resends;
 mod sampler;
 mod site;
 mod sketch;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod time;

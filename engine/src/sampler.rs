@@ -10,6 +10,8 @@ use crate::window::{Measure, Sample};
 pub enum Omission {
     /// It was kept, or filtered out, or lacks a field.
     None,
+    /// A reading with its `id` has been counted.
+    Resent,
     /// An argument is not finite for it, or its weight is negative.
     Undefined,
     /// Its group is past the cap.

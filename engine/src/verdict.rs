@@ -1,6 +1,6 @@
 //! How a group's state follows from its values, tick by tick.
 
-use isoline_language::{Monitor, Nanos, Rule};
+use isoline_language::{Edge, Monitor, Nanos, Rule, Term};
 use isoline_schemas::{GroupState, SignalKind};
 
 use crate::time::{Tick, tick_at_or_after};
@@ -40,6 +40,13 @@ pub fn presence_span(monitor: &Monitor) -> Option<Nanos> {
     Some(reach? + (hold_ticks(monitor) + 1) * monitor.every)
 }
 
+/// The comparisons whose windows reach outside the data, `age` ticks after its first.
+pub fn unknown_at_edges(monitor: &Monitor, age: Tick, is_cut_short: bool) -> Vec<Term> {
+    let reaches_outside =
+        |edge: &&Edge| age < tick_at_or_after(edge.reach, monitor.every) || (is_cut_short && edge.needs_present);
+    monitor.edges.iter().filter(reaches_outside).map(|edge| edge.comparison).collect()
+}
+
 fn hold_ticks(monitor: &Monitor) -> Tick {
     match monitor.rule {
         Rule::Alert { hold, .. } => tick_at_or_after(hold, monitor.every),
@@ -55,7 +62,9 @@ pub fn due(monitor: &Monitor, state: &GroupState) -> Option<Tick> {
 /// The value that stands for the monitor: the left side of its first comparison, or what it tracks.
 pub fn headline(monitor: &Monitor, observation: &Observation) -> f64 {
     match &monitor.rule {
-        Rule::Alert { shown, .. } => shown.first().map_or(f64::NAN, |&(left, _)| observation.values[left]),
+        Rule::Alert { shown, .. } => {
+            shown.first().map_or(f64::NAN, |it| it.sides(&monitor.formula, &observation.values)[0])
+        }
         Rule::Track { value, .. } => observation.values[*value],
     }
 }
@@ -92,14 +101,21 @@ pub fn step(
             let when = seen.values[*when];
             let kind = if state.firing {
                 let resolves = when == 0.0 && resolve_when.is_none_or(|term| seen.values[term] == 1.0);
+                // Under `last` alone a group lasts as long as its series do. Without them nothing could resolve it.
+                let has_ended = !present && monitor.is_per_series() && presence_span(monitor).is_none();
+                if has_ended && !resolves && !partial {
+                    *state = GroupState::default();
+                    return Some(Outcome { kind: SignalKind::Retired, values: Vec::new() });
+                }
                 (resolves && !partial).then_some(SignalKind::Resolved)?
             } else {
                 state.pending_since = (when == 1.0).then(|| state.pending_since.unwrap_or(tick * monitor.every));
                 (due(monitor, state)? <= tick).then_some(SignalKind::Firing)?
             };
             *state = GroupState { firing: !state.firing, ..GroupState::default() };
-            let terms = shown.first().map(|&(_, right)| right).into_iter().chain(shown.iter().map(|&(left, _)| left));
-            Some(Outcome { kind, values: terms.map(|term| seen.values[term]).collect() })
+            let sides = || shown.iter().map(|it| it.sides(&monitor.formula, &seen.values));
+            let threshold = sides().next().map(|[_, right]| right);
+            Some(Outcome { kind, values: threshold.into_iter().chain(sides().map(|[left, _]| left)).collect() })
         }
     }
 }

@@ -82,6 +82,15 @@ impl Statistic {
 }
 
 impl Aggregate {
+    /// How long before a tick its oldest window begins. `last` alone has no window, and adds nothing.
+    pub fn look_back(&self) -> Nanos {
+        let own = match &self.input {
+            Input::Readings(input) => input.window,
+            Input::Nodes(input) => input.formula.aggregates.iter().map(Self::look_back).max(),
+        };
+        self.ago + own.unwrap_or(0)
+    }
+
     pub(crate) fn is_fraction(&self) -> bool {
         self.statistic == Statistic::Mean && self.is_of_a_condition()
     }

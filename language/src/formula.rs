@@ -1,8 +1,14 @@
 //! Expressions over aggregates, with vectors written out element by element.
 
+use std::cmp::Ordering;
+
 use ordered_float::OrderedFloat;
 
 use crate::{Aggregate, Function};
+
+/// Two sides of a comparison are equal if they differ by no more than this share of the larger. Adding and dividing
+/// round a little, and that must not lift the mean of many readings of 0.1 above 0.1.
+pub(crate) const EQUAL_WITHIN: f64 = 1e-14;
 
 /// The position of an operation in its [`Formula`].
 pub type Term = usize;
@@ -70,7 +76,8 @@ pub enum Comparison {
 
 impl Formula {
     /// Fills `values` with the value of every term, given those of the aggregates by index and element.
-    pub fn evaluate(&self, aggregate: impl Fn(usize, usize) -> f64, values: &mut Vec<f64>) {
+    /// The comparisons in `unknown`, which must be in order, are taken as neither true nor false.
+    pub fn evaluate(&self, aggregate: impl Fn(usize, usize) -> f64, unknown: &[Term], values: &mut Vec<f64>) {
         values.clear();
         for op in &self.ops {
             let value = match *op {
@@ -82,11 +89,23 @@ impl Formula {
                 Op::Call(ref function, ref terms) => {
                     function.call(&terms.iter().map(|&term| values[term]).collect::<Vec<_>>())
                 }
-                Op::Compare(comparison, a, b) => comparison.apply(values[a], values[b]),
+                Op::Compare(..) if unknown.binary_search(&values.len()).is_ok() => f64::NAN,
+                Op::Compare(comparison, a, b) => comparison.apply_rounded(values[a], values[b]),
                 Op::And(a, b) => decided_by(0.0, values[a], values[b]),
                 Op::Or(a, b) => decided_by(1.0, values[a], values[b]),
             };
             values.push(if value.is_finite() { value } else { f64::NAN });
+        }
+    }
+}
+
+impl Op {
+    pub(crate) fn operands(&self) -> Vec<Term> {
+        match *self {
+            Self::Constant(_) | Self::Aggregate { .. } => Vec::new(),
+            Self::Unary(_, a) => vec![a],
+            Self::Norm(ref terms) | Self::Call(_, ref terms) => terms.clone(),
+            Self::Binary(_, a, b) | Self::Compare(_, a, b) | Self::And(a, b) | Self::Or(a, b) => vec![a, b],
         }
     }
 }
@@ -139,14 +158,34 @@ impl Binary {
 
 impl Comparison {
     pub fn apply(self, a: f64, b: f64) -> f64 {
-        let Some(order) = a.partial_cmp(&b) else { return f64::NAN };
-        f64::from(match self {
+        a.partial_cmp(&b).map_or(f64::NAN, |order| self.holds_for(order).into())
+    }
+
+    /// For sides that arithmetic may have rounded, which are equal within 1e-14.
+    pub fn apply_rounded(self, a: f64, b: f64) -> f64 {
+        let is_tie = (a - b).abs() <= EQUAL_WITHIN * a.abs().max(b.abs());
+        if is_tie { self.holds_for(Ordering::Equal).into() } else { self.apply(a, b) }
+    }
+
+    /// The comparison that says the same with its sides swapped.
+    pub(crate) fn mirrored(self) -> Self {
+        match self {
+            Self::Greater => Self::Less,
+            Self::GreaterOrEqual => Self::LessOrEqual,
+            Self::Less => Self::Greater,
+            Self::LessOrEqual => Self::GreaterOrEqual,
+            Self::Equal | Self::NotEqual => self,
+        }
+    }
+
+    pub(crate) fn holds_for(self, order: Ordering) -> bool {
+        match self {
             Self::Greater => order.is_gt(),
             Self::GreaterOrEqual => order.is_ge(),
             Self::Less => order.is_lt(),
             Self::LessOrEqual => order.is_le(),
             Self::Equal => order.is_eq(),
             Self::NotEqual => order.is_ne(),
-        })
+        }
     }
 }

@@ -8,6 +8,7 @@
 mod aggregate;
 mod diagnostic;
 mod duration;
+mod edge;
 mod explain;
 mod file;
 mod formula;
@@ -27,14 +28,15 @@ pub mod zone;
 pub use aggregate::{Aggregate, Input, NodeInput, ReadingInput, Statistic, Weight};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span};
 pub use duration::{format_duration, parse_duration};
+pub use edge::Edge;
 pub use file::{MonitorFile, ReadFile, naming_problems};
 pub use formula::{Binary, Comparison, Formula, Op, Term, Unary};
 pub use function::{Closure, Evaluation, Function, Region, RegionMaker};
 pub use lower::function_name_problem;
-pub use monitor::{GroupField, Monitor, Rule, Start, Strategy};
-pub use parts::{first_part, join_parts};
+pub use monitor::{GroupField, Monitor, Rule, Shown, Start, Strategy};
+pub use parts::{first_part, join_parts, join_tags};
 pub use pattern::{Composite, Context, Operator, Pattern, RESOLVED, Semantics, dependency_order, origin_of};
-pub use reading::{Field, Fields, Reading, Usage};
+pub use reading::{Field, Fields, Reading, Usage, means_no_value};
 pub use row::{BoundExpr, RowExpr};
 pub use source::{Format, Framing, IdBy, SeriesBy, Source};
 

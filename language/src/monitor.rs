@@ -5,7 +5,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::diagnostic::{nearest, quoted_list};
-use crate::{Formula, Function, Nanos, RowExpr, Source, Term};
+use crate::formula::EQUAL_WITHIN;
+use crate::{Aggregate, Comparison, Edge, Formula, Function, Nanos, RowExpr, Source, Term};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Monitor {
@@ -15,6 +16,7 @@ pub struct Monitor {
     pub locations: Vec<String>,
     pub formula: Formula,
     pub rule: Rule,
+    pub edges: Vec<Edge>,
     pub every: Nanos,
     /// The monitor's own `where`, which decides whether a reading belongs to a group.
     pub filter: Option<RowExpr>,
@@ -37,14 +39,46 @@ pub enum Rule {
         resolve_when: Option<Term>,
         /// The `for` key; 0 without it.
         hold: Nanos,
-        /// The two sides of each comparison in `when`, as written. The verdict may rest on other terms: a quantile
-        /// against a constant is decided by a fraction.
-        shown: Vec<(Term, Term)>,
+        /// Each comparison in `when`.
+        shown: Vec<Shown>,
     },
     Track {
         value: Term,
         tolerance: f64,
     },
+}
+
+/// A comparison as it was written, which is how events show it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shown {
+    pub left: Term,
+    pub comparison: Comparison,
+    pub right: Term,
+    /// It may rest on other terms than the sides: a quantile against a constant is decided by a fraction.
+    pub verdict: Term,
+}
+
+impl Shown {
+    /// The values of the left and the right side.
+    ///
+    /// A quantile's value is an estimate, and its verdict is exact. If the estimate contradicts the verdict, then the
+    /// true value lies just past the threshold, and so the estimate is moved there.
+    pub fn sides(&self, formula: &Formula, values: &[f64]) -> [f64; 2] {
+        let (left, right, verdict) = (values[self.left], values[self.right], values[self.verdict]);
+        let agrees = |&[left, right]: &[f64; 2]| self.comparison.apply_rounded(left, right) == verdict;
+        if verdict.is_nan() || agrees(&[left, right]) {
+            return [left, right];
+        }
+        let near = |threshold: f64| {
+            let step = (2.0 * EQUAL_WITHIN * threshold.abs()).max(f64::MIN_POSITIVE);
+            [threshold, threshold + step, threshold - step]
+        };
+        let candidates = match formula.constant_at(self.left) {
+            Some(_) => near(left).map(|moved| [left, moved]),
+            None => near(right).map(|moved| [moved, right]),
+        };
+        candidates.into_iter().find(agrees).unwrap_or([left, right])
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -73,7 +107,17 @@ pub enum Strategy {
 impl Monitor {
     /// Whether each group lies within one node, so that its site can decide it alone.
     pub fn is_per_node(&self) -> bool {
-        self.group_by.iter().any(|field| field.name == "$node")
+        self.is_per_series() || self.group_by.iter().any(|field| field.name == "$node")
+    }
+
+    /// Whether each group lies within one series.
+    pub fn is_per_series(&self) -> bool {
+        self.group_by.iter().any(|field| field.name == "$series")
+    }
+
+    /// The longest window of any aggregate, however long `ago` that is. `None` if they all have `last` alone.
+    pub fn longest_window(&self) -> Option<Nanos> {
+        self.formula.aggregates.iter().flat_map(Aggregate::reading_inputs).filter_map(|input| input.window).max()
     }
 }
 

@@ -29,6 +29,30 @@ pub fn first_part(name: &str) -> String {
     part
 }
 
+/// Appends a series' measurement and tags as line protocol writes them: `disk,device=sda1,path=/var`. The tags must
+/// be in order of key, so that one series has one name.
+pub fn join_tags<'a>(measurement: &str, tags: impl IntoIterator<Item = (&'a str, &'a str)>, name: &mut String) {
+    push_escaped(measurement, &[',', ' '], name);
+    for (key, value) in tags {
+        name.push(',');
+        push_escaped(key, &[',', '=', ' '], name);
+        name.push('=');
+        push_escaped(value, &[',', '=', ' '], name);
+    }
+}
+
+fn push_escaped(part: &str, special: &[char], name: &mut String) {
+    let mut characters = part.chars().peekable();
+    while let Some(character) = characters.next() {
+        // A backslash stands for itself, as in a Windows path, unless it could be taken for an escape.
+        let could_escape = |next: &char| *next == '\\' || special.contains(next);
+        if special.contains(&character) || (character == '\\' && characters.peek().is_none_or(could_escape)) {
+            name.push('\\');
+        }
+        name.push(character);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;

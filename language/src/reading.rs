@@ -120,3 +120,9 @@ impl Reading {
         self.slots[slot].text.clone().map(|range| &self.text[range])
     }
 }
+
+/// Whether the text is how programs commonly write that a number is lacking. As a name, such as North America's, it
+/// is text like any other.
+pub fn means_no_value(text: &str) -> bool {
+    text.starts_with(['n', 'N']) && ["null", "NA", "N/A", "NaN"].iter().any(|it| text.eq_ignore_ascii_case(it))
+}

@@ -44,6 +44,7 @@ impl From<Event> for AvroEvent {
             monitor,
             pattern,
             group,
+            escaped_group: _,
             by,
             state,
             time,
@@ -101,6 +102,7 @@ impl TryFrom<AvroEvent> for Event {
         let convert = |AvroConstituent { event, group, time }| Ok(Constituent { event, group, time: spelt(time)? });
         let (time, events) = (spelt(time)?, events.into_iter().map(convert).collect::<Result<_, _>>()?);
         Ok(Event {
+            escaped_group: None,
             id,
             monitor,
             pattern,

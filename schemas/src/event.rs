@@ -15,6 +15,9 @@ pub struct Event {
     pub pattern: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// The group as patterns name it, if that differs: with a backslash before a `/` that parts nothing.
+    #[serde(skip)]
+    pub escaped_group: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub by: BTreeMap<String, String>,
     /// `firing`, `resolved`, `value`, `stalled` or `recovered`.

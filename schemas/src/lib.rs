@@ -30,10 +30,10 @@ pub use pattern::{Buffers, Input, Match, OpenGate, OutsideEvent, Part, PatternSt
 pub use relay::{Relay, Relays};
 pub use retirement::Retirement;
 pub use snapshot::{
-    SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedKey, SavedLayer, SavedMonitor, SavedReading, SavedSeries,
-    SavedTimer, SavedTimers, SavedTombstone, SavedWindow, Snapshot,
+    SavedClock, SavedDeletion, SavedEntry, SavedGroup, SavedKey, SavedLayer, SavedLife, SavedMonitor, SavedReading,
+    SavedResends, SavedSeries, SavedSighting, SavedTimer, SavedTimers, SavedTombstone, SavedWindow, Snapshot,
 };
 pub use state::{GroupState, MonitorState, StateKey, Stored};
 pub use status::{InputCounts, MonitorStatus, PatternStatus, Point, SiteStatus, Status};
 pub use summary::{Merged, Summary};
-pub use uplink::{Counts, MonitorUpdate, NodeTime, Report, Signal, SignalKind, SiteId, SiteUpdate, Uplink};
+pub use uplink::{Counts, Doubt, MonitorUpdate, NodeTime, Report, Signal, SignalKind, SiteId, SiteUpdate, Uplink};

@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, Definition};
+use crate::{Counts, Definition, Doubt};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Snapshot {
+    /// [`Snapshot::FORMAT`] when it was written.
+    #[serde(default = "first_format")]
+    pub format: i32,
     pub clock: SavedClock,
     /// The time of the latest tick that any window has closed.
     pub closed_time: i64,
@@ -21,6 +24,28 @@ pub struct Snapshot {
     pub tombstones: Vec<SavedTombstone>,
     pub monitors: Vec<SavedMonitor>,
     pub windows: Vec<SavedWindow>,
+    #[serde(default)]
+    pub resends: Vec<SavedResends>,
+}
+
+impl Snapshot {
+    /// It rises when the same fields come to mean something else, which a schema's fingerprint would not show.
+    pub const FORMAT: i32 = 2;
+}
+
+fn first_format() -> i32 {
+    1
+}
+
+/// The readings that have been counted, by which their resends are known.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedResends {
+    /// A reading whose time is less than this from its original's is a resend.
+    pub within: i64,
+    /// Each is a hash of a node and an `id`.
+    pub ids: Vec<i64>,
+    pub times: Vec<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -58,6 +83,8 @@ pub struct SavedMonitor {
     pub timers: Option<SavedTimers>,
     /// Nodes whose groups have yet to be ended.
     pub deletions: Vec<SavedDeletion>,
+    #[serde(default)]
+    pub doubt: Option<Doubt>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -100,6 +127,34 @@ pub struct SavedLayer {
     pub groups: Vec<SavedGroup>,
     pub series: Vec<SavedSeries>,
     pub deletions: Vec<SavedDeletion>,
+    /// Only under `last` alone, where series end.
+    #[serde(default)]
+    pub lives: Vec<SavedLife>,
+    #[serde(default)]
+    pub sightings: Vec<SavedSighting>,
+}
+
+/// When a series last had a reading, and how often it has them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedLife {
+    pub node: i64,
+    pub series: i64,
+    pub last: i64,
+    /// Its last two intervals, the newer first.
+    pub newer_interval: Option<i64>,
+    pub older_interval: Option<i64>,
+    pub has_ended: bool,
+}
+
+/// A reading, or without a series a deletion, whose tick is still open.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SavedSighting {
+    pub tick: i64,
+    pub time: i64,
+    pub node: i64,
+    pub series: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -108,6 +163,9 @@ pub struct SavedGroup {
     pub id: i64,
     pub name: String,
     pub entries: Vec<SavedEntry>,
+    /// How many of a double's last bits the buckets of its quantile ignore.
+    #[serde(default)]
+    pub dropped_bits: i32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -126,6 +184,9 @@ pub struct SavedEntry {
 pub struct SavedSeries {
     pub group: i64,
     pub node: i64,
+    /// Absent if the window did not tell a node's series apart.
+    #[serde(default)]
+    pub series: Option<i64>,
     /// Each bucket's time, less that of the bucket before.
     pub time_steps: Vec<i64>,
     /// The total of the buckets from `folded` to `entered`, and then each bucket's partial, or each one's sample.

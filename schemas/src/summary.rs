@@ -22,6 +22,8 @@ pub struct Merged {
     pub keys: Vec<i64>,
     /// The weight of each bucket, or an extreme.
     pub numbers: Vec<f64>,
+    /// How many of a double's last bits a quantile's buckets ignore.
+    pub dropped_bits: i32,
     /// HyperLogLog registers, in place of too many hashes.
     #[serde(with = "serde_bytes")]
     pub registers: Vec<u8>,

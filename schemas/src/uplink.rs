@@ -56,6 +56,9 @@ pub struct Counts {
     pub lateness_needed_ms: i64,
     /// Readings left out of a window because their group was past the cap.
     pub over_cap: i64,
+    /// Readings that were left out because one with the same `id` had been counted.
+    #[serde(default)]
+    pub resent: i64,
     /// Records in the partition that are still to be read.
     pub lag: i64,
 }
@@ -83,10 +86,22 @@ pub struct MonitorUpdate {
     pub earliest: Option<i64>,
     /// Readings are missing from the site's windows up to this tick.
     pub incomplete_until: Option<i64>,
+    /// The input is finite, and ends before the time of this tick, which is its last.
+    pub cut_short: Option<i64>,
+    pub doubt: Option<Doubt>,
     /// What has gone wrong with the monitor's functions at the site's worker. Only in heartbeats.
     pub trouble: Option<String>,
     pub reports: Vec<Report>,
     pub signals: Vec<Signal>,
+}
+
+/// Ticks whose values may be wrong, though no reading is missing. Their events are marked, and can still resolve.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Doubt {
+    pub from: i64,
+    pub until: i64,
+    pub why: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -111,7 +111,8 @@ fn location_cells(row: &LocationRow) -> [String; 8] {
 }
 
 fn site_cells(row: &SiteRow) -> [String; 7] {
-    let Counts { readings, rejected, non_numeric, undefined, late, lateness_needed_ms, over_cap, lag } = row.counts;
+    let Counts { readings, rejected, non_numeric, undefined, late, lateness_needed_ms, over_cap, resent, lag } =
+        row.counts;
     let notes = [
         row.lost.then(|| "lost, so it counts as empty".into()),
         row.owner.is_none().then(|| "no worker has been heard from".into()),
@@ -121,6 +122,7 @@ fn site_cells(row: &SiteRow) -> [String; 7] {
         (undefined > 0)
             .then(|| format!("readings with an undefined argument or a negative weight: {}", count(undefined))),
         (over_cap > 0).then(|| format!("readings past the cap on groups: {}", count(over_cap))),
+        (resent > 0).then(|| format!("resends, counted once: {}", count(resent))),
     ];
     let [readings, lag, late, rejected] = [readings, lag, late, rejected].map(count);
     let owner = row.owner.clone().unwrap_or("-".into());
@@ -150,6 +152,7 @@ mod tests {
             late: 3,
             lateness_needed_ms: 7001,
             over_cap: 4,
+            resent: 0,
             lag: 5,
         };
         let site = isoline_schemas::SiteId { location: "main".into(), partition: 6 };

@@ -37,6 +37,7 @@ impl Tally {
         total.non_numeric += after.non_numeric - before.non_numeric;
         total.undefined += after.undefined - before.undefined;
         total.over_cap += after.over_cap - before.over_cap;
+        total.resent += after.resent - before.resent;
         total.lateness_needed_ms = total.lateness_needed_ms.max(after.lateness_needed_ms);
         rejections.into_iter().for_each(|(reason, count)| *self.rejections.entry(reason).or_default() += count);
     }
@@ -57,8 +58,11 @@ static METRICS: Metrics<Tally> = Metrics::new(&[
         observe(it.counts.late as f64, &it.place)
     }),
     Metric::counter("isoline.readings.left_out", "Readings or values that an aggregate left out", |it, observe| {
-        let Counts { non_numeric, undefined, over_cap, .. } = it.counts;
-        it.by_reason([("non_numeric", non_numeric), ("undefined", undefined), ("over_cap", over_cap)], observe)
+        let Counts { non_numeric, undefined, over_cap, resent, .. } = it.counts;
+        it.by_reason(
+            [("non_numeric", non_numeric), ("undefined", undefined), ("over_cap", over_cap), ("resent", resent)],
+            observe,
+        )
     }),
     Metric::counter("isoline.records.rejected", "Records that were copied to the rejected topic", |it, observe| {
         it.by_reason(it.rejections.clone(), observe)

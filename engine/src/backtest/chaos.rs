@@ -29,6 +29,8 @@ pub struct Chaos {
     /// How many ticks are fed before the system has to catch up.
     burst: u32,
     runs: i64,
+    /// The time of the last reading, once that is known. A checkpoint does not keep it.
+    end_of_input: Option<Nanos>,
 }
 
 #[derive(Clone)]
@@ -75,7 +77,7 @@ impl Chaos {
         };
         let partitions = (0..hub.sites).map(partition).collect();
         let fault_rate = [0.001, 0.005, 0.02][random.random_range(0..3)];
-        Self { hub, random, seed, now: 0, partitions, fault_rate, burst: 0, runs: 0 }
+        Self { hub, random, seed, now: 0, partitions, fault_rate, burst: 0, runs: 0, end_of_input: None }
     }
 
     fn strikes(&mut self, among: usize) -> bool {
@@ -147,7 +149,7 @@ impl Chaos {
             match next {
                 Input::Reading(reading) => site.insert(group::id_of(&reading.node), reading),
                 Input::Close(closing) => {
-                    site.close(|every| closing.last_tick(every));
+                    closing.apply_to(site);
                     ticks -= 1;
                 }
                 #[cfg(test)]
@@ -179,10 +181,11 @@ impl Chaos {
     fn replace_owner(&mut self, index: usize) {
         self.runs += 1;
         let partition = &mut self.partitions[index];
-        let site = match &partition.checkpoint {
+        let mut site = match &partition.checkpoint {
             Some(checkpoint) => self.hub.restore_site(index, self.runs, checkpoint.clone()),
             None => self.hub.new_site(index, self.runs),
         };
+        self.end_of_input.inspect(|&time| site.expect_end_of_input(time));
         // Half the time the old owner was only frozen.
         let survivors = usize::from(self.random.random::<bool>());
         partition.readers.drain(..partition.readers.len() - survivors);
@@ -263,6 +266,9 @@ impl Fleet for Chaos {
     }
 
     fn finish(&mut self, closing: Closing) {
+        if let Closing::Through(last_reading) = closing {
+            self.end_of_input = Some(last_reading);
+        }
         self.partitions.iter_mut().for_each(|partition| partition.input.push_back(Input::Close(closing)));
         self.catch_up(closing);
         let owners = self.partitions.iter_mut().filter_map(|partition| partition.readers.last_mut());

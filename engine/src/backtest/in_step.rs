@@ -59,7 +59,7 @@ impl Fleet for InStep {
     fn close(&mut self, closing: Closing) {
         let mut has_news = false;
         for site in &mut self.sites {
-            site.close(|every| closing.last_tick(every));
+            closing.apply_to(site);
             has_news |= send_updates(site, &mut self.hub, false);
         }
         if has_news || self.silent_ticks_left == 0 || matches!(closing, Closing::Through(_)) {

@@ -27,7 +27,8 @@ use crate::coordinator::Coordinator;
 use crate::event;
 use crate::pattern::quiet_through;
 use crate::sampler::Omission;
-use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
+use crate::site::Site;
+use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_cut_short};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -94,6 +95,13 @@ impl Closing {
         match self {
             Self::Before(time) => tick_at_or_after(time, every) - 1,
             Self::Through(time) => tick_at_or_after(time, every),
+        }
+    }
+
+    fn apply_to(self, site: &mut Site) {
+        match self {
+            Self::Before(_) => site.close(|every| self.last_tick(every)),
+            Self::Through(last_reading) => site.handle_end_of_input(last_reading),
         }
     }
 
@@ -165,6 +173,7 @@ impl Backtest {
             Evaluator::Central(monitors) => {
                 let omission = monitors.iter_mut().map(|monitor| monitor.insert(reading)).max();
                 self.own_stats.undefined += u64::from(omission == Some(Omission::Undefined));
+                self.own_stats.resent += u64::from(omission == Some(Omission::Resent));
             }
             Evaluator::Protocol(fleet) => fleet.insert(site, reading),
         }
@@ -291,6 +300,9 @@ impl Backtest {
             (Evaluator::Central(monitors), _) => {
                 let mut events = Vec::new();
                 for central in monitors {
+                    if let Closing::Through(last_reading) = closing {
+                        central.cut_short = tick_cut_short(last_reading, central.monitor.every);
+                    }
                     central.close_through(closing.last_tick(central.monitor.every), &mut events);
                 }
                 self.hold(events);

@@ -13,6 +13,8 @@ pub struct Stats {
     pub over_cap: u64,
     /// Readings that an aggregate left out because its argument was not finite or their weight was negative.
     pub undefined: u64,
+    /// Readings that were left out because one with the same `id` had been counted.
+    pub resent: u64,
     /// Updates that only said how far a site had checked.
     pub heartbeats: u64,
     pub monitors: BTreeMap<String, MonitorStats>,
@@ -89,6 +91,7 @@ impl Stats {
     pub(crate) fn count_omissions(&mut self, counts: &Counts) {
         self.over_cap += counts.over_cap as u64;
         self.undefined += counts.undefined as u64;
+        self.resent += counts.resent as u64;
     }
 
     pub(crate) fn count_patterns(&mut self, patterns: Vec<PatternStatus>) {

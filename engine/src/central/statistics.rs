@@ -6,6 +6,7 @@ use isoline_language::Statistic;
 
 use crate::exact::Accumulator;
 use crate::sketch;
+use crate::sketch::quantile::{Histogram, bucket_of};
 use crate::window::{Sample, bin_of};
 
 /// What an aggregate sees of one live node.
@@ -58,7 +59,7 @@ pub fn compute(statistic: Statistic, nodes: &[Node]) -> Vec<f64> {
         Statistic::Lowest => xs().fold(f64::NAN, f64::min),
         Statistic::Highest => xs().fold(f64::NAN, f64::max),
         Statistic::Quantile(q) => {
-            sketch::quantile(weighted().map(|(x, share)| (sketch::quantile_bucket(x), share)).collect(), q.0)
+            Histogram::new(weighted().map(|(x, share)| (bucket_of(x, 0), share)), 0).quantile(q.0)
         }
     };
     vec![value]

@@ -8,6 +8,7 @@ use isoline_language::{Aggregate, Fields, Formula, Input, Nanos, Reading, Readin
 use super::statistics::{self, Node};
 use crate::group::Id;
 use crate::sampler::{Omission, Sampler};
+use crate::steps::{self, GAP_WINDOWS_MAX};
 use crate::time::NEVER;
 use crate::window::{Measure, Sample, node_sample};
 
@@ -19,9 +20,12 @@ pub struct Store {
 }
 
 enum Kind {
-    Readings { sampler: Box<Sampler>, groups: HashMap<Id, BTreeMap<Id, VecDeque<Kept>>> },
+    Readings { sampler: Box<Sampler>, groups: HashMap<Id, BTreeMap<Sender, VecDeque<Kept>>> },
     Nodes { inner: Vec<Store> },
 }
+
+/// A node and one of its series.
+pub type Sender = (Id, Id);
 
 struct Kept {
     time: Nanos,
@@ -56,37 +60,38 @@ impl Store {
     }
 
     /// Readings must come in order of time, and no tick before the reading's is asked about afterwards.
-    pub fn insert_in_all(stores: &mut [Self], group: Id, node: Id, reading: &Reading) -> Omission {
-        stores.iter_mut().map(|store| store.insert(group, node, reading)).max().unwrap_or(Omission::None)
+    pub fn insert_in_all(stores: &mut [Self], group: Id, sender: Sender, reading: &Reading) -> Omission {
+        stores.iter_mut().map(|store| store.insert(group, sender, reading)).max().unwrap_or(Omission::None)
     }
 
-    fn insert(&mut self, group: Id, node: Id, reading: &Reading) -> Omission {
+    fn insert(&mut self, group: Id, sender: Sender, reading: &Reading) -> Omission {
         match (&mut self.kind, &self.aggregate.input) {
             (Kind::Readings { sampler, groups }, Input::Readings(input)) => {
                 let sample = match sampler.sample(reading) {
                     Ok(sample) => sample,
                     Err(omission) => return omission,
                 };
-                let kept = groups.entry(group).or_default().entry(node).or_default();
+                let kept = groups.entry(group).or_default().entry(sender).or_default();
                 kept.push_back(Kept { time: reading.time, sample, dropped_at: NEVER });
                 prune(kept, input, reading.time - self.delay - 1);
                 Omission::None
             }
-            (Kind::Nodes { inner }, _) => Self::insert_in_all(inner, group, node, reading),
+            (Kind::Nodes { inner }, _) => Self::insert_in_all(inner, group, sender, reading),
             _ => Omission::None,
         }
     }
 
-    /// Deletes the readings so far of one node or of one group, from the tick at `time` on.
-    pub fn drop_readings(&mut self, is_meant: &dyn Fn(Id, Id) -> bool, time: Nanos) {
-        match &mut self.kind {
-            Kind::Readings { groups, .. } => {
-                for (&group, nodes) in groups {
-                    let kept = nodes.iter_mut().filter(|(node, _)| is_meant(group, **node)).flat_map(|(_, kept)| kept);
-                    kept.for_each(|kept| kept.dropped_at = kept.dropped_at.min(time));
+    /// Deletes readings so far, from the tick at `time` on. `is_meant` is asked with their input, group and sender.
+    pub fn drop_readings(&mut self, is_meant: &dyn Fn(&ReadingInput, Id, Sender) -> bool, time: Nanos) {
+        match (&mut self.kind, &self.aggregate.input) {
+            (Kind::Readings { groups, .. }, Input::Readings(input)) => {
+                for (&group, senders) in groups {
+                    let meant = senders.iter_mut().filter(|(sender, _)| is_meant(input, group, **sender));
+                    meant.flat_map(|(_, kept)| kept).for_each(|kept| kept.dropped_at = kept.dropped_at.min(time));
                 }
             }
-            Kind::Nodes { inner } => inner.iter_mut().for_each(|store| store.drop_readings(is_meant, time)),
+            (Kind::Nodes { inner }, _) => inner.iter_mut().for_each(|store| store.drop_readings(is_meant, time)),
+            _ => {}
         }
     }
 
@@ -110,12 +115,13 @@ impl Store {
 
     /// The aggregate's value at the tick at `time`; empty where it is undefined.
     pub fn value(&self, group: Id, time: Nanos, history: Nanos) -> Vec<f64> {
-        let time = time - self.aggregate.ago;
-        if time < history {
+        let lacks_history = |store: &Store| store.aggregate.ago > 0 && time - store.aggregate.look_back() < history;
+        if lacks_history(self) {
             return Vec::new();
         }
+        let time = time - self.aggregate.ago;
         let nodes: Vec<Node> = match (&self.kind, &self.aggregate.input) {
-            (Kind::Nodes { inner }, _) if inner.iter().any(|store| time - store.aggregate.ago < history) => Vec::new(),
+            (Kind::Nodes { inner }, _) if inner.iter().any(lacks_history) => Vec::new(),
             (Kind::Nodes { inner }, Input::Nodes(input)) => {
                 let ids: BTreeSet<Id> = inner.iter().flat_map(|store| store.node_ids(group)).collect();
                 let mut terms = Vec::new();
@@ -128,46 +134,29 @@ impl Store {
                         .zip(seen)
                         .map(|(store, node)| statistics::compute(store.aggregate.statistic, node.as_slice()));
                     let values: Vec<_> = values.collect();
-                    input.formula.evaluate(|index, element| values[index][element], &mut terms);
+                    input.formula.evaluate(|index, element| values[index][element], &[], &mut terms);
                     let sample = node_sample(input, Measure::of(self.aggregate.statistic), &terms)?;
                     Some(Node { weight: sample.weight, samples: vec![sample] })
                 };
                 ids.into_iter().filter_map(node).collect()
             }
-            _ => self.node_ids(group).filter_map(|id| self.node(group, id, time)).collect(),
+            _ => self.node_ids(group).into_iter().filter_map(|id| self.node(group, id, time)).collect(),
         };
         statistics::compute(self.aggregate.statistic, &nodes)
     }
 
-    fn node_ids(&self, group: Id) -> impl Iterator<Item = Id> {
-        let nodes = if let Kind::Readings { groups, .. } = &self.kind { groups.get(&group) } else { None };
-        nodes.into_iter().flat_map(|nodes| nodes.keys().copied())
+    fn node_ids(&self, group: Id) -> BTreeSet<Id> {
+        let senders = if let Kind::Readings { groups, .. } = &self.kind { groups.get(&group) } else { None };
+        senders.into_iter().flat_map(|senders| senders.keys().map(|&(node, _)| node)).collect()
     }
 
     fn node(&self, group: Id, node: Id, time: Nanos) -> Option<Node> {
         let (Kind::Readings { groups, .. }, Input::Readings(input)) = (&self.kind, &self.aggregate.input) else {
             return None;
         };
-        let kept = groups.get(&group)?.get(&node)?;
-        let end = kept.partition_point(|kept| kept.time <= time);
-        let undeleted = kept.partition_point(|kept| kept.dropped_at <= time);
-        let in_window = input.window.map_or(0, |window| kept.partition_point(|kept| kept.time <= time - window));
-        let start = undeleted.max(in_window).max(end.saturating_sub(input.last.unwrap_or(end)));
-        let sample = |index: usize| {
-            let Kept { time, mut sample, dropped_at } = kept[index];
-            if let Measure::Steps { counter } = Measure::of(self.aggregate.statistic) {
-                let is_near = |previous: &&Kept| input.window.is_none_or(|window| time - previous.time <= window);
-                let previous = index.checked_sub(1).map(|previous| &kept[previous]).filter(is_near);
-                let value = sample.values[0];
-                sample.values[0] = match previous.filter(|previous| previous.dropped_at == dropped_at) {
-                    Some(previous) if counter && value < previous.sample.values[0] => value,
-                    Some(previous) => value - previous.sample.values[0],
-                    None => 0.0,
-                };
-            }
-            sample
-        };
-        let samples: Vec<Sample> = (start..end).map(sample).collect();
+        let series = groups.get(&group)?.range((node, Id::MIN)..=(node, Id::MAX));
+        let measure = Measure::of(self.aggregate.statistic);
+        let samples: Vec<Sample> = series.flat_map(|(_, kept)| samples(kept, input, measure, time)).collect();
         let weight = match input.weight {
             Weight::Nodes => 1.0,
             Weight::Readings => samples.len() as f64,
@@ -177,12 +166,30 @@ impl Store {
     }
 }
 
+/// What an aggregate sees of one series at the tick at `time`.
+fn samples(kept: &VecDeque<Kept>, input: &ReadingInput, measure: Measure, time: Nanos) -> impl Iterator<Item = Sample> {
+    let end = kept.partition_point(|kept| kept.time <= time);
+    let undeleted = kept.partition_point(|kept| kept.dropped_at <= time);
+    let in_window = input.window.map_or(0, |window| kept.partition_point(|kept| kept.time <= time - window));
+    let start = undeleted.max(in_window).max(end.saturating_sub(input.last.unwrap_or(end)));
+    (start..end).map(move |index| {
+        let Kept { time, mut sample, dropped_at } = kept[index];
+        if let (Measure::Steps { counter }, Some(window)) = (measure, input.window) {
+            let previous = index.checked_sub(1).map(|previous| &kept[previous]);
+            sample.values[0] = previous.filter(|previous| previous.dropped_at == dropped_at).map_or(0.0, |previous| {
+                steps::step(previous.sample.values[0], sample.values[0], time - previous.time, window, counter)
+            });
+        }
+        sample
+    })
+}
+
 /// Drops what no tick at `time` or later sees, keeping the reading that a step is taken from.
 fn prune(kept: &mut VecDeque<Kept>, input: &ReadingInput, time: Nanos) {
     while let Some(oldest) = kept.front() {
-        let is_too_old = input.window.is_some_and(|window| oldest.time + 2 * window <= time);
+        let is_too_old = input.window.is_some_and(|window| oldest.time + (1 + GAP_WINDOWS_MAX) * window <= time);
         let is_replaced = input.last.and_then(|last| kept.get(last + 1)).is_some_and(|later| later.time <= time);
-        if !is_too_old && !is_replaced {
+        if !is_too_old && !is_replaced && oldest.dropped_at > time {
             return;
         }
         kept.pop_front();

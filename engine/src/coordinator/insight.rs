@@ -56,7 +56,9 @@ pub struct Sample {
 impl Sample {
     pub fn new(monitor: &Monitor, time: Nanos, seen: &Observation) -> Sample {
         let threshold = match &monitor.rule {
-            Rule::Alert { shown, .. } => shown.first().map_or(f64::NAN, |&(_, right)| seen.values[right]),
+            Rule::Alert { shown, .. } => {
+                shown.first().map_or(f64::NAN, |it| it.sides(&monitor.formula, &seen.values)[1])
+            }
             Rule::Track { .. } => f64::NAN,
         };
         Sample { time, value: verdict::headline(monitor, seen), threshold }

@@ -257,7 +257,7 @@ impl Instance {
         let (plan, monitor) = (context.plan, &context.plan.monitor);
         self.ledger.clear_changes();
         let merged_values = self.ledger.merged_values(plan);
-        let seen = plan.observe(&self.ledger.total, &merged_values, context.age);
+        let seen = plan.observe_at(tick, &self.ledger.total, &merged_values, context.age);
         if !monitor.functions.is_empty() && !plan.must_stream {
             context.out.claims.test(&monitor.formula, &seen.values);
         }

@@ -213,6 +213,11 @@ impl Coordinator {
         self.monitors.iter().filter_map(|(name, monitor)| Some((name, monitor.function_trouble()?)))
     }
 
+    /// Why each monitor whose events are in doubt is so.
+    pub(crate) fn doubts(&self) -> impl Iterator<Item = (&String, &str)> {
+        self.monitors.iter().filter_map(|(name, monitor)| Some((name, monitor.doubt()?)))
+    }
+
     #[cfg(test)]
     pub(crate) fn groups_held(&self) -> usize {
         self.monitors.values().map(Supervisor::groups_held).sum()

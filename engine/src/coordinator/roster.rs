@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use isoline_language::{MAIN_LOCATION, Monitor, Nanos, SECOND, Source};
-use isoline_schemas::{Counts, Member, MonitorState, MonitorUpdate, SiteId, SiteUpdate};
+use isoline_schemas::{Counts, Doubt, Member, MonitorState, MonitorUpdate, SiteId, SiteUpdate};
 
 use crate::time::{BEGINNING, MILLISECOND, Tick};
 
@@ -39,6 +39,7 @@ pub struct Standing {
     pub counts: Counts,
     pub reports: i64,
     pub trouble: Option<String>,
+    pub doubt: Option<Doubt>,
     /// Counted only while the coordinator is caught up, so that its own absence loses no site.
     pub silent_for: Nanos,
     /// How long it has had records to read, and has read none.
@@ -70,6 +71,7 @@ impl Default for Standing {
             counts: Counts::default(),
             reports: 0,
             trouble: None,
+            doubt: None,
             silent_for: 0,
             stuck_for: 0,
             is_lost: false,
@@ -123,6 +125,7 @@ impl Roster {
         site.reports += (update.reports.len() + update.signals.len()) as i64;
         (site.closed, site.forgotten) = (update.closed, update.forgotten);
         (site.earliest, site.incomplete_until) = (update.earliest, update.incomplete_until);
+        site.doubt.clone_from(&update.doubt);
         if let Some(counts) = from.counts {
             if counts.lag == 0 || (counts.readings, counts.rejected) != (site.counts.readings, site.counts.rejected) {
                 site.stuck_for = 0;
@@ -187,6 +190,10 @@ impl Roster {
     /// The latest tick that any site has closed.
     pub fn furthest(&self) -> Option<Tick> {
         self.sites.values().map(|site| site.closed).filter(|&closed| closed > BEGINNING).max()
+    }
+
+    pub fn doubts(&self) -> impl Iterator<Item = &Doubt> {
+        self.sites.values().filter_map(|site| site.doubt.as_ref())
     }
 
     pub fn has_lost(&self) -> bool {

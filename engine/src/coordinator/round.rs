@@ -227,7 +227,7 @@ fn decide_unheld(unheld: States, tick: Tick, context: &mut Context<'_>) {
     let plan = context.plan;
     for (group, before) in unheld {
         let mut state = before;
-        let seen = plan.observe(&plan.empty, &plan.merged_values(&[]), context.age);
+        let seen = plan.observe_at(tick, &plan.empty, &plan.merged_values(&[]), context.age);
         let outcome = verdict::step(&plan.monitor, &mut state, tick, &seen, context.partial);
         // Restating what was resumed would undo a site's word that the group has ended at this very tick.
         if state != before {

@@ -9,13 +9,12 @@ use isoline_schemas::{
 };
 
 use super::Step;
-use super::insight;
 use super::roster::{Arrival, Roster};
 use super::round::{Decision, Reading, Round, States, Terms};
-use crate::event;
 use crate::pattern::{GroupName, quiet_through};
 use crate::plan::Plan;
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_at_or_before};
+use crate::{event, group};
 
 /// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.
 const STALL_EVENT_AFTER: Nanos = 30 * SECOND;
@@ -107,6 +106,7 @@ impl Supervisor {
             return;
         }
         self.has_news = true;
+        self.plan.cut_short = self.plan.cut_short.or(update.cut_short);
         if from.counts.is_some() {
             let soonest = (now + HEARTBEAT_SPREAD).max(self.progress_at + PROGRESS_INTERVAL_MIN);
             self.progress_due = self.progress_due.min(soonest);
@@ -184,6 +184,7 @@ impl Supervisor {
                 .or(is_partial.then_some("partial: readings are missing, so nothing resolves"))
                 .map(str::to_owned)
                 .into_iter()
+                .chain(self.doubt().map(|why| format!("partial: {why}")))
                 .chain(self.function_trouble())
                 .reduce(|first, second| format!("{first}; {second}")),
             settled: self.stored.settled,
@@ -192,6 +193,11 @@ impl Supervisor {
             pending_groups,
             ..self.tally.clone()
         }
+    }
+
+    /// Why the values may be wrong, though no reading is missing.
+    pub fn doubt(&self) -> Option<&str> {
+        self.roster.doubts().next().map(|doubt| doubt.why.as_str())
     }
 
     pub fn function_trouble(&self) -> Option<String> {
@@ -207,10 +213,10 @@ impl Supervisor {
         settled.map_or(BEGINNING, |tick| quiet_through(&self.plan.monitor, tick * self.plan.monitor.every))
     }
 
-    /// As events name them.
+    /// As patterns name them.
     pub fn firing_groups(&self) -> Vec<GroupName> {
         let firing = self.states.iter().filter(|(_, state)| state.firing);
-        firing.map(|(key, _)| insight::group_name(&self.plan.monitor, key).map(Into::into)).collect()
+        firing.map(|(key, _)| group::escaped_name(&self.plan.monitor, key).map(Into::into)).collect()
     }
 
     #[cfg(test)]
@@ -251,8 +257,9 @@ impl Supervisor {
             if self.store_group(&group, state, step)
                 && let Some(outcome) = outcome
             {
+                let is_doubtful = self.roster.doubts().any(|doubt| (doubt.from..=doubt.until).contains(&tick));
                 step.events.push(wire::Event {
-                    partial,
+                    partial: partial || is_doubtful,
                     ..event::of_outcome(&self.plan.monitor, &group, tick * every, &outcome)
                 });
             }

@@ -84,12 +84,13 @@ impl Coordinator {
     }
 
     /// What has gone wrong so far, for people to read: functions whose results were not finite or whose bounds were
-    /// false, and sites with more groups than they can hold.
+    /// false, monitors whose events are in doubt, and sites with more groups than they can hold.
     #[must_use]
     pub fn warnings(&self) -> Vec<String> {
         let functions = self.inner.function_trouble().map(|(monitor, trouble)| format!("in `{monitor}`, {trouble}"));
         let sites =
             self.full_sites.iter().map(|index| format!("site {index} has too many groups, and has left out readings"));
-        functions.chain(sites).collect()
+        let doubts = self.inner.doubts().map(|(monitor, why)| format!("in `{monitor}`, {why}"));
+        functions.chain(doubts).chain(sites).collect()
     }
 }

@@ -5,6 +5,7 @@ mod event;
 mod function;
 mod message;
 mod monitors;
+mod row;
 mod site;
 
 pub use self::coordinator::Coordinator;

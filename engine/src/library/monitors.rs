@@ -18,7 +18,8 @@ pub struct Monitors {
 impl Monitors {
     /// Reads the text of a monitor file, whose expressions may call `functions`.
     ///
-    /// It needs no `[source]`, and one is ignored. Patterns may name its monitors and each other.
+    /// It needs no `[source]`. Of one that it has, only `series`, `id` and `missing` count, and a `node` in `tags`,
+    /// which makes a series of `name` and the other `tags.` fields. Patterns may name its monitors and each other.
     ///
     /// # Errors
     ///

@@ -1,8 +1,9 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use isoline_language::{MAIN_LOCATION, Nanos, Reading, Usage};
+use isoline_language::{MAIN_LOCATION, Nanos, Reading};
 use isoline_schemas::{Downlink, SiteId, Uplink};
 
+use super::row::Row;
 use super::{Error, Monitors, message};
 use crate::time::{BEGINNING, tick_at_or_before};
 use crate::{group, site};
@@ -19,7 +20,7 @@ pub struct Site {
     inner: site::Site,
     monitors: Monitors,
     /// The dotted name of each field in use, by its slot.
-    slots: Vec<(String, Usage)>,
+    slots: Vec<String>,
     reading: Reading,
     closed: Nanos,
     /// The coordinator is kept informed until this time has settled.
@@ -33,7 +34,7 @@ pub struct Site {
 pub enum Value<'a> {
     /// One that is not finite counts as missing.
     Number(f64),
-    /// It also serves as a number, if it spells one.
+    /// It also serves as a number, if it spells one. Give an integer of 2^53 or more this way, to keep all its digits.
     Text(&'a str),
 }
 
@@ -48,7 +49,7 @@ impl Site {
         assert!(index < count, "there is no site {index} among {count}");
         let id = SiteId { location: MAIN_LOCATION.into(), partition: index.into() };
         let inner = site::Site::new(id, 0, count.into(), monitors.monitors.clone());
-        let slots = inner.fields().as_slice().iter().map(|field| (field.path.join("."), field.usage)).collect();
+        let slots = inner.fields().as_slice().iter().map(|field| field.path.join(".")).collect();
         Site {
             inner,
             monitors: monitors.clone(),
@@ -76,23 +77,8 @@ impl Site {
         self.reading.reset(self.inner.fields());
         self.reading.time = time;
         self.reading.node.push_str(node.trim());
-        for (slot, (name, usage)) in self.slots.iter().enumerate() {
-            match fields.iter().find(|(given, _)| given == name).map(|&(_, value)| value) {
-                Some(Value::Number(number)) if number.is_finite() => {
-                    self.reading.set_number(slot, number);
-                    if usage.text {
-                        self.reading.set_text(slot, &number.to_string());
-                    }
-                }
-                Some(Value::Text(text)) if !text.trim().is_empty() => {
-                    self.reading.set_text(slot, text.trim());
-                    if let Some(number) = text.trim().parse().ok().filter(|number: &f64| number.is_finite()) {
-                        self.reading.set_number(slot, number);
-                    }
-                }
-                _ => {}
-            }
-        }
+        let row = Row { fields, source: &self.monitors.monitors[0].1.source };
+        row.fill(self.inner.fields(), &self.slots, &mut self.reading);
         self.inner.insert(group::id_of(&self.reading.node), &self.reading);
         Ok(())
     }

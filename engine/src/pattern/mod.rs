@@ -133,7 +133,8 @@ impl Patterns {
             "resolved" => RESOLVED,
             _ => return,
         };
-        let input = primitive(&format!("{}{suffix}", event.monitor), event::time_of(event), event.group.as_deref(), 0);
+        let group = event.escaped_group.as_deref().or(event.group.as_deref());
+        let input = primitive(&format!("{}{suffix}", event.monitor), event::time_of(event), group, 0);
         self.publish(&Input { partial: event.partial, ..input });
     }
 

@@ -12,11 +12,12 @@ use isoline_schemas::Definition;
 pub use self::logs::Logs;
 pub use self::summary::Summary;
 pub use self::vector::{Part, Vector};
-use crate::time::Tick;
+use crate::resends;
+use crate::time::{Tick, tick_at_or_after};
 use crate::verdict::{self, Observation, Presence};
 use crate::window::{self, Nodes, Scope, Spec};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Plan {
     pub monitor: Arc<Monitor>,
     pub vector: Vector,
@@ -24,6 +25,8 @@ pub struct Plan {
     pub empty: Summary,
     /// A bound that its zones rest on has been found false.
     pub must_stream: bool,
+    /// The last tick of a finite input, if that ends before the tick's time.
+    pub cut_short: Option<Tick>,
     /// The sum that is positive while a group is present.
     present: Option<usize>,
     /// The sum that is positive until a group expires.
@@ -33,7 +36,14 @@ pub struct Plan {
 impl Plan {
     pub fn new(monitor: Arc<Monitor>) -> Self {
         let group_by = monitor.group_by.iter().map(|field| field.value.clone()).collect();
-        let mut scope = Scope { every: monitor.every, group_by, nodes: Nodes::Together, expiry: None };
+        let mut scope = Scope {
+            every: monitor.every,
+            group_by,
+            nodes: Nodes::Together,
+            has_series: monitor.source.has_series(),
+            resends_within: resends::within_for(&monitor),
+            expiry: None,
+        };
         let presence = |window: Option<Nanos>, scope: &Scope| {
             // Only a group that can outlive its window, or that ends with its node, must tell its nodes apart.
             let nodes = if window.is_none() || monitor.is_per_node() { Nodes::Together } else { Nodes::Pooled };
@@ -52,7 +62,7 @@ impl Plan {
             vector.parts[part].offset
         };
         let (present, recent) = (present.map(&mut offset_of), recent.map(&mut offset_of));
-        Self { monitor, empty: Summary::empty(&vector), vector, must_stream: false, present, recent }
+        Self { monitor, empty: Summary::empty(&vector), vector, must_stream: false, cut_short: None, present, recent }
     }
 
     pub fn is_grouped(&self) -> bool {
@@ -74,14 +84,29 @@ impl Plan {
         self.vector.merged_values(&self.monitor.formula, sites)
     }
 
+    /// What holds at any tick of this age, and so what a zone keeps.
     pub fn observe(&self, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
-        let values = self.vector.evaluate(&self.monitor.formula, fleet, merged_values, age);
+        self.evaluate(false, fleet, merged_values, age)
+    }
+
+    /// What the verdict at `tick` is taken from.
+    ///
+    /// Zones need not know of a tick that is cut short. It only makes comparisons unknown, which can keep an event
+    /// from happening but cannot cause one.
+    pub fn observe_at(&self, tick: Tick, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
+        self.evaluate(self.cut_short == Some(tick), fleet, merged_values, age)
+    }
+
+    fn evaluate(&self, is_cut_short: bool, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
+        let unknown = verdict::unknown_at_edges(&self.monitor, age, is_cut_short);
+        let values = self.vector.evaluate(&self.monitor.formula, fleet, merged_values, age, &unknown);
         Observation { presence: self.presence(fleet), values }
     }
 
-    /// The ages at which an `ago` comes into reach.
+    /// The ages at which a window that an `ago` or a comparison waits for becomes whole.
     pub fn phases(&self) -> impl Iterator<Item = Tick> {
-        self.vector.parts.iter().flat_map(|part| [part.lag, part.visible_from])
+        let edges = self.monitor.edges.iter().map(|edge| tick_at_or_after(edge.reach, self.monitor.every));
+        self.vector.parts.iter().flat_map(|part| [part.defined_from, part.visible_from]).chain(edges)
     }
 
     pub fn next_phase(&self, age: Tick) -> Option<Tick> {

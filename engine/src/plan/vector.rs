@@ -1,13 +1,14 @@
 //! Where each aggregate lies in a summary, and how its value follows from there.
 
 use isoline_language::zone::{Leaf, Moments};
-use isoline_language::{Formula, Statistic};
+use isoline_language::{Aggregate, Formula, Input, Statistic, Term};
 use isoline_schemas::Merged;
 
 use super::Summary;
 use crate::exact::Exact;
 use crate::sketch;
-use crate::time::Tick;
+use crate::sketch::quantile::{DROPPED_BITS_MAX, Histogram};
+use crate::time::{Tick, tick_at_or_after};
 use crate::window::{Measure, Scope, Spec};
 
 /// The layout of a formula's summaries. Methods that take an `age` want the ticks since history began.
@@ -27,7 +28,9 @@ pub struct Vector {
 pub struct Part {
     pub spec: Spec,
     pub lag: Tick,
-    /// Before this age the part counts as empty, since an `ago` in it lies before the start of history.
+    /// Before this age its aggregates are undefined, since their `ago` has no whole window to look at.
+    pub defined_from: Tick,
+    /// Before this age the part counts as empty, for its own `ago` or for one inside it.
     pub visible_from: Tick,
     /// Where its sums begin.
     pub offset: usize,
@@ -35,11 +38,22 @@ pub struct Part {
     pub merge: Option<usize>,
 }
 
+impl Part {
+    fn wait_for_history(&mut self, aggregate: &Aggregate) {
+        let whole_from =
+            |it: &Aggregate| if it.ago > 0 { tick_at_or_after(it.look_back(), self.spec.scope.every) } else { 0 };
+        let inner = if let Input::Nodes(input) = &aggregate.input { &input.formula.aggregates[..] } else { &[] };
+        self.defined_from = whole_from(aggregate);
+        self.visible_from = inner.iter().map(whole_from).fold(self.defined_from, Tick::max);
+    }
+}
+
 impl Vector {
     pub fn new(formula: &Formula, scope: &Scope) -> Self {
         let mut vector = Self::default();
         for aggregate in &formula.aggregates {
             let part = vector.require(Spec::of(aggregate, scope), aggregate.ago / scope.every);
+            vector.parts[part].wait_for_history(aggregate);
             vector.part_of.push(part);
         }
         vector
@@ -53,7 +67,7 @@ impl Vector {
         let (offset, merge) = (self.width, spec.measure.merges().then_some(self.merges));
         self.width += spec.measure.width();
         self.merges += usize::from(merge.is_some());
-        self.parts.push(Part { visible_from: lag + spec.inner_ago() / spec.scope.every, spec, lag, offset, merge });
+        self.parts.push(Part { defined_from: 0, visible_from: 0, spec, lag, offset, merge });
         self.parts.len() - 1
     }
 
@@ -71,7 +85,8 @@ impl Vector {
                 Statistic::Quantile(q) => {
                     let buckets =
                         parts.iter().flat_map(|part| part.keys.iter().copied().zip(part.numbers.iter().copied()));
-                    sketch::quantile(buckets.collect(), q.0)
+                    let coarsest = parts.iter().map(|part| part.dropped_bits as u32).max().unwrap_or(0);
+                    Histogram::new(buckets, coarsest.min(DROPPED_BITS_MAX)).quantile(q.0)
                 }
                 _ => sketch::count_distinct(&parts),
             }
@@ -88,13 +103,20 @@ impl Vector {
         if self.parts[part].spec.measure == (Measure::Extreme { lowest: true }) { -value } else { value }
     }
 
-    /// The value of every term of the formula.
-    pub fn evaluate(&self, formula: &Formula, fleet: &Summary, merged_values: &[f64], age: Tick) -> Vec<f64> {
+    /// The value of every term of the formula, with the comparisons in `unknown` taken as that.
+    pub fn evaluate(
+        &self,
+        formula: &Formula,
+        fleet: &Summary,
+        merged_values: &[f64],
+        age: Tick,
+        unknown: &[Term],
+    ) -> Vec<f64> {
         let aggregate = |index: usize, element: usize| {
             let part = &self.parts[self.part_of[index]];
             let sums = &fleet.sums[part.offset..];
             match formula.aggregates[index].statistic {
-                _ if age < part.lag => f64::NAN,
+                _ if age < part.defined_from => f64::NAN,
                 Statistic::Nodes | Statistic::Count => sums[0].to_f64(),
                 Statistic::Sum | Statistic::Change | Statistic::Increase => sums[1].to_f64(),
                 Statistic::Mean | Statistic::Histogram { .. } => sums[1 + element].over(&sums[0]),
@@ -110,7 +132,7 @@ impl Vector {
             }
         };
         let mut values = Vec::with_capacity(formula.ops.len());
-        formula.evaluate(aggregate, &mut values);
+        formula.evaluate(aggregate, unknown, &mut values);
         values
     }
 
@@ -160,7 +182,7 @@ impl Vector {
                 part.merge.map_or((0, 0), |slot| (self.width + 2 * slot, self.width + 2 * slot + 1));
             let bounded = |rise, fall, live| Leaf::Bounded { value: merged_values[index], rise, fall, live };
             match formula.aggregates[index].statistic {
-                _ if age < part.lag => Leaf::Fixed(f64::NAN),
+                _ if age < part.defined_from => Leaf::Fixed(f64::NAN),
                 Statistic::Nodes | Statistic::Count => Leaf::Sum(at),
                 Statistic::Sum | Statistic::Change | Statistic::Increase => Leaf::Sum(at + 1),
                 Statistic::Mean | Statistic::Histogram { .. } => {

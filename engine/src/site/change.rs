@@ -32,10 +32,12 @@ impl Site {
         new.windows = parts.into_iter().map(|part| old.windows[part]).collect();
         new.settled = new.settled.max(old.settled);
         (new.earliest, new.incomplete_until) = (old.earliest, old.incomplete_until);
+        new.doubt = old.doubt.take();
         new.retirements = std::mem::take(&mut old.retirements);
         new.early_deletions = std::mem::take(old.deletions_mut());
         *old = new;
         self.drop_unused_windows();
+        self.settle_spellings();
     }
 
     pub fn remove_monitor(&mut self, name: &str) {
@@ -52,5 +54,6 @@ impl Site {
                 later.for_each(|other| *other -= 1);
             }
         }
+        self.match_resends_to_windows();
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use isoline_language::first_part;
 use isoline_schemas::{GroupState, Instruction, Signal, SignalKind};
 
 use super::scan::Scan;
@@ -173,8 +174,13 @@ impl Local {
         self.deleted_through = tick;
         let group_by = &view.plan.monitor.group_by;
         let is_deleted = |name: &str| {
-            let mut values = group_by.iter().zip(group::values_of(name, group_by.len()));
-            values.any(|(field, value)| field.name == "$node" && self.deletions[&tick].contains(&group::id_of(&value)))
+            let values = group_by.iter().zip(group::values_of(name, group_by.len()));
+            let mut nodes = values.filter_map(|(field, value)| match field.name.as_str() {
+                "$series" if view.plan.monitor.source.has_series() => Some(first_part(&value)),
+                "$series" | "$node" => Some(value),
+                _ => None,
+            });
+            nodes.any(|node| self.deletions[&tick].contains(&group::id_of(&node)))
         };
         let ended = self.groups.values().filter(|group| is_deleted(&group.name));
         for (name, state) in ended.map(|group| (group.name.clone(), group.at(tick))).collect::<Vec<_>>() {
@@ -188,7 +194,7 @@ impl Local {
 
     fn observe(&self, view: &View<'_>, tick: Tick, id: Id) -> Observation {
         let summary = view.logs.summary(id, tick, true);
-        view.plan.observe(&summary, &view.plan.merged_values(&[&summary]), tick - self.history)
+        view.plan.observe_at(tick, &summary, &view.plan.merged_values(&[&summary]), tick - self.history)
     }
 
     fn set(&mut self, view: &View<'_>, name: &Arc<str>, tick: Tick, state: GroupState) {

@@ -6,6 +6,7 @@ mod keys;
 mod local;
 mod movement;
 mod removal;
+mod resent;
 mod saving;
 mod scan;
 mod shared;
@@ -25,8 +26,9 @@ pub use self::saving::can_restore;
 use self::tombstones::Tombstones;
 use self::watch::{Outbox, Watch};
 use crate::group::{self, Id};
+use crate::resends::Resends;
 use crate::sampler::Omission;
-use crate::time::{BEGINNING, MILLISECOND, NEVER, Tick, tick_at_or_after, tick_at_or_before};
+use crate::time::{BEGINNING, MILLISECOND, NEVER, Tick, tick_at_or_after, tick_at_or_before, tick_cut_short};
 use crate::window::Window;
 
 /// A site stops reading while one window's log holds more than this past the settled tick.
@@ -53,6 +55,8 @@ pub struct Site {
     clock: Clock,
     keys: Keys,
     tombstones: Tombstones,
+    /// One for each `resends_within` that a window has.
+    resends: Vec<Resends>,
     /// Records were lost before they were read, and it is not yet known up to what time.
     is_in_gap: bool,
     /// The time of the latest tick that any window has closed.
@@ -77,6 +81,8 @@ impl Site {
                 }));
             }
         }
+        site.settle_spellings();
+        site.match_resends_to_windows();
         site.raise_floors();
         site
     }
@@ -92,6 +98,7 @@ impl Site {
             clock: Clock::new(),
             keys: Keys::default(),
             tombstones: Tombstones::default(),
+            resends: Vec::new(),
             is_in_gap: false,
             closed_time: BEGINNING,
             next_tick_time: BEGINNING,
@@ -112,8 +119,9 @@ impl Site {
     /// The reader starts past the partition's first record, so history began before anything that it will read.
     pub fn assume_older_readings(&mut self) {
         for watch in &mut self.watches {
-            watch.earliest =
-                watch.definition.start.zip(watch.plan.history_needed()).map(|(start, needed)| start - needed);
+            // History counts from a tick, and rounding up to one must not leave the first window short.
+            let needed = watch.plan.history_needed().map(|needed| needed + watch.plan.monitor.every);
+            watch.earliest = watch.definition.start.zip(needed).map(|(start, needed)| start - needed);
         }
     }
 
@@ -154,7 +162,22 @@ impl Site {
 
     /// The input is finite and has all been read: closes the ticks up to the first that sees the fleet's last reading.
     pub fn handle_end_of_input(&mut self, last_reading: Nanos) {
+        self.expect_end_of_input(last_reading);
         self.close(|every| tick_at_or_after(last_reading, every));
+    }
+
+    /// The fleet's last reading has this time, so a tick after it lacks what would have followed.
+    pub(crate) fn expect_end_of_input(&mut self, last_reading: Nanos) {
+        for watch in &mut self.watches {
+            Arc::make_mut(&mut watch.plan).cut_short = tick_cut_short(last_reading, watch.plan.monitor.every);
+        }
+    }
+
+    /// A reading at `time` has shown that the monitor's values may be wrong. Its events are marked for as long as
+    /// that reading bears on them, and can still resolve.
+    pub fn doubt(&mut self, monitor: &str, time: Nanos, why: &str) {
+        let meant = self.watches.iter_mut().filter(|watch| watch.definition.name == monitor);
+        meant.for_each(|watch| watch.note_doubt(time, why));
     }
 
     /// Ignores what is not about this site's monitors.
@@ -228,6 +251,8 @@ impl Site {
             watch.windows.iter_mut().for_each(|index| *index = places[*index]);
             self.watches.push(watch);
         }
+        self.settle_spellings();
+        self.adopt_resends(&other.resends.iter().map(Resends::save).collect::<Vec<_>>());
         self.clock.time = self.clock.time.max(other.clock.time);
         for (node, (key, time)) in other.keys.by_node {
             self.keys.note(node, Some(key), time);
@@ -251,8 +276,13 @@ impl Site {
     pub(crate) fn insert(&mut self, node: Id, reading: &Reading) {
         self.counts.readings += 1;
         self.carry_out_tombstone(node, reading.time - 1);
-        match Window::insert_in_all(&mut self.windows, node, reading) {
+        let omission = match reading.id {
+            Some(_) => self.insert_unless_resent(node, reading),
+            None => Window::insert_in_all(&mut self.windows, node, reading),
+        };
+        match omission {
             Omission::None => {}
+            Omission::Resent => self.counts.resent += 1,
             Omission::Undefined => self.counts.undefined += 1,
             Omission::OverCap => self.counts.over_cap += 1,
         }
@@ -282,6 +312,12 @@ impl Site {
         if self.clock.time > BEGINNING && self.clock.time - self.lateness > self.next_tick_time {
             let through = self.clock.time - self.lateness - 1;
             self.close(|every| tick_at_or_before(through, every));
+        }
+    }
+
+    fn settle_spellings(&mut self) {
+        for (name, spelling) in self.watches.iter().flat_map(|watch| &watch.definition.spellings) {
+            self.fields.settle_spelling(name, spelling);
         }
     }
 

@@ -12,6 +12,8 @@ use super::clock::LastReading;
 use super::watch::Watch;
 use super::{Site, inherits_windows};
 use crate::group::Id;
+use crate::plan::Part;
+use crate::resends::Resends;
 use crate::window::Window;
 
 impl Site {
@@ -25,6 +27,8 @@ impl Site {
             SavedWindow { layers }
         };
         Snapshot {
+            format: Snapshot::FORMAT,
+            resends: self.resends.iter().map(Resends::save).collect(),
             clock: SavedClock {
                 time: self.clock.time,
                 newest: self.clock.newest.iter().flatten().map(save_reading).collect(),
@@ -63,26 +67,28 @@ impl Site {
         let as_saved = monitors.iter().map(|current| saved_version(&snapshot, current)).collect::<Option<_>>()?;
         let Snapshot { clock, closed_time, counts, is_in_gap, keys, monitors: saved_monitors, windows, .. } = snapshot;
         let mut site = Self::without_windows(id, run, snapshot.partitions, as_saved);
-        // Each saved window is restored when a monitor first needs it, and then stands for its place in the site.
-        let mut windows: Vec<Result<usize, SavedWindow>> = windows.into_iter().map(Err).collect();
+        // By saved window, the places of those made from it. There are several if two monitors that shared it no
+        // longer can.
+        let mut places = vec![Vec::new(); windows.len()];
         for watch in &mut site.watches {
             let saved = saved_monitors.iter().find(|saved| saved.definition.name == watch.definition.name)?;
-            if saved.windows.len() != watch.plan.vector.parts.len() {
-                return None;
-            }
-            for (part, &index) in watch.plan.vector.parts.iter().zip(&saved.windows) {
-                let slot = windows.get_mut(usize::try_from(index).ok()?)?;
-                if let Err(saved) = slot {
+            let parts = &watch.plan.vector.parts;
+            for (part, index) in parts.iter().zip(saved_windows(snapshot.format, parts, saved)?) {
+                let places: &mut Vec<usize> = places.get_mut(index)?;
+                let shared = places.iter().copied().find(|&place| site.windows[place].spec == part.spec);
+                if shared.is_none() {
                     let mut window = Window::new(part.spec.clone(), &mut site.fields);
-                    window.restore(&mut std::mem::take(&mut saved.layers).into_iter())?;
-                    *slot = Ok(site.windows.len());
+                    window.restore(snapshot.format, &mut windows[index].layers.iter().cloned())?;
+                    places.push(site.windows.len());
                     site.windows.push(window);
                 }
-                watch.windows.push(slot.as_ref().ok().copied().filter(|&index| site.windows[index].spec == part.spec)?);
+                watch.windows.push(shared.unwrap_or(site.windows.len() - 1));
             }
             restore_watch(watch, saved, &site.windows);
         }
 
+        site.settle_spellings();
+        site.adopt_resends(&snapshot.resends);
         (site.closed_time, site.counts, site.is_in_gap) = (closed_time, counts, is_in_gap);
         keys.iter().for_each(|saved| site.keys.note(saved.node as Id, Some(saved.key as Id), saved.time));
         snapshot.tombstones.iter().for_each(|saved| site.tombstones.add(saved.node as Id, saved.time));
@@ -99,6 +105,26 @@ impl Site {
         site.set_partitions(partitions);
         Some(site)
     }
+}
+
+/// For each of a monitor's parts, its place among the snapshot's windows.
+fn saved_windows(format: i32, parts: &[Part], saved: &SavedMonitor) -> Option<Vec<usize>> {
+    let indices: Vec<usize> = saved.windows.iter().map(|&index| usize::try_from(index).ok()).collect::<Option<_>>()?;
+    if indices.len() == parts.len() {
+        return Some(indices);
+    }
+    // Format 1 had one window for conditions that are written alike and now mean a little more: the `v > 9` in
+    // `fraction(v > 9)` and in `highest(v) > 9`, or an `or` in a `sum` and in a `count`.
+    let mut spellings = Vec::new();
+    let index_of = |part: &Part| {
+        let spelling = format!("{:?} {}", part.spec, part.lag);
+        if !spellings.contains(&spelling) {
+            spellings.push(spelling.clone());
+        }
+        indices.get(spellings.iter().position(|other| *other == spelling)?).copied()
+    };
+    let found = parts.iter().map(index_of).collect::<Option<_>>();
+    found.filter(|_| format == 1 && spellings.len() == indices.len())
 }
 
 /// Whether the snapshot holds the monitor, or an earlier version whose windows it inherits.
@@ -134,11 +160,13 @@ fn save_watch(watch: &Watch) -> SavedMonitor {
         retirements: watch.retirements.iter().map(|&mark| mark as i64).collect(),
         timers,
         deletions: deletions.collect(),
+        doubt: watch.doubt.clone(),
     }
 }
 
 fn restore_watch(watch: &mut Watch, saved: &SavedMonitor, windows: &[Window]) {
     (watch.settled, watch.earliest, watch.incomplete_until) = (saved.settled, saved.earliest, saved.incomplete_until);
+    watch.doubt.clone_from(&saved.doubt);
     watch.retirements = saved.retirements.iter().map(|&mark| mark as Id).collect();
     saved.deletions.iter().for_each(|deletion| watch.note_deletion(deletion.tick, deletion.node as Id));
     if let Some(SavedTimers { history, checked, pending }) = &saved.timers {

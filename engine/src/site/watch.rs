@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use isoline_language::{Monitor, Nanos};
-use isoline_schemas::{Definition, Directive, Member, MonitorUpdate, Opening, Progress, Report, Round, Signal};
+use isoline_schemas::{Definition, Directive, Doubt, Member, MonitorUpdate, Opening, Progress, Report, Round, Signal};
 
 use super::local::Local;
 use super::shared::Shared;
@@ -13,6 +13,7 @@ use crate::group::Id;
 use crate::plan::{Logs, Plan};
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
 use crate::window::Window;
+use crate::window::lifetimes::SILENCE_MIN;
 
 /// An update stops growing at about this size, which leaves it well inside a Kafka record.
 const UPDATE_BYTES_MAX: usize = 200_000;
@@ -27,6 +28,7 @@ pub struct Watch {
     /// The time of the site's first reading, or of the first tick that was still open for it.
     pub earliest: Option<Nanos>,
     pub incomplete_until: Option<Tick>,
+    pub doubt: Option<Doubt>,
     /// A hash of each retirement that has been carried out.
     pub retirements: HashSet<Id>,
     pub local: Option<Local>,
@@ -55,7 +57,7 @@ pub struct Seat {
 }
 
 impl Seat {
-    /// No `ago` comes into reach during a round, so one age serves for all its ticks.
+    /// A round ends where a window that something waits for becomes whole, so one age serves for all its ticks.
     pub fn age(&self) -> Tick {
         self.from - self.history
     }
@@ -125,6 +127,7 @@ impl Watch {
             windows: Vec::new(),
             earliest: None,
             incomplete_until: None,
+            doubt: None,
             retirements: HashSet::default(),
             local: None,
             early_deletions: BTreeMap::new(),
@@ -149,6 +152,17 @@ impl Watch {
     /// The earliest tick that may still be looked at, before any `ago`.
     pub fn floor(&self) -> Tick {
         self.local.as_ref().map_or(self.settled, |local| self.settled.min(local.scan.checked()))
+    }
+
+    /// Marks the ticks on which a reading at `time` bears.
+    pub fn note_doubt(&mut self, time: Nanos, why: &str) {
+        // Under `last` alone a reading bears on every tick until it is replaced, which shows the doubt anew.
+        let bearing = self.plan.history_needed().unwrap_or(self.plan.longest_window().max(SILENCE_MIN));
+        let [from, until] =
+            [time, time.saturating_add(bearing)].map(|it| tick_at_or_after(it, self.plan.monitor.every));
+        let unsettled = self.doubt.take().filter(|earlier| earlier.until > self.settled);
+        let earlier = unsettled.unwrap_or_else(|| Doubt { from, until, why: why.to_owned() });
+        self.doubt = Some(Doubt { from: from.min(earlier.from), until: until.max(earlier.until), ..earlier });
     }
 
     pub fn note_deletion(&mut self, tick: Tick, node: Id) {
@@ -242,6 +256,8 @@ impl Watch {
             forgotten: self.settled,
             earliest: self.earliest.map(|time| tick_at_or_after(time, self.plan.monitor.every)),
             incomplete_until: self.incomplete_until.filter(|&until| until > self.settled),
+            cut_short: self.plan.cut_short,
+            doubt: self.doubt.clone().filter(|doubt| doubt.until > self.settled),
             trouble: None,
             reports,
             signals,
@@ -256,7 +272,7 @@ impl Watch {
             return unchecked;
         }
         if let Some(local) = &mut self.local {
-            // A site that is catching up may pass ticks at which an `ago` comes into reach.
+            // A site that is catching up may pass ticks at which a window becomes whole.
             loop {
                 let age = local.age(self.settled);
                 local.check(&view(&self.plan, &self.windows, windows, self.settled, age), outbox);

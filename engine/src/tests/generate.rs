@@ -18,41 +18,60 @@ impl Generator {
         self.0.random_bool(chance)
     }
 
-    /// Nodes wander around a level that they share, join, fall silent and are deleted.
+    /// Nodes wander around a level that they share, join, fall silent and are deleted. Some fleets have series that
+    /// come and go, and some resend readings. Counters dip and restart.
     pub fn fleet(&mut self) -> Vec<Row> {
         let nodes = self.pick(&[1, 3, 8, 20]);
         let (pace, silence) = (self.pick(&[0.02, 0.1, 0.5]), self.pick(&[0.0, 0.01, 0.05]));
         let deletions = self.pick(&[0.0, 0.0, 0.01]);
-        let mut fleet: Vec<_> = (0..nodes).map(|_| (self.chance(0.8), self.0.random_range(-1.0..1.0), 0_u32)).collect();
+        let (disks, resends) = (self.pick(&[0, 0, 2, 4]), self.pick(&[0.0, 0.0, 0.1]));
+        // Slow fleets have gaps that are longer than a window, and intervals that keep a series from ending.
+        let unit = self.pick(&[1, 1, 1, 1, 4, 40]) * SECOND;
+        let mut fleet: Vec<_> =
+            (0..nodes).map(|_| (self.chance(0.8), self.0.random_range(-1.0..1.0), [0_u32; 4])).collect();
         let (mut time, mut level): (Nanos, f64) = (self.pick(&[-40, 1_700_000_000]) * SECOND, 5.0);
-        let mut rows = Vec::new();
+        let (mut rows, mut to_resend) = (Vec::new(), Vec::<Row>::new());
         while rows.len() < 500 {
-            time += if self.chance(0.004) {
-                self.pick(&[15, 40, 9000]) * SECOND
+            time += if self.chance(0.006) {
+                self.pick(&[15, 40, 290, 400, 9000, 100_000]) * SECOND
             } else {
-                self.pick(&[0, 1, 2, 4, 8]) * SECOND / (2 * nodes as i64)
+                self.pick(&[0, 1, 2, 4, 8]) * unit / (2 * nodes as i64)
             };
             level += pace * self.0.random_range(-1.0..1.0) + 0.01 * (5.0 - level);
             let index = self.0.random_range(0..nodes);
-            let (is_awake, offset, counter) = &mut fleet[index];
+            let (is_awake, offset, counters) = &mut fleet[index];
             *is_awake ^= self.chance(if *is_awake { silence } else { 0.1 });
             let node = format!("n{index}");
             if !rows.is_empty() && self.chance(deletions) {
                 rows.push(Row { time, node, fields: Vec::new() });
                 time += 1;
+            } else if to_resend.first().is_some_and(|original| original.time + 5 * SECOND <= time) && self.chance(0.1) {
+                // It is stamped anew, and too long after its original to overtake that.
+                rows.push(Row { time, ..to_resend.remove(0) });
             } else if *is_awake {
                 *offset += pace * self.0.random_range(-1.0..1.0) - 0.02 * *offset;
-                *counter = if self.chance(0.03) { 0 } else { *counter + self.0.random_range(0..4) };
+                // The last disk is seldom heard of.
+                let disk = if self.chance(0.08) { disks.max(1) - 1 } else { self.0.random_range(0..disks.max(2) - 1) };
+                counters[disk] = match self.0.random_range(0..100) {
+                    0..3 => 0,
+                    3..10 => counters[disk].saturating_sub(2),
+                    _ => counters[disk] + self.0.random_range(0..6),
+                };
                 let v = if self.chance(0.002) { 1e6 } else { level + *offset + self.0.random_range(-0.2..0.2) };
                 let mut fields = vec![
                     ("v", v.to_string()),
                     ("w", (3.0 + offset.abs() + 0.2 * level.abs() + self.0.random_range(0.0..0.5)).to_string()),
-                    ("c", counter.to_string()),
+                    ("c", counters[disk].to_string()),
                     ("item", format!("i{}", (level * 3.0) as i32 + self.0.random_range(0..8))),
                     ("area", ["a/b", "a", "c"][if self.chance(0.9) { index % 3 } else { 2 }].to_owned()),
                 ];
+                fields.extend((resends > 0.0).then(|| ("id", rows.len().to_string())));
                 fields.retain(|&(name, _)| name == "c" || self.chance(0.97));
-                rows.push(Row { time, node, fields });
+                fields.extend((disks > 0).then(|| ("disk", format!("/d{disk}"))));
+                let row = Row { time, node, fields };
+                rows.extend(self.chance(resends).then(|| row.clone()));
+                to_resend.extend(self.chance(resends).then(|| row.clone()));
+                rows.push(row);
             }
         }
         rows.truncate(rows.iter().rposition(|row| !row.fields.is_empty()).unwrap() + 1);
@@ -79,6 +98,7 @@ impl Generator {
                 "group_by = 'area'",
                 "group_by = ['area', 'item']",
                 "group_by = '$node'",
+                "group_by = '$series'",
                 "group_by = ['area', '$node']",
             ]));
             keys.push(self.pick(&["", "", "expire_after = '7s'", "expire_after = '25s'"]));
@@ -126,6 +146,7 @@ impl Generator {
                 "sum({})",
                 "quantile({}, 0.6137)",
                 "fraction({} < 4.137)",
+                "count({} < 4.137 or mean(w) > 5.137)",
             ]);
             let inner = self.pick(&[
                 "mean(v@)",
@@ -159,6 +180,8 @@ impl Generator {
             "rate(c, window = 5s, ago = 2s)",
             "distinct(item@)",
             "distinct($node@)",
+            "distinct($series@)",
+            "count(v > 5 or w > 4.6@)",
             "lowest(v@)",
             "highest(v@)",
             "quantile(v, 0.7137@)",

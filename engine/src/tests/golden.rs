@@ -19,7 +19,7 @@ const MONITORS: [&str; 19] = [
     "when = 'count(v > 50) > 10'\nwindow = '30s'",
     "when = 'sum(v) > 2000'\nwindow = '30s'",
     "when = 'change(v) > 100'\nwindow = '30s'",
-    "when = 'increase(v) > 1500'\nwindow = '30s'",
+    "when = 'increase(v) > 800'\nwindow = '30s'",
     "when = 'mean(v) > 30'\nwindow = '30s'\nweight = 'readings'",
     "when = 'stddev(v) > 20'\nwindow = '30s'\nevery = '2s'",
     "when = 'covariance(v, w) > 20'\nwindow = '30s'",

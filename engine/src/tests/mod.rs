@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod clocks;
+mod edges;
 mod generate;
 mod golden;
 mod live;
@@ -9,11 +10,13 @@ mod locations;
 mod patterns;
 mod properties;
 mod recovery;
+mod series;
 mod traffic;
 
-use isoline_language::{Fields, Monitor, MonitorFile, Nanos, Reading, SECOND};
+use isoline_language::{Fields, Monitor, MonitorFile, Nanos, Reading, SECOND, join_parts};
 use isoline_schemas::Event;
 
+use crate::group;
 use crate::internal::{Backtest, Mode, Placement, Stats};
 
 const HOT: &str = "when = 'mean(v) > 10'\nwindow = '30s'";
@@ -41,14 +44,35 @@ impl Row {
                 text.parse().into_iter().for_each(|number| reading.set_number(slot, number));
             }
         }
+        if let Some(disk) = self.field("disk") {
+            join_parts([&self.node, disk], &mut reading.series);
+        }
+        reading.id = self.field("id").map(group::id_of);
         reading
+    }
+
+    fn field(&self, name: &str) -> Option<&str> {
+        self.fields.iter().find(|field| field.0 == name).map(|(_, text)| text.as_str())
+    }
+
+    fn with(mut self, name: &'static str, text: &str) -> Row {
+        self.fields.push((name, text.to_owned()));
+        self
     }
 }
 
 /// Monitors from the keys of each, named `m0`, `m1` and so on.
 fn monitors(keys: &[&str]) -> Vec<Monitor> {
+    monitors_for(&[], keys)
+}
+
+/// The same, with a source that names the field `disk` as the series and `id` as the id, if the rows have them.
+fn monitors_for(rows: &[Row], keys: &[&str]) -> Vec<Monitor> {
+    let source = [("disk", "series = 'disk'\n"), ("id", "id = 'id'\n")];
+    let source = source.into_iter().filter(|(name, _)| rows.iter().any(|row| row.field(name).is_some()));
+    let source: String = source.map(|(_, line)| line).collect();
     let tables = keys.iter().enumerate().map(|(index, keys)| format!("[[monitor]]\nname = 'm{index}'\n{keys}\n"));
-    let text = format!("[source]\ntopic = 'readings'\n{}", tables.collect::<String>());
+    let text = format!("[source]\ntopic = 'readings'\n{source}{}", tables.collect::<String>());
     MonitorFile::parse(&text).unwrap_or_else(|errors| panic!("{}", errors.render("generated"))).monitors
 }
 
@@ -66,6 +90,23 @@ fn backtest(monitors: &[Monitor], rows: &[Row], mode: Mode, partitions: usize) -
     backtest.finish();
     events.extend(backtest.take_events());
     (events, backtest.stats())
+}
+
+/// Each event in a few words, such as `firing a at 12: 3.5`, which must be the same however it is evaluated.
+fn story(keys: &str, rows: &[Row]) -> Vec<String> {
+    let describe = |event: &Event| {
+        let time = format!("at {}", crate::event::time_of(event) / SECOND);
+        let words = [Some(event.state.clone()), event.group.clone(), Some(time), event.reason.clone()];
+        let value = event.value.map(|value| format!(": {}", (value * 1e6).round() / 1e6));
+        words.into_iter().flatten().collect::<Vec<_>>().join(" ") + &value.unwrap_or_default()
+    };
+    let tell = |mode: Mode| -> Vec<String> {
+        backtest(&monitors_for(rows, &[keys]), rows, mode, 3).0.iter().map(describe).collect()
+    };
+    for mode in [Mode::InStep, Mode::Chaos(1), Mode::Chaos(2)] {
+        assert_eq!(tell(mode), tell(Mode::Central), "{mode:?}");
+    }
+    tell(Mode::Central)
 }
 
 /// `SEED=41` replays one run, and `SEEDS=100000` asks for more than the quick sample.

@@ -8,7 +8,7 @@ use rand_pcg::Pcg64Mcg;
 use super::generate::Generator;
 use super::live::{Live, START};
 use super::properties::alert;
-use super::{HOT, monitors, seeds};
+use super::{HOT, Row, monitors, monitors_for, row, seeds};
 use crate::event;
 use crate::internal::{Backtest, Coordinator, Mode, Placement, partition_of};
 use crate::pattern::tests::{definitions, outside};
@@ -35,7 +35,7 @@ fn occurrences_are_those_of_a_central_evaluation() {
         let generator = &mut Generator(Pcg64Mcg::seed_from_u64(seed));
         let mut rows = generator.fleet();
         rows.retain(|row| !row.fields.is_empty());
-        let monitors = monitors(&[&alert(generator, &rows), &alert(generator, &rows)]);
+        let monitors = monitors_for(&rows, &[&alert(generator, &rows), &alert(generator, &rows)]);
         let names = ["m0", "m0.resolved", "m1", "x", "y", "low", "high"];
         let (low, high) = (pattern_keys(generator, &names[..5]), pattern_keys(generator, &names[..6]));
         let top = pattern_keys(generator, &names[4..]);
@@ -183,4 +183,26 @@ fn a_deleted_monitor_gives_its_last_event_and_then_holds_nothing_up() {
 /// A number of coordinators at which the pattern and the monitor fall on different ones.
 fn apart() -> i32 {
     (2..).find(|&count| partition_of("p", count) != partition_of("m0", count)).unwrap()
+}
+
+#[test]
+fn groups_whose_parts_differ_are_matched_apart() {
+    let keys = |when: &str| format!("when = '{when}'\nwindow = '5s'\ngroup_by = ['site', 'unit']");
+    let monitors = monitors(&[&keys("sum(v) > 0"), &keys("sum(v) < -1")]);
+    let reading = |second, v, site, unit| row(second, "n", v).with("site", site).with("unit", unit);
+    let rows: [Row; 4] = [
+        reading(1.0, 1.0, "north/hall", "fan"),
+        reading(2.0, -9.0, "north", "hall/fan"),
+        reading(3.0, -9.0, "north/hall", "fan"),
+        reading(4.0, 0.0, "south", "fan"),
+    ];
+    let patterns = definitions(1, &[("both", "when = 'm0 then m1'\nper_group = true")]);
+    let patterns = patterns.into_iter().map(|(_, pattern)| (*pattern).clone()).collect();
+    let mut backtest =
+        Backtest::new(monitors, Mode::InStep, Placement::Partitions(1)).with_patterns(patterns, Vec::new());
+    rows.iter().for_each(|row| backtest.push(&row.decode(backtest.fields())));
+    backtest.finish();
+    let occurrences = backtest.take_events().into_iter().filter(|event| event.pattern.is_some());
+    let found: Vec<_> = occurrences.map(|event| (event::time_of(&event) / SECOND, event.group.unwrap())).collect();
+    assert_eq!(found, [(3, r"north\/hall/fan".to_owned())]);
 }

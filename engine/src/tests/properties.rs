@@ -10,7 +10,7 @@ use rand_pcg::Pcg64Mcg;
 
 use super::generate::Generator;
 use super::live::{Live, START};
-use super::{Row, backtest, monitors, seeds};
+use super::{Row, backtest, monitors_for, seeds};
 use crate::internal::Mode;
 use crate::time::MILLISECOND;
 use crate::{event, group};
@@ -20,7 +20,7 @@ const SCHEDULES: u64 = 4;
 
 /// Every value that `expression` takes, by central evaluation.
 fn values_of(expression: &str, frame: &str, rows: &[Row]) -> Vec<Event> {
-    let tracker = monitors(&[&format!("track = \"{expression}\"\ntolerance = 1e-12\n{frame}")]);
+    let tracker = monitors_for(rows, &[&format!("track = \"{expression}\"\ntolerance = 1e-12\n{frame}")]);
     backtest(&tracker, rows, Mode::Central, 1).0
 }
 
@@ -82,7 +82,7 @@ fn alerts_are_those_of_a_central_evaluation() {
         let mut generator = Generator(Pcg64Mcg::seed_from_u64(seed));
         let rows = generator.fleet();
         let keys: Vec<String> = (0..generator.pick(&[1, 1, 2])).map(|_| alert(&mut generator, &rows)).collect();
-        let monitors = monitors(&keys.iter().map(String::as_str).collect::<Vec<_>>());
+        let monitors = monitors_for(&rows, &keys.iter().map(String::as_str).collect::<Vec<_>>());
         let keys = keys.join("\n--\n");
         let (expected, _) = backtest(&monitors, &rows, Mode::Central, 1);
         let with_faults = (0..SCHEDULES).map(|schedule| Mode::Chaos(seed * SCHEDULES + schedule));
@@ -112,7 +112,7 @@ fn a_tracked_value_is_always_within_its_tolerance() {
         let (strategy, partitions) = setting(&mut generator);
         let mode = if generator.chance(0.2) { Mode::InStep } else { Mode::Chaos(seed) };
         let keys = format!("track = \"{expression}\"\ntolerance = {tolerance:e}\nstrategy = '{strategy}'\n{frame}");
-        let (found, _) = backtest(&monitors(&[&keys]), &rows, mode, partitions);
+        let (found, _) = backtest(&monitors_for(&rows, &[&keys]), &rows, mode, partitions);
 
         let mut ids: Vec<_> = found.iter().map(|event| &event.id).collect();
         ids.sort();
@@ -145,14 +145,14 @@ fn sites_on_their_own_clocks_agree_with_a_central_evaluation() {
         rows.retain(|row| row.time < origin + 400 * SECOND && !row.fields.is_empty());
         rows.iter_mut().for_each(|row| row.time += START - origin);
         let keys = alert(&mut generator, &rows);
-        let (expected, _) = backtest(&monitors(&[&keys]), &rows, Mode::Central, 1);
+        let (expected, _) = backtest(&monitors_for(&rows, &[&keys]), &rows, Mode::Central, 1);
 
         // Readings overtake each other within `lateness`, but those of equal time keep their order.
         let delay =
             |row: &Row| (group::id_of(&format!("{seed} {} {}", row.node, row.time)) % 4500) as i64 * MILLISECOND;
         let end = rows.last().unwrap().time;
         rows.sort_by_key(|row| row.time + delay(row));
-        let mut live = Live::new(monitors(&[&keys]), generator.pick(&[1, 2, 5]));
+        let mut live = Live::new(monitors_for(&rows, &[&keys]), generator.pick(&[1, 2, 5]));
         for row in rows {
             live.run_until(row.time + delay(&row));
             let partition = group::id_of(&row.node) as usize % live.partitions.len();

@@ -18,7 +18,7 @@ use crate::time::{BEGINNING, Tick};
 pub struct Entry {
     pub tick: Tick,
     pub sums: Box<[Exact]>,
-    /// The number of distinct values, or the extreme.
+    /// The number of distinct values, the extreme, or the bits that a quantile's buckets drop.
     pub level: Option<f64>,
     /// The distinct values that came (1) or went (-1) at this tick, or the weight of every quantile bucket.
     pub keys: Box<[(i64, f64)]>,
@@ -86,6 +86,12 @@ impl Log {
             begin(&mut group.totals);
         }
         group
+    }
+
+    /// The groups touched at this tick whose quantile needs another resolution.
+    pub fn groups_to_rescale(&mut self) -> HashSet<Id> {
+        let needs_it = |id: &Id| self.groups.get_mut(id).is_some_and(|group| group.totals.needs_rescaling());
+        self.touched.iter().copied().filter(needs_it).collect()
     }
 
     /// Writes an entry for each touched group whose totals did change.
@@ -200,7 +206,7 @@ impl Log {
             Measure::Extreme { .. } => Merged { numbers: entry.level.into_iter().collect(), ..Merged::default() },
             _ => {
                 let (keys, numbers) = entry.keys.iter().copied().unzip();
-                Merged { keys, numbers, ..Merged::default() }
+                Merged { keys, numbers, dropped_bits: entry.level.unwrap_or(0.0) as i32, ..Merged::default() }
             }
         }
     }

@@ -1,9 +1,14 @@
 //! Windows reduce a site's readings to totals by group and tick. A tick costs what changed at it.
 
 mod buckets;
+mod deletions;
+mod format_1;
+pub mod lifetimes;
 mod log;
 mod nested;
+mod node;
 mod partial;
+mod rescale;
 mod saving;
 mod series;
 mod sliding;
@@ -13,12 +18,13 @@ mod totals;
 use foldhash::HashSet;
 use isoline_language::{Fields, Input, Nanos, Reading};
 
+use self::deletions::Deletion;
 pub use self::log::Log;
 use self::nested::Nested;
 pub use self::nested::node_sample;
 pub use self::partial::{Sample, bin_of};
 pub use self::sliding::GROUPS_MAX;
-use self::sliding::{Deletion, Sliding};
+use self::sliding::Sliding;
 pub use self::spec::{Measure, Nodes, Scope, Spec, reach};
 pub use self::totals::tally;
 use crate::group::Id;
@@ -71,18 +77,18 @@ impl Window {
     }
 
     /// Returns the gravest way in which any of them left the reading out.
-    pub fn insert_in_all(windows: &mut [Self], node: Id, reading: &Reading) -> Omission {
+    pub fn insert_in_all<'a>(windows: impl IntoIterator<Item = &'a mut Self>, node: Id, reading: &Reading) -> Omission {
         let insert = |window: &mut Self| match &mut window.feed {
             Feed::Readings(sliding) => sliding.insert(&mut window.log, node, reading),
             Feed::Nodes(nested) => Self::insert_in_all(&mut nested.inner, node, reading),
         };
-        windows.iter_mut().map(insert).max().unwrap_or(Omission::None)
+        windows.into_iter().map(insert).max().unwrap_or(Omission::None)
     }
 
     /// The nodes that hold readings.
     pub fn nodes(&self) -> HashSet<Id> {
         match &self.feed {
-            Feed::Readings(sliding) => sliding.nodes().collect(),
+            Feed::Readings(sliding) => sliding.node_ids().collect(),
             Feed::Nodes(nested) => nested.inner.iter().flat_map(Self::nodes).collect(),
         }
     }

@@ -88,16 +88,17 @@ impl Nested {
             return None;
         }
         let merged = self.vector.merged_values(&self.input.formula, &[&summary]);
-        let values = self.vector.evaluate(&self.input.formula, &summary, &merged, NEVER);
+        let values = self.vector.evaluate(&self.input.formula, &summary, &merged, NEVER, &[]);
         node_sample(&self.input, self.layout.measure, &values)
     }
 
     fn contribute(&self, sample: Sample, sign: f64, totals: &mut Totals) {
         let partial = self.layout.single(sample);
+        let key = self.layout.key(&partial, totals);
         if self.layout.measure == Measure::Distinct {
-            totals.count_value(partial[1] as i64, sign);
+            totals.count_value(key, sign);
         }
-        self.layout.contribute(&partial, &[(partial[1] as i64, 1.0)], sign, totals);
+        self.layout.contribute(&partial, &[(key, 1.0)], sign, totals);
     }
 }
 

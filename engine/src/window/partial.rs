@@ -3,7 +3,7 @@
 use super::spec::Measure;
 use super::totals::Totals;
 use crate::exact::Accumulator;
-use crate::sketch;
+use crate::sketch::quantile;
 
 /// A partial's numbers: the count of readings, the measure's own, and last the sum of weights, if there is one.
 ///
@@ -13,7 +13,7 @@ use crate::sketch;
 /// | spread | an origin, and the sums of x and x² around it |
 /// | joint spread | two origins, and the sums of x, y, x², y² and xy around them |
 /// | extreme | the greatest value |
-/// | keyed | the key, and how many readings have it |
+/// | keyed | the bin, the hash or a quantile's value, and how many readings have it |
 ///
 /// The origin is one of the readings, so a large offset costs no precision.
 pub type Partial = [f64; 9];
@@ -114,14 +114,32 @@ impl Layout {
             Measure::JointSpread => [x, y],
             Measure::Extreme { lowest: true } => [-x, 0.0],
             Measure::Histogram { low, high, bins } => [bin_of(x, low.0, high.0, bins) as f64, 1.0],
-            Measure::Quantiles => [sketch::quantile_bucket(x) as f64, 1.0],
-            Measure::Distinct => [x, 1.0],
+            Measure::Distinct | Measure::Quantiles => [x, 1.0],
             _ => [x, 0.0],
         };
         if self.weighting == Weighting::Given {
             partial[self.stride - 1] = sample.weight;
         }
         partial
+    }
+
+    /// What the readings of a keyed partial are counted under, in a group with these totals.
+    #[inline(always)]
+    pub fn key(self, partial: &Partial, totals: &Totals) -> i64 {
+        match self.measure {
+            Measure::Quantiles => quantile::bucket_of(partial[1], totals.dropped_bits()),
+            _ => partial[1] as i64,
+        }
+    }
+
+    /// How much a live node counts, given the partial of all its readings.
+    #[inline(always)]
+    pub fn weight(self, node: &[f64]) -> f64 {
+        match self.weighting {
+            Weighting::Equal => 1.0,
+            Weighting::ByReadings => node[0],
+            Weighting::Given => (node[self.stride - 1] / node[0]).min(f64::MAX),
+        }
     }
 
     /// Leaves the key of `into`, and the count under it, alone.
@@ -170,11 +188,7 @@ impl Layout {
         if count == 0.0 {
             return;
         }
-        let weight = match self.weighting {
-            Weighting::Equal => 1.0,
-            Weighting::ByReadings => count,
-            Weighting::Given => (node[self.stride - 1] / count).min(f64::MAX),
-        };
+        let weight = self.weight(node);
         // Under `ByReadings` the weight cancels, which keeps counts exact.
         let share_of = |sum: f64| if self.weighting == Weighting::ByReadings { sum } else { weight * (sum / count) };
         let signed = sign * weight;

@@ -2,12 +2,14 @@
 
 use isoline_schemas::{SavedDeletion, SavedEntry, SavedGroup, SavedLayer, SavedSeries};
 
+use super::deletions::Deletion;
 use super::log::{Entry, Log};
-use super::series::Series;
-use super::sliding::{Deletion, Key, Sliding};
-use super::{Feed, Window};
+use super::node::Node;
+use super::sliding::{Key, Sliding};
+use super::{Feed, Measure, Window, format_1};
 use crate::exact::Exact;
 use crate::group::Id;
+use crate::sketch::quantile::DROPPED_BITS_MAX;
 
 impl Window {
     pub fn save(&mut self, layers: &mut Vec<SavedLayer>) {
@@ -20,13 +22,18 @@ impl Window {
         }
     }
 
-    /// Fills a new window. `None` if the layers are not those of such a window.
-    pub fn restore(&mut self, layers: &mut impl Iterator<Item = SavedLayer>) -> Option<()> {
+    /// Fills a new window from a snapshot of `format`. `None` if the layers are not those of such a window.
+    pub fn restore(&mut self, format: i32, layers: &mut impl Iterator<Item = SavedLayer>) -> Option<()> {
+        let mut layer = layers.next()?;
+        if format == 1 && self.spec.measure == Measure::Quantiles {
+            let layout = if let Feed::Readings(sliding) = &self.feed { Some(sliding.shape.layout) } else { None };
+            format_1::upgrade_quantile(&mut layer, layout)?;
+        }
         match &mut self.feed {
-            Feed::Readings(sliding) => restore_sliding(sliding, &mut self.log, layers)?,
+            Feed::Readings(sliding) => restore_sliding(sliding, &mut self.log, layer, layers)?,
             Feed::Nodes(nested) => {
-                restore_log(&mut self.log, &layers.next()?)?;
-                nested.inner.iter_mut().try_for_each(|inner| inner.restore(layers))?;
+                restore_log(&mut self.log, &layer)?;
+                nested.inner.iter_mut().try_for_each(|inner| inner.restore(format, layers))?;
                 nested.recount(&mut self.log);
             }
         }
@@ -37,32 +44,36 @@ impl Window {
 
 fn save_sliding(sliding: &mut Sliding, log: &Log, layers: &mut Vec<SavedLayer>) {
     let layout = sliding.shape.layout;
-    let save_series = |(key, series): &(Key, Series)| SavedSeries {
-        group: key.group as i64,
-        node: key.node as i64,
-        ..series.save(layout)
+    let save_node = |(key, node): &(Key, Node)| {
+        let (group, node_id) = (key.group as i64, key.node as i64);
+        node.save(layout).map(|series| SavedSeries { group, node: node_id, ..series }).collect::<Vec<_>>()
     };
-    let series = sliding.series().map(save_series).collect();
-    let deletions = sliding.deletions.iter().flat_map(|(&node, deletions)| {
+    let series = sliding.nodes().flat_map(save_node).collect();
+    let (lives, sightings) = sliding.lifetimes.as_ref().map(|lifetimes| lifetimes.save()).unwrap_or_default();
+    let deletions = sliding.deletions.by_node.iter().flat_map(|(&node, deletions)| {
         deletions.iter().map(move |&Deletion { tick, cut }| SavedDeletion { node: node as i64, tick, cut })
     });
-    layers.push(SavedLayer { series, deletions: deletions.collect(), ..save_log(log) });
+    layers.push(SavedLayer { series, deletions: deletions.collect(), lives, sightings, ..save_log(log) });
     if let Some((expiry, expiry_log)) = sliding.expiry.as_deref_mut() {
         save_sliding(expiry, expiry_log, layers);
     }
 }
 
-fn restore_sliding(sliding: &mut Sliding, log: &mut Log, layers: &mut impl Iterator<Item = SavedLayer>) -> Option<()> {
-    let layer = layers.next()?;
+/// `later` are the layers after the window's own.
+fn restore_sliding(
+    sliding: &mut Sliding,
+    log: &mut Log,
+    layer: SavedLayer,
+    later: &mut impl Iterator<Item = SavedLayer>,
+) -> Option<()> {
     restore_log(log, &layer)?;
-    for saved in layer.series {
-        sliding.adopt(log, &saved)?;
-    }
+    sliding.restore(log, &layer.series)?;
+    sliding.lifetimes.iter_mut().for_each(|lifetimes| lifetimes.restore(&layer.lives, &layer.sightings));
     for SavedDeletion { node, tick, cut } in layer.deletions {
-        sliding.schedule_deletion(node as Id, Deletion { tick, cut });
+        sliding.deletions.schedule(node as Id, Deletion { tick, cut });
     }
     if let Some((expiry, expiry_log)) = sliding.expiry.as_deref_mut() {
-        restore_sliding(expiry, expiry_log, layers)?;
+        restore_sliding(expiry, expiry_log, later.next()?, later)?;
     }
     Some(())
 }
@@ -78,6 +89,7 @@ fn save_log(log: &Log) -> SavedLayer {
         id: id as i64,
         name: group.name.to_string(),
         entries: group.entries.iter().map(save_entry).collect(),
+        dropped_bits: group.totals.dropped_bits() as i32,
     });
     SavedLayer { closed: log.closed, floor: log.floor, groups: groups.collect(), ..SavedLayer::default() }
 }
@@ -87,6 +99,10 @@ fn restore_log(log: &mut Log, layer: &SavedLayer) -> Option<()> {
     let width = log.measure.width();
     for saved in &layer.groups {
         let group = log.admit(saved.id as Id, &saved.name);
+        if saved.dropped_bits != 0 {
+            let dropped_bits = u32::try_from(saved.dropped_bits).ok().filter(|&bits| bits <= DROPPED_BITS_MAX)?;
+            group.totals.restart_buckets(dropped_bits);
+        }
         for SavedEntry { tick, sums, level, keys, numbers } in &saved.entries {
             let sums = Exact::read_all(sums).filter(|sums| sums.len() == width)?.into();
             let keys = keys.iter().copied().zip(numbers.iter().copied()).collect();

@@ -1,4 +1,4 @@
-//! One node's readings in one window.
+//! The readings of one series in one window. Where series are not told apart, they are all of a node's.
 
 use std::ops::Range;
 
@@ -10,6 +10,8 @@ use super::buckets::Buckets;
 use super::partial::{Layout, Partial};
 use super::spec::Measure;
 use super::totals::Totals;
+use crate::sketch::quantile::add_up_repeats;
+use crate::steps::{self, GAP_WINDOWS_MAX};
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
 
 /// How far back a keyed reading looks for a bucket with its key.
@@ -31,6 +33,8 @@ pub struct Shape {
     pub every: Nanos,
     pub window: Option<Nanos>,
     pub last: Option<usize>,
+    /// Each of a node's series has its own steps and its own `last`.
+    pub is_per_series: bool,
 }
 
 /// Buckets of readings that enter and leave the window together, oldest first. Those from `entered` on wait for
@@ -46,20 +50,23 @@ pub struct Series {
     folded: usize,
     entered: usize,
     extras: Option<Box<Extras>>,
-    /// The next tick at which the series changes.
-    pub due: Tick,
 }
 
 /// What only some measures need.
 #[derive(Clone, Debug, Default)]
 struct Extras {
-    /// The time and value of the newest reading in the window, for steps.
+    /// The time and value of the newest reading that has entered the window, while a step can be taken from it.
     previous: Option<(Nanos, f64)>,
-    /// Readings in the window by bin or bucket, in order.
+    /// Readings in the window by bin or bucket. They are in order, each once, except during a tick.
     keys: Vec<(i64, f64)>,
 }
 
 impl Shape {
+    /// No reading after this can take a step from one at `time`.
+    fn last_step_from(&self, time: Nanos) -> Nanos {
+        self.window.map_or(NEVER, |window| time + GAP_WINDOWS_MAX * window)
+    }
+
     /// Readings after the returned time, and up to `time`, enter and leave the window at the same ticks.
     fn bucket_start(&self, time: Nanos) -> Nanos {
         let tick_before = |time: Nanos| (tick_at_or_after(time, self.every) - 1) * self.every;
@@ -73,10 +80,10 @@ impl Shape {
 impl Series {
     pub fn new(shape: &Shape) -> Self {
         let sums = vec![0.0; FIRST_BLOCK * shape.layout.stride];
-        Self { buckets: Buckets::default(), sums, folded: 0, entered: 0, extras: None, due: NEVER }
+        Self { buckets: Buckets::default(), sums, folded: 0, entered: 0, extras: None }
     }
 
-    /// The group and the node are left for the caller.
+    /// The group, the node and the series are left for the caller.
     pub fn save(&self, layout: Layout) -> SavedSeries {
         let steps = self.times(layout).zip([0].into_iter().chain(self.times(layout)));
         let previous = self.extras.as_ref().and_then(|extras| extras.previous);
@@ -91,7 +98,7 @@ impl Series {
         }
     }
 
-    /// Adds the series to its group's totals. `None` if it was not saved from one of this shape.
+    /// Counts its distinct values in its group's totals. `None` if it was not saved from one of this shape.
     pub fn restore(shape: &Shape, saved: &SavedSeries, totals: &mut Totals) -> Option<Self> {
         let layout = shape.layout;
         let running = |time: &mut i64, step: &i64| {
@@ -110,14 +117,15 @@ impl Series {
         if let Some(time) = saved.previous_time {
             series.extras.get_or_insert_default().previous = Some((time, saved.previous_value));
         }
-        (0..entered).for_each(|index| series.count_key(layout, &series.buckets.get(layout, index), 1.0, totals));
+        series.count_keys(layout, totals);
         series.add_up(layout);
-        series.contribute(layout, 1.0, totals);
         Some(series)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.buckets.len() == 0
+    /// Whether it holds nothing that a later tick could need.
+    #[inline(always)]
+    pub fn is_spent(&self) -> bool {
+        self.buckets.len() == 0 && self.previous_time().is_none()
     }
 
     pub fn is_live(&self) -> bool {
@@ -189,7 +197,8 @@ impl Series {
             self.evict(layout, totals);
         }
         if let Some(extras) = &mut self.extras {
-            extras.previous.take_if(|&mut (time, _)| time <= cut);
+            extras.previous.take_if(|&mut (time, _)| time <= cut || shape.last_step_from(time) <= now);
+            extras.tidy_keys();
         }
         self.add_up(layout);
         self.buckets.release_room(layout);
@@ -200,13 +209,21 @@ impl Series {
     pub fn next_change(&self, shape: &Shape, closed: Tick) -> Tick {
         let time_of = |index| self.buckets.time(shape.layout, index);
         let entry = (self.entered < self.buckets.len()).then(|| time_of(self.entered));
-        let exit = shape.window.filter(|_| self.is_live()).map(|window| time_of(0) + window);
+        let exit = match self.is_live() {
+            true => shape.window.map(|window| time_of(0) + window),
+            false => self.previous_time().map(|time| shape.last_step_from(time)),
+        };
         match entry.into_iter().chain(exit).min() {
             None => NEVER,
             // This saves a division in the usual case.
             Some(time) if time <= (closed + 1).saturating_mul(shape.every) => closed + 1,
             Some(time) => tick_at_or_after(time, shape.every).max(closed + 1),
         }
+    }
+
+    #[inline(always)]
+    fn previous_time(&self) -> Option<Nanos> {
+        self.extras.as_ref()?.previous.map(|(time, _)| time)
     }
 
     fn times(&self, layout: Layout) -> impl Iterator<Item = Nanos> {
@@ -248,8 +265,8 @@ impl Series {
         while waiting < self.buckets.len() && self.buckets.time(layout, waiting) <= now {
             let (time, mut partial) = (self.buckets.time(layout, waiting), self.buckets.get(layout, waiting));
             waiting += 1;
-            if let Measure::Steps { counter } = layout.measure {
-                partial[1] = self.step_to(time, partial[1], counter, shape.window, cut);
+            if let (Measure::Steps { counter }, Some(window)) = (layout.measure, shape.window) {
+                partial[1] = self.step_to(time, partial[1], counter, window, cut);
             }
             self.count_key(layout, &partial, 1.0, totals);
             if self.is_live() && time < self.buckets.time(layout, self.entered - 1) {
@@ -285,17 +302,15 @@ impl Series {
         }
     }
 
-    fn step_to(&mut self, time: Nanos, value: f64, counter: bool, window: Option<Nanos>, cut: Nanos) -> f64 {
+    fn step_to(&mut self, time: Nanos, value: f64, counter: bool, window: Nanos, cut: Nanos) -> f64 {
         let previous = &mut self.extras.get_or_insert_default().previous;
         // The step over a late reading has been counted already, and it must not look like a reset.
         if previous.is_some_and(|(previous, _)| previous > time) {
             return 0.0;
         }
         match previous.replace((time, value)) {
-            Some((then, _)) if then <= cut || window.is_some_and(|window| time - then > window) => 0.0,
-            Some((_, before)) if counter && value < before => value,
-            Some((_, before)) => value - before,
-            None => 0.0,
+            Some((then, before)) if then > cut => steps::step(before, value, time - then, window, counter),
+            _ => 0.0,
         }
     }
 
@@ -347,25 +362,40 @@ impl Series {
         total
     }
 
-    /// Adds the series to `totals`, or with `sign` -1 takes it out.
+    /// The partial of all its readings in the window.
     #[inline(always)]
-    pub fn contribute(&self, layout: Layout, sign: f64, totals: &mut Totals) {
-        let keys = self.extras.as_ref().map_or(&[][..], |extras| &extras.keys);
-        layout.contribute(self.sum(layout, TOTAL), keys, sign, totals);
+    pub fn total(&self, layout: Layout) -> &[f64] {
+        self.sum(layout, TOTAL)
+    }
+
+    /// Its readings in the window by bin or bucket, in order.
+    #[inline(always)]
+    pub fn keys(&self) -> &[(i64, f64)] {
+        self.extras.as_ref().map_or(&[], |extras| &extras.keys)
+    }
+
+    /// The values in the window of a quantile.
+    pub fn values(&self, layout: Layout) -> impl Iterator<Item = f64> {
+        (0..self.entered).map(move |index| self.buckets.get(layout, index)[1])
+    }
+
+    /// Counts the readings in the window by key, from nothing.
+    pub fn count_keys(&mut self, layout: Layout, totals: &mut Totals) {
+        self.extras.iter_mut().for_each(|extras| extras.keys.clear());
+        (0..self.entered).for_each(|index| self.count_key(layout, &self.buckets.get(layout, index), 1.0, totals));
+        self.extras.iter_mut().for_each(|extras| extras.tidy_keys());
     }
 
     #[inline(always)]
     fn count_key(&mut self, layout: Layout, bucket: &Partial, sign: f64, totals: &mut Totals) {
-        let (key, readings) = (bucket[1] as i64, sign * bucket[2]);
+        if !layout.is_keyed() {
+            return;
+        }
+        let (key, readings) = (layout.key(bucket, totals), sign * bucket[2]);
         if matches!(layout.measure, Measure::Distinct) {
             totals.count_value(key, readings);
-        } else if layout.is_keyed() {
-            let keys = &mut self.extras.get_or_insert_default().keys;
-            match keys.binary_search_by_key(&key, |&(key, _)| key) {
-                Ok(index) if keys[index].1 == -readings => drop(keys.remove(index)),
-                Ok(index) => keys[index].1 += readings,
-                Err(index) => keys.insert(index, (key, readings)),
-            }
+        } else {
+            self.extras.get_or_insert_default().keys.push((key, readings));
         }
     }
 
@@ -377,5 +407,15 @@ impl Series {
     #[inline(always)]
     fn sum_mut(&mut self, layout: Layout, place: usize) -> &mut [f64] {
         &mut self.sums[place * layout.stride..][..layout.stride]
+    }
+}
+
+impl Extras {
+    /// Sorting once a tick keeps a burst of new keys from taking quadratic time.
+    fn tidy_keys(&mut self) {
+        self.keys.sort_by_key(|&(key, _)| key);
+        add_up_repeats(&mut self.keys);
+        self.keys.retain(|&(_, readings)| readings != 0.0);
+        self.keys.shrink_to(4 * self.keys.len());
     }
 }

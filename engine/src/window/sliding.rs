@@ -1,4 +1,4 @@
-//! A window over readings: a series for each node of each group, and a calendar of when each next changes.
+//! A window over readings: a place for each node of each group, and a calendar of when each next changes.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, btree_map};
@@ -8,10 +8,14 @@ use isoline_language::{BoundExpr, Fields, Input, Nanos, Reading, ReadingInput, W
 use isoline_schemas::SavedSeries;
 use slab::Slab;
 
+use super::deletions::{Deletion, Deletions};
+use super::lifetimes::{Ended, Lifetimes, Sighting};
 use super::log::Log;
+use super::node::{Cut, Node};
 use super::partial::{Layout, Sample, Weighting};
-use super::series::{Series, Shape};
-use super::spec::{Nodes, Spec};
+use super::rescale::rescale;
+use super::series::Shape;
+use super::spec::{Measure, Nodes, Spec};
 use super::totals::Totals;
 use crate::group::{self, Id};
 use crate::sampler::{Omission, Sampler};
@@ -20,12 +24,12 @@ use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
 /// The most groups that one window holds at one site. Readings of further groups are counted and left out.
 pub const GROUPS_MAX: usize = 250_000;
 
-/// A large fleet's series do not fit the processor's cache. So their memory is asked for this many series ahead at a
+/// A large fleet's nodes do not fit the processor's cache. So their memory is asked for this many nodes ahead at a
 /// tick, and for this many readings at once between ticks, and the waits overlap.
 const VISITS_AHEAD: usize = 6;
 const ARRIVALS_MAX: usize = 32;
-/// So few series stay in the cache anyway.
-const CACHED_SERIES_MAX: usize = 64;
+/// So few nodes stay in the cache anyway.
+const CACHED_NODES_MAX: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
@@ -33,49 +37,43 @@ pub struct Key {
     pub node: Id,
 }
 
-/// At its tick, drops the readings up to `cut`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Deletion {
-    pub tick: Tick,
-    pub cut: Nanos,
-}
-
-/// A reading on its way to the series at `place`.
+/// A reading on its way to the node at `place`.
 #[derive(Clone, Copy, Debug)]
 struct Arrival {
     place: usize,
+    series: Id,
     time: Nanos,
     sample: Sample,
     cut: Nanos,
     first_open: Tick,
 }
 
-/// A tick's call at the series at `place`, which loses its readings up to `cut`.
-struct Visit {
+/// A tick's call at the node at `place`.
+struct Visit<'a> {
     place: usize,
     tick: Tick,
-    cut: Nanos,
-    /// Every series is visited, and the totals are added up from nothing.
+    cut: Cut<'a>,
+    /// Every node is visited, and the totals are added up from nothing.
     starts_afresh: bool,
 }
 
 #[derive(Clone, Debug)]
 pub struct Sliding {
     pub shape: Shape,
-    nodes: Nodes,
+    pooling: Nodes,
     sampler: Sampler,
     group_by: Vec<BoundExpr>,
-    series: Slab<(Key, Series)>,
+    nodes: Slab<(Key, Node)>,
     places: HashMap<Key, usize>,
     last_place: usize,
-    /// They must be taken in before any series is looked at.
+    /// They must be taken in before any node is looked at.
     arrivals: Vec<Arrival>,
-    /// May name a place whose series has since gone, or become due at another tick.
+    /// May name a place whose node has since gone, or become due at another tick.
     calendar: BTreeMap<Tick, Vec<usize>>,
-    /// By node, in order of tick.
-    pub deletions: HashMap<Id, Vec<Deletion>>,
-    deletion_calendar: BTreeMap<Tick, Vec<Id>>,
-    /// Empty for a series exactly when its group has expired.
+    pub deletions: Deletions,
+    /// Present where series end.
+    pub lifetimes: Option<Box<Lifetimes>>,
+    /// Empty for a node exactly when its group has expired.
     pub expiry: Option<Box<(Sliding, Log)>>,
     key_buffer: String,
 }
@@ -94,18 +92,22 @@ impl Sliding {
             expiry.scope.nodes = spec.scope.nodes;
             Some(Box::new((Self::new(&expiry, input, fields), Log::new(expiry.measure))))
         });
+        let is_per_series = spec.is_per_series();
+        if is_per_series {
+            fields.require_series();
+        }
         Self {
-            shape: Shape { layout, every: spec.scope.every, window: input.window, last: input.last },
-            nodes: spec.scope.nodes,
+            shape: Shape { layout, every: spec.scope.every, window: input.window, last: input.last, is_per_series },
+            pooling: spec.scope.nodes,
             sampler: Sampler::new(spec.measure, input, fields),
             group_by: spec.scope.group_by.iter().map(|field| field.bind_text(fields)).collect(),
-            series: Slab::new(),
+            nodes: Slab::new(),
             places: HashMap::default(),
             last_place: 0,
             arrivals: Vec::new(),
             calendar: BTreeMap::new(),
-            deletions: HashMap::default(),
-            deletion_calendar: BTreeMap::new(),
+            deletions: Deletions::default(),
+            lifetimes: (is_per_series && input.window.is_none()).then(Box::default),
             expiry,
             key_buffer: String::new(),
         }
@@ -123,6 +125,12 @@ impl Sliding {
         if let Some((expiry, expiry_log)) = self.expiry.as_deref_mut() {
             expiry.insert(expiry_log, node, reading);
         }
+        let series = if self.shape.is_per_series { group::id_of(&reading.series) } else { 0 };
+        // Any reading shows that its node has gone on, even one that this window does not see.
+        if let Some(lifetimes) = &mut self.lifetimes {
+            let tick = tick_at_or_after(reading.time, self.shape.every).max(log.closed + 1);
+            lifetimes.note(tick, Sighting { time: reading.time, node, series: Some(series) });
+        }
         let sample = match self.sampler.sample(reading) {
             Ok(sample) => sample,
             Err(omission) => return omission,
@@ -131,37 +139,36 @@ impl Sliding {
             return Omission::None;
         }
         let group = group::id_of(&self.key_buffer);
-        let key = match self.nodes {
+        let key = match self.pooling {
             Nodes::Together => Key { group, node },
             Nodes::Apart => Key { group: group.rotate_left(32) ^ node, node },
             Nodes::Pooled => Key { group, node: 0 },
         };
         let Some(place) = self.place_of(key, log) else { return Omission::OverCap };
         self.last_place = place;
-        let cuts = self.deletions.get(&key.node).into_iter().flatten().map(|deletion| deletion.cut);
-        let cut = cuts.filter(|&cut| cut < reading.time).max().unwrap_or(BEGINNING);
-        self.arrivals.push(Arrival { place, time: reading.time, sample, cut, first_open: log.closed + 1 });
+        let cut = self.deletions.cut_before(key.node, reading.time);
+        self.arrivals.push(Arrival { place, series, time: reading.time, sample, cut, first_open: log.closed + 1 });
         if self.arrivals.len() == ARRIVALS_MAX {
             self.take_in_arrivals();
         }
         Omission::None
     }
 
-    /// Makes the series if it is new. `None` if its group, whose name is in the buffer, is one too many.
+    /// Makes the node if it is new. `None` if its group, whose name is in the buffer, is one too many.
     fn place_of(&mut self, key: Key, log: &mut Log) -> Option<usize> {
         // Nodes on timers tend to report in the same order each time, and a right guess saves a cache miss.
-        if self.series.get(self.last_place + 1).is_some_and(|(next, _)| *next == key) {
+        if self.nodes.get(self.last_place + 1).is_some_and(|(next, _)| *next == key) {
             return Some(self.last_place + 1);
         }
         match self.places.entry(key) {
             Entry::Occupied(slot) => Some(*slot.get()),
             Entry::Vacant(slot) => {
                 let is_new = !log.groups.contains_key(&key.group);
-                if is_new && log.groups.len() >= GROUPS_MAX && self.nodes != Nodes::Apart {
+                if is_new && log.groups.len() >= GROUPS_MAX && self.pooling != Nodes::Apart {
                     return None;
                 }
                 log.admit(key.group, &self.key_buffer).holders += 1;
-                Some(*slot.insert(self.series.insert((key, Series::new(&self.shape)))))
+                Some(*slot.insert(self.nodes.insert((key, Node::new(&self.shape)))))
             }
         }
     }
@@ -171,15 +178,16 @@ impl Sliding {
             #[inline(always)]
             |layout| {
                 let shape = Shape { layout, ..self.shape };
-                if self.series.len() > CACHED_SERIES_MAX {
-                    self.arrivals.iter().for_each(|arrival| self.series[arrival.place].1.prepare_insert(layout));
+                if self.nodes.len() > CACHED_NODES_MAX {
+                    let series = self.arrivals.iter().filter_map(|arrival| self.nodes[arrival.place].1.only());
+                    series.for_each(|series| series.prepare_insert(layout));
                 }
-                for Arrival { place, time, sample, cut, first_open } in self.arrivals.drain(..) {
-                    let series = &mut self.series[place].1;
-                    series.insert(&shape, time, &layout.single(sample), cut);
-                    if series.due > first_open && time <= (series.due - 1).saturating_mul(shape.every) {
-                        series.due = tick_at_or_after(time, shape.every).max(first_open);
-                        self.calendar.entry(series.due).or_default().push(place);
+                for Arrival { place, series, time, sample, cut, first_open } in self.arrivals.drain(..) {
+                    let node = &mut self.nodes[place].1;
+                    node.series_mut(&shape, series).insert(&shape, time, &layout.single(sample), cut);
+                    if node.due > first_open && time <= (node.due - 1).saturating_mul(shape.every) {
+                        node.due = tick_at_or_after(time, shape.every).max(first_open);
+                        self.calendar.entry(node.due).or_default().push(place);
                     }
                 }
             },
@@ -190,43 +198,47 @@ impl Sliding {
         if let Some(expiry) = &mut self.expiry {
             expiry.0.delete(node, deletion);
         }
-        self.schedule_deletion(node, deletion);
+        if let Some(lifetimes) = &mut self.lifetimes {
+            lifetimes.note(deletion.tick, Sighting { time: deletion.cut, node, series: None });
+        }
+        self.deletions.schedule(node, deletion);
     }
 
-    pub fn schedule_deletion(&mut self, node: Id, deletion: Deletion) {
-        let deletions = self.deletions.entry(node).or_default();
-        deletions.insert(deletions.partition_point(|other| other.tick <= deletion.tick), deletion);
-        self.deletion_calendar.entry(deletion.tick).or_default().push(node);
-    }
-
-    pub fn nodes(&self) -> impl Iterator<Item = Id> {
+    pub fn node_ids(&self) -> impl Iterator<Item = Id> {
         self.places.keys().map(|key| key.node)
     }
 
-    pub fn series(&mut self) -> impl Iterator<Item = &(Key, Series)> {
+    pub fn nodes(&mut self) -> impl Iterator<Item = &(Key, Node)> {
         self.take_in_arrivals();
-        self.series.iter().map(|(_, keyed)| keyed)
+        self.nodes.iter().map(|(_, keyed)| keyed)
     }
 
     pub fn holds_same_nodes(&mut self, other: &mut Self) -> bool {
         other.take_in_arrivals();
-        let agrees = |(key, series): &(Key, Series)| {
-            other.places.get(key).is_some_and(|&place| other.series[place].1.is_like(series, &other.shape))
+        let agrees = |(key, node): &(Key, Node)| {
+            other.places.get(key).is_some_and(|&place| other.nodes[place].1.is_like(node, &other.shape))
         };
-        self.series.len() == other.series.len() && self.deletions == other.deletions && self.series().all(agrees)
+        let has_same_deletions = self.deletions.by_node == other.deletions.by_node;
+        self.nodes.len() == other.nodes.len() && has_same_deletions && self.nodes().all(agrees)
     }
 
-    /// Puts a saved series in its place. `None` if it does not fit.
-    pub fn adopt(&mut self, log: &mut Log, saved: &SavedSeries) -> Option<()> {
-        let key = Key { group: saved.group as Id, node: saved.node as Id };
-        let group = log.groups.get_mut(&key.group)?;
-        let mut series = Series::restore(&self.shape, saved, &mut group.totals)?;
-        group.holders += 1;
-        series.due = series.next_change(&self.shape, log.closed);
-        if series.due < NEVER {
-            self.calendar.entry(series.due).or_default().push(self.series.vacant_key());
+    /// Fills a new window, whose log has been restored. `None` if a series does not fit.
+    pub fn restore(&mut self, log: &mut Log, all: &[SavedSeries]) -> Option<()> {
+        for saved in all {
+            let key = Key { group: saved.group as Id, node: saved.node as Id };
+            let place = *self.places.entry(key).or_insert_with(|| self.nodes.insert((key, Node::new(&self.shape))));
+            self.nodes[place].1.restore(&self.shape, saved, &mut log.groups.get_mut(&key.group)?.totals)?;
         }
-        self.places.insert(key, self.series.insert((key, series))).is_none().then_some(())
+        for (place, (key, node)) in &mut self.nodes {
+            let group = log.groups.get_mut(&key.group)?;
+            group.holders += 1;
+            node.contribute(self.shape.layout, 1.0, &mut group.totals);
+            node.due = node.next_change(&self.shape, log.closed);
+            if node.due < NEVER {
+                self.calendar.entry(node.due).or_default().push(place);
+            }
+        }
+        Some(())
     }
 
     /// Visits only the ticks at which something changes.
@@ -244,36 +256,38 @@ impl Sliding {
     }
 
     fn next_due(&self) -> Option<Tick> {
-        let own = [self.calendar.keys().next(), self.deletion_calendar.keys().next()].into_iter().flatten().copied();
-        own.chain(self.expiry.as_ref().and_then(|expiry| expiry.0.next_due())).min()
+        let ends = self.lifetimes.as_ref().and_then(|lifetimes| lifetimes.next_due());
+        let expiry = self.expiry.as_ref().and_then(|expiry| expiry.0.next_due());
+        [self.calendar.keys().next().copied(), self.deletions.next_due(), ends, expiry].into_iter().flatten().min()
     }
 
     fn close_tick(&mut self, log: &mut Log, tick: Tick, on_emptied: &mut dyn FnMut(Key)) {
-        let cuts = self.take_cuts(tick).into_iter();
+        let ended = self.lifetimes.as_mut().map(|lifetimes| lifetimes.close_tick(tick)).unwrap_or_default();
+        let cuts = self.take_cuts(tick, &ended).into_iter();
         let (mut places, cuts): (Vec<_>, Vec<_>) =
             cuts.filter_map(|(key, cut)| Some((*self.places.get(&key)?, cut))).unzip();
         let mut due = self.calendar.remove(&tick).unwrap_or_default();
-        // Where most series change, adding all up afresh is less work than taking those out and putting them back.
-        let is_crowded = 2 * due.len() > self.series.len() && 8 * due.len() > self.series.capacity();
+        // Where most nodes change, adding all up afresh is less work than taking those out and putting them back.
+        let is_crowded = 2 * due.len() > self.nodes.len() && 8 * due.len() > self.nodes.capacity();
         let starts_afresh = is_crowded && cuts.is_empty() && !self.shape.layout.measure.merges();
         if starts_afresh {
             due.clear();
-            due.extend(self.series.iter().map(|(place, _)| place));
+            due.extend(self.nodes.iter().map(|(place, _)| place));
         } else if !places.is_empty() {
             places.append(&mut due);
             due = places;
         }
-        // Most series that change at one tick change at the next, so their list is kept.
+        // Most nodes that change at one tick change at the next, so their list is kept.
         self.shape.layout.specialised(
             #[inline(always)]
             |layout| {
                 let (shape, mut kept) = (Shape { layout, ..self.shape }, 0);
                 for index in 0..due.len() {
-                    let ahead = due.get(index + VISITS_AHEAD).filter(|_| due.len() > CACHED_SERIES_MAX);
-                    if let Some((_, series)) = ahead.and_then(|&place| self.series.get(place)) {
+                    let ahead = due.get(index + VISITS_AHEAD).filter(|_| due.len() > CACHED_NODES_MAX);
+                    if let Some(series) = ahead.and_then(|&place| self.nodes.get(place)?.1.only()) {
                         series.prepare_advance(layout);
                     }
-                    let (place, cut) = (due[index], cuts.get(index).copied().unwrap_or(BEGINNING));
+                    let (place, cut) = (due[index], cuts.get(index).copied().unwrap_or(Cut::NONE));
                     match self.visit(&shape, log, Visit { place, tick, cut, starts_afresh }, on_emptied) {
                         NEVER => {}
                         next if next == tick + 1 => (due[kept], kept) = (place, kept + 1),
@@ -289,67 +303,64 @@ impl Sliding {
                 btree_map::Entry::Occupied(mut slot) => slot.get_mut().append(&mut due),
             }
         }
+        if self.shape.layout.measure == Measure::Quantiles {
+            rescale(log, self.shape.layout, self.nodes.iter_mut().map(|(_, (key, node))| (key.group, node)));
+        }
         log.record(tick);
     }
 
-    /// Returns the tick at which the series must now be put in the calendar.
+    /// Returns the tick at which the node must now be put in the calendar.
     #[inline(always)]
-    fn visit(&mut self, shape: &Shape, log: &mut Log, visit: Visit, on_emptied: &mut dyn FnMut(Key)) -> Tick {
+    fn visit(&mut self, shape: &Shape, log: &mut Log, visit: Visit<'_>, on_emptied: &mut dyn FnMut(Key)) -> Tick {
         let Visit { place, tick, cut, starts_afresh } = visit;
-        let Some((key, series)) = self.series.get_mut(place) else { return NEVER };
-        let changes = series.due == tick || cut > BEGINNING;
+        let Some((key, node)) = self.nodes.get_mut(place) else { return NEVER };
+        let changes = node.due == tick || cut.takes_any();
         let group = if starts_afresh {
             log.touch_and(key.group, Totals::clear_sums)
         } else if changes {
             let group = log.touch(key.group);
-            series.contribute(shape.layout, -1.0, &mut group.totals);
+            node.contribute(shape.layout, -1.0, &mut group.totals);
             group
         } else {
             return NEVER;
         };
         if changes {
-            series.advance(shape, tick, cut, &mut group.totals);
+            node.advance(shape, tick, cut, &mut group.totals);
         }
-        series.contribute(shape.layout, 1.0, &mut group.totals);
+        node.contribute(shape.layout, 1.0, &mut group.totals);
+        if shape.layout.measure == Measure::Quantiles {
+            group.totals.finish_weighing();
+        }
         if !changes {
             return NEVER;
         }
-        if !series.is_live() {
+        if !node.is_live() {
             on_emptied(*key);
         }
-        if series.is_empty() {
+        if node.is_spent() {
             self.places.remove(key);
-            self.series.remove(place);
+            self.nodes.remove(place);
             group.holders -= 1;
             return NEVER;
         }
-        series.due = series.next_change(shape, tick);
-        series.due
+        node.due = node.next_change(shape, tick);
+        node.due
     }
 
-    /// The series that lose readings at `tick` to a deletion or to their group's expiry.
-    fn take_cuts(&mut self, tick: Tick) -> Vec<(Key, Nanos)> {
+    /// The nodes that lose readings at `tick`: to their group's expiry, to a deletion or with a series that has ended.
+    fn take_cuts<'a>(&mut self, tick: Tick, ended: &'a Ended) -> Vec<(Key, Cut<'a>)> {
         let mut cuts = Vec::new();
         if let Some((expiry, expiry_log)) = self.expiry.as_deref_mut() {
-            let now = tick * self.shape.every;
-            expiry.close_tick(expiry_log, tick, &mut |key| cuts.push((key, now)));
+            let cut = Cut { all: tick * self.shape.every, ended: None };
+            expiry.close_tick(expiry_log, tick, &mut |key| cuts.push((key, cut)));
         }
-        let Some(nodes) = self.deletion_calendar.remove(&tick) else { return cuts };
-        let mut cut_by_node: HashMap<Id, Nanos> = HashMap::default();
-        for node in nodes {
-            let Entry::Occupied(mut deletions) = self.deletions.entry(node) else { continue };
-            let due = deletions.get().partition_point(|deletion| deletion.tick <= tick);
-            cut_by_node
-                .extend(deletions.get_mut().drain(..due).map(|deletion| deletion.cut).max().map(|cut| (node, cut)));
-            if deletions.get().is_empty() {
-                deletions.remove();
-            }
-        }
-        if self.group_by.is_empty() && self.nodes == Nodes::Together {
-            let group = group::id_of("");
-            cuts.extend(cut_by_node.into_iter().map(|(node, cut)| (Key { group, node }, cut)));
-        } else {
-            cuts.extend(self.places.keys().filter_map(|&key| Some((key, *cut_by_node.get(&key.node)?))));
+        let deleted = self.deletions.take_due(tick);
+        let cut_of = |node: &Id| Cut { all: deleted.get(node).copied().unwrap_or(BEGINNING), ended: ended.get(node) };
+        if self.group_by.is_empty() && self.pooling == Nodes::Together {
+            let key = |node| Key { group: group::id_of(""), node };
+            cuts.extend(deleted.keys().chain(ended.keys()).map(|node| (key(*node), cut_of(node))));
+        } else if !deleted.is_empty() || !ended.is_empty() {
+            cuts.extend(self.places.keys().map(|&key| (key, cut_of(&key.node))).filter(|(_, cut)| cut.takes_any()));
         }
         cuts
     }

@@ -3,6 +3,8 @@
 use isoline_language::{Aggregate, Input, Nanos, NodeInput, ReadingInput, RowExpr, Statistic, Weight};
 use ordered_float::OrderedFloat;
 
+use crate::steps::GAP_WINDOWS_MAX;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Spec {
     pub measure: Measure,
@@ -16,6 +18,10 @@ pub struct Scope {
     pub every: Nanos,
     pub group_by: Vec<RowExpr>,
     pub nodes: Nodes,
+    /// A node can have several series.
+    pub has_series: bool,
+    /// A reading is left out if one with its `id` was counted less than this before.
+    pub resends_within: Option<Nanos>,
     /// Where a node's readings are dropped together with its group: the window that is empty once that has expired.
     pub expiry: Option<Box<Spec>>,
 }
@@ -116,6 +122,18 @@ impl Spec {
         Self { measure: Measure::Nodes, input: Input::Readings(input), scope }
     }
 
+    /// Whether it tells a node's series apart, as steps and `last` do.
+    pub fn is_per_series(&self) -> bool {
+        let Input::Readings(input) = &self.input else { return false };
+        self.scope.has_series
+            && match self.measure {
+                Measure::Steps { .. } => true,
+                // Any series keeps a node live, so they matter only where they end.
+                Measure::Nodes => input.window.is_none(),
+                _ => input.last.is_some(),
+            }
+    }
+
     /// How long a reading can stay in the window; `None` if for ever.
     pub fn reach(&self) -> Option<Nanos> {
         reach(&self.input)
@@ -128,15 +146,8 @@ impl Spec {
             Input::Readings(_) => matches!(self.measure, Measure::Steps { .. }),
             Input::Nodes(nodes) => nodes.formula.aggregates.iter().any(has_steps),
         };
-        self.reach().map(|reach| if steps { reach.saturating_mul(2) } else { reach })
-    }
-
-    /// The longest `ago` among the inner aggregates.
-    pub fn inner_ago(&self) -> Nanos {
-        match &self.input {
-            Input::Readings(_) => 0,
-            Input::Nodes(nodes) => nodes.formula.aggregates.iter().map(|inner| inner.ago).max().unwrap_or(0),
-        }
+        let windows = if steps { 1 + GAP_WINDOWS_MAX } else { 1 };
+        Some(self.reach()?.saturating_mul(windows).saturating_add(self.scope.resends_within.unwrap_or(0)))
     }
 }
 

@@ -42,20 +42,26 @@ impl MonitorFile {
         Self::parse_with_files(text, &no_files)
     }
 
-    /// For a program that brings the readings, and functions of its own. The text needs no `[source]`.
+    /// For a program that brings the readings, and functions of its own. The text needs no `[source]`, and
+    /// one that it has needs no `topic`.
     pub fn parse_embedded(text: &str, functions: &[Function]) -> Result<Self, Diagnostics> {
         let lacks_source = text.len() <= FILE_BYTES_MAX
             && DeTable::parse(text).is_ok_and(|root| !root.get_ref().contains_key("source"));
-        let source = if lacks_source { "\n[source]\ntopic = 'readings'\n" } else { "" };
-        Self::read(&format!("{text}{source}"), &no_files, functions)
+        let source = if lacks_source { "\n[source]\n" } else { "" };
+        Self::read(&format!("{text}{source}"), &no_files, functions, Some("readings"))
     }
 
     /// Fails with every error that it can find, and no warnings.
     pub fn parse_with_files(text: &str, read_file: ReadFile<'_>) -> Result<Self, Diagnostics> {
-        Self::read(text, read_file, &[])
+        Self::read(text, read_file, &[], None)
     }
 
-    fn read(text: &str, read_file: ReadFile<'_>, functions: &[Function]) -> Result<Self, Diagnostics> {
+    fn read(
+        text: &str,
+        read_file: ReadFile<'_>,
+        functions: &[Function],
+        default_topic: Option<&str>,
+    ) -> Result<Self, Diagnostics> {
         if text.len() > FILE_BYTES_MAX {
             let message = format!("a monitor file is limited to {} MiB", FILE_BYTES_MAX >> 20);
             let error = Diagnostic::error(&(0..0), message).help("if this is a data file, name the monitor file first");
@@ -65,7 +71,8 @@ impl MonitorFile {
         let root = DeTable::parse(&text).map_err(|error| Diagnostics::new(&text, vec![invalid_toml(&text, &error)]))?;
         let functions = functions.iter().map(|function| (function.name.to_string(), Ok(function.clone()))).collect();
         let report = Report { functions, ..Report::default() };
-        let mut reader = Reader { text: &text, read_file, report, uses: Vec::new(), names: HashMap::new() };
+        let mut reader =
+            Reader { text: &text, read_file, default_topic, report, uses: Vec::new(), names: HashMap::new() };
         let contents = reader.file(root.get_ref());
         let Reader { report, uses, .. } = reader;
         match contents {
@@ -93,6 +100,7 @@ impl MonitorFile {
 struct Reader<'a> {
     text: &'a str,
     read_file: ReadFile<'a>,
+    default_topic: Option<&'a str>,
     report: Report,
     uses: Vec<FieldUse>,
     /// What each name so far stands for.
@@ -125,7 +133,10 @@ impl Reader<'_> {
         let ((source, columns), locations) = match root.get("source").map(|value| (value.get_ref(), value.span())) {
             Some((DeValue::Table(entries), span)) => {
                 let mut table = Table::new(self.text, entries, span, &mut self.report);
-                (source::read(&mut table, self.read_file, &mut self.uses), source::locations(&mut table))
+                (
+                    source::read(&mut table, self.read_file, self.default_topic, &mut self.uses),
+                    source::locations(&mut table),
+                )
             }
             other => {
                 let error =

@@ -9,7 +9,7 @@ use crate::limits::{DEFINITION_BYTES_MAX, MODULE_BYTES_MAX};
 use crate::lower::{Checked, Failed, FormulaScope, ReadingScope, Selection, all};
 use crate::row::{Row, Subject};
 use crate::syntax::{Expr, Kind};
-use crate::{Diagnostic, Formula, Function, GroupField, Monitor, Nanos, RowExpr, Rule, SECOND, Source, Weight};
+use crate::{Diagnostic, Formula, Function, GroupField, Monitor, Nanos, RowExpr, Rule, SECOND, Shown, Source, Weight};
 
 pub(super) const KEYS: [&str; 16] = [
     "name",
@@ -93,6 +93,7 @@ impl Reader<'_, '_> {
             name: name?,
             source: source?.0.clone(),
             locations: source?.1.to_vec(),
+            edges: formula.edges(),
             formula,
             rule,
             every: every?,
@@ -179,7 +180,7 @@ impl Reader<'_, '_> {
         match (when?, track?, tolerance?) {
             (Some((mut when, mut shown)), ..) => {
                 let mut resolve_when = resolve_when?.map(|(verdict, _)| verdict);
-                let sides = shown.iter_mut().flat_map(|(left, right)| [left, right]);
+                let sides = shown.iter_mut().flat_map(|Shown { left, right, verdict, .. }| [left, right, verdict]);
                 let formula = scope.finish([&mut when].into_iter().chain(&mut resolve_when).chain(sides));
                 Ok((formula, Rule::Alert { when, resolve_when, hold: hold?.unwrap_or(0), shown }))
             }
@@ -233,9 +234,15 @@ impl Reader<'_, '_> {
             let expr = self.group_field(&text)?;
             let (name, subject) = match &expr.kind {
                 Kind::Node => ("$node".into(), Subject::Node),
-                Kind::Field(path) if path != &["$node"] => (path.join("."), Subject::Field(path.clone())),
+                Kind::Series => ("$series".into(), Subject::Series),
+                Kind::Field(path) if path != &["$node"] && path != &["$series"] => {
+                    (path.join("."), Subject::Field(path.clone()))
+                }
                 _ => {
-                    let error = Diagnostic::error(&text.span, "`group_by` takes a field, `$node`, or a list of them");
+                    let error = Diagnostic::error(
+                        &text.span,
+                        "`group_by` takes a field, `$node`, `$series`, or a list of them",
+                    );
                     return self.table.report.fail(error.help("for example `[\"site\", \"$node\"]`"));
                 }
             };

@@ -44,6 +44,7 @@ pub(super) const LOST_AFTER: Nanos = 300 * SECOND;
 pub(super) fn read(
     table: &mut Table<'_>,
     read_file: ReadFile<'_>,
+    default_topic: Option<&str>,
     uses: &mut Vec<FieldUse>,
 ) -> (Checked<Source>, Option<Vec<String>>) {
     table.reject_unknown(&KEYS, |key, span| {
@@ -51,7 +52,7 @@ pub(super) fn read(
         super::monitor::KEYS.contains(&key).then(error)
     });
     let columns = columns(table);
-    (source(table, read_file, columns.clone(), uses), columns.ok().flatten())
+    (source(table, read_file, default_topic, columns.clone(), uses), columns.ok().flatten())
 }
 
 /// In order of name.
@@ -76,10 +77,11 @@ pub(super) fn locations(table: &mut Table<'_>) -> Checked<Vec<String>> {
 fn source(
     table: &mut Table<'_>,
     read_file: ReadFile<'_>,
+    default_topic: Option<&str>,
     columns: Optional<Vec<String>>,
     uses: &mut Vec<FieldUse>,
 ) -> Checked<Source> {
-    let topic = table.parsed("topic", topic).and_then(|topic| match topic {
+    let topic = table.parsed("topic", topic).and_then(|topic| match topic.or(default_topic.map(Into::into)) {
         Some(topic) => Ok(topic),
         None => table.fail("topic", "`[source]` needs a `topic`", "name the Kafka topic, as in `topic = \"readings\"`"),
     });

@@ -196,6 +196,9 @@ impl FormulaScope<'_> {
                 }
                 Arguments::Single(vec![selection.input(Vec::new())])
             }
+            Arguments::Single(conditions) if call.name.text == "count" => {
+                Arguments::Single(vec![selection.input(conditions.into_iter().map(RowExpr::lenient).collect())])
+            }
             Arguments::Single(arguments) => Arguments::Single(vec![selection.input(arguments)]),
             Arguments::PerElement(elements) => {
                 require(Row::Defined(elements.clone()));

@@ -12,6 +12,7 @@ pub(super) fn lower<S: Scope>(scope: &mut S, expr: &Expr) -> Lowered<S> {
     let span = &expr.span;
     match &expr.kind {
         Kind::Number(number) => scope.step(Step::constant(*number), span).map(Value::Number),
+        Kind::LongInteger(integer) => scope.step(Step::constant(*integer as f64), span).map(Value::Number),
         Kind::Boolean(value) => scope.step(Step::constant(f64::from(*value)), span).map(Value::Condition),
         Kind::Vector(elements) => vector_literal(scope, elements, span),
         Kind::Negate(operand) => unary(scope, Unary::Negate, operand, span),

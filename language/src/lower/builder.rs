@@ -100,17 +100,8 @@ impl Formula {
         let mut needed = vec![false; self.ops.len()];
         roots.into_iter().for_each(|root| needed[root] = true);
         for (term, op) in self.ops.iter().enumerate().rev() {
-            match *op {
-                _ if !needed[term] => {}
-                Op::Constant(_) | Op::Aggregate { .. } => {}
-                Op::Unary(_, a) => needed[a] = true,
-                Op::Norm(ref elements) | Op::Call(_, ref elements) => {
-                    elements.iter().for_each(|&element| needed[element] = true)
-                }
-                Op::Binary(_, a, b) | Op::Compare(_, a, b) | Op::And(a, b) | Op::Or(a, b) => {
-                    needed[a] = true;
-                    needed[b] = true;
-                }
+            if needed[term] {
+                op.operands().into_iter().for_each(|operand| needed[operand] = true);
             }
         }
         needed

@@ -4,7 +4,7 @@ use super::builder::Builder;
 use super::{Checked, Report, Scope, Selection, Value, algebra, calls, rank};
 use crate::step::Step;
 use crate::syntax::{Expr, Infix, Kind};
-use crate::{Comparison, Diagnostic, Formula, Nanos, Span, Statistic, Term};
+use crate::{Comparison, Diagnostic, Formula, Nanos, Shown, Span, Statistic, Term};
 
 pub(crate) struct FormulaScope<'a> {
     pub(super) report: &'a mut Report,
@@ -14,7 +14,7 @@ pub(crate) struct FormulaScope<'a> {
     /// Absent if that key is in error.
     pub(super) every: Option<Nanos>,
     pub(super) within_node: bool,
-    shown: Vec<(Term, Term)>,
+    shown: Vec<Shown>,
 }
 
 impl<'a> FormulaScope<'a> {
@@ -22,8 +22,8 @@ impl<'a> FormulaScope<'a> {
         Self { report, builder: Builder::default(), selection, every, within_node: false, shown: Vec::new() }
     }
 
-    /// The verdict, and the sides of each comparison as they were written.
-    pub fn verdict(&mut self, expr: &Expr) -> Checked<(Term, Vec<(Term, Term)>)> {
+    /// The verdict, and each comparison as it was written.
+    pub fn verdict(&mut self, expr: &Expr) -> Checked<(Term, Vec<Shown>)> {
         let verdict = self.condition(expr);
         let shown = std::mem::take(&mut self.shown);
         Ok((verdict?, shown))
@@ -51,7 +51,6 @@ impl<'a> FormulaScope<'a> {
             }
             self.warn_if_out_of_range(left, right, &b.span);
             self.warn_if_out_of_range(right, left, &a.span);
-            self.shown.push((left, right));
         }
         let step = match rank::by_fraction(&self.builder, comparison, left, right) {
             Some(rewritten) => {
@@ -60,7 +59,9 @@ impl<'a> FormulaScope<'a> {
             }
             None => Step::Compare(comparison, left, right),
         };
-        self.step(step, span)
+        let verdict = self.step(step, span)?;
+        self.shown.push(Shown { left, comparison, right, verdict });
+        Ok(verdict)
     }
 
     /// Catches a percentage written where a fraction belongs.
@@ -115,7 +116,7 @@ impl Scope for FormulaScope<'_> {
 }
 
 fn beside_aggregate(expr: &Expr) -> Option<Diagnostic> {
-    matches!(expr.kind, Kind::Field(_) | Kind::Node | Kind::Time).then(|| {
+    matches!(expr.kind, Kind::Field(_) | Kind::Node | Kind::Series | Kind::Time).then(|| {
         Diagnostic::error(&expr.span, format!("`{expr}` belongs to one reading, but the aggregate beside it to a node"))
             .help(format!("aggregate it too, as in `mean({expr})`, or test it in a `where` option"))
     })

@@ -21,7 +21,7 @@ pub(super) struct ByFraction {
 pub(super) fn by_fraction(builder: &Builder, comparison: Comparison, a: Term, b: Term) -> Option<ByFraction> {
     let formula = builder.formula();
     let (rank, comparison, threshold) = match formula.constant_at(a) {
-        Some(threshold) => (formula.aggregate_at(b)?, mirrored(comparison), threshold),
+        Some(threshold) => (formula.aggregate_at(b)?, comparison.mirrored(), threshold),
         None => (formula.aggregate_at(a)?, comparison, formula.constant_at(b)?),
     };
     // `above` and `below` divide the values between them, with the threshold itself on one side.
@@ -43,8 +43,7 @@ pub(super) fn by_fraction(builder: &Builder, comparison: Comparison, a: Term, b:
     let mut input = rank.input.clone();
     match &mut input {
         Input::Readings(input) => {
-            let threshold = RowExpr::new(Row::Step(Step::constant(threshold)));
-            input.arguments[0] = RowExpr::new(Row::Step(Step::Compare(counted, input.arguments[0].clone(), threshold)));
+            input.arguments[0] = RowExpr::new(Row::Rounded(counted, input.arguments[0].clone(), threshold.into()));
         }
         Input::Nodes(input) => {
             let mut inner = Builder::resume(std::mem::take(&mut input.formula));
@@ -54,14 +53,4 @@ pub(super) fn by_fraction(builder: &Builder, comparison: Comparison, a: Term, b:
         }
     }
     Some(ByFraction { fraction: Aggregate { statistic: Statistic::Mean, input, ago: rank.ago }, verdict, level })
-}
-
-fn mirrored(comparison: Comparison) -> Comparison {
-    match comparison {
-        Greater => Less,
-        GreaterOrEqual => LessOrEqual,
-        Less => Greater,
-        LessOrEqual => GreaterOrEqual,
-        symmetric => symmetric,
-    }
 }

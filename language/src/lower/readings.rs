@@ -7,7 +7,7 @@ use crate::limits::{COMPILED_REGEX_BYTES_MAX, OPERATIONS_PER_REGEX};
 use crate::row::{Row, Subject, whole_text_regex};
 use crate::step::Step;
 use crate::syntax::{Call, Expr, Infix, Kind};
-use crate::{Comparison, Diagnostic, RowExpr, Span, Unary};
+use crate::{Comparison, Diagnostic, Reading, RowExpr, Span, Unary};
 
 pub(crate) struct ReadingScope<'a>(pub &'a mut Report);
 
@@ -29,6 +29,9 @@ impl ReadingScope<'_> {
 
     /// `a == b`, where that is not plainly a comparison of numbers.
     fn equality(&mut self, a: &Expr, b: &Expr) -> Option<Checked<Row>> {
+        if let Some(test) = against_long_integer(Comparison::Equal, a, b) {
+            return Some(Ok(test));
+        }
         if let Some(rounded) = [a, b].into_iter().find(|side| is_rounded(side)) {
             return Some(self.refuse_rounded(rounded));
         }
@@ -51,6 +54,10 @@ impl ReadingScope<'_> {
             let (subject, texts) = (self.text_subject(operand), all(items.iter().map(|item| self.text(item))));
             return Ok(Row::AmongTexts(subject?, sorted(texts?)));
         }
+        let integers = items.iter().map(integer).collect::<Option<Vec<_>>>();
+        if let Some((subject, integers)) = subject(operand).zip(integers).filter(|(_, all)| all.iter().any(is_long)) {
+            return Ok(Row::Digits(Comparison::Equal, subject, sorted(integers)));
+        }
         let operand = algebra::number(self, operand);
         let numbers = all(items.iter().map(|item| match item.kind {
             Kind::Field(_) => self.0.fail(
@@ -64,7 +71,7 @@ impl ReadingScope<'_> {
 
     fn refuse_rounded<T>(&mut self, number: &Expr) -> Checked<T> {
         let error = Diagnostic::error(&number.span, "a number this large would also equal its neighbours");
-        self.0.fail(error.help("put an identifier in quotes, so that it is compared as text"))
+        self.0.fail(error.help("write all its digits and compare it with a plain field, or put it in quotes"))
     }
 
     fn text(&mut self, expr: &Expr) -> Checked<String> {
@@ -82,7 +89,9 @@ impl ReadingScope<'_> {
     fn text_subject(&mut self, expr: &Expr) -> Checked<Subject> {
         match subject(expr) {
             Some(subject) => Ok(subject),
-            None => self.0.fail(Diagnostic::error(&expr.span, "only a field or `$node` can be compared with text")),
+            None => self
+                .0
+                .fail(Diagnostic::error(&expr.span, "only a field, `$node` or `$series` can be compared with text")),
         }
     }
 
@@ -139,6 +148,7 @@ impl Scope for ReadingScope<'_> {
         let test = match &expr.kind {
             Kind::Time => return Ok(Value::Number(RowExpr::new(Row::Time))),
             Kind::Infix(Infix::Compare(Comparison::Equal | Comparison::NotEqual), a, b) => self.equality(a, b),
+            Kind::Infix(Infix::Compare(comparison), a, b) => against_long_integer(*comparison, a, b).map(Ok),
             Kind::Infix(Infix::In | Infix::NotIn, operand, list) => Some(self.membership(operand, list)),
             Kind::Call(call) if call.name.text == "matches" => Some(self.matches(call, &expr.span)),
             Kind::Call(call) if calls::is_aggregate(call) => {
@@ -166,6 +176,7 @@ fn subject(expr: &Expr) -> Option<Subject> {
     match &expr.kind {
         Kind::Field(path) => Some(Subject::Field(path.clone())),
         Kind::Node => Some(Subject::Node),
+        Kind::Series => Some(Subject::Series),
         _ => None,
     }
 }
@@ -176,7 +187,28 @@ fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
-/// From 2^53 on, a double cannot tell one whole number from the next.
+/// The comparison of a field with an integer that a double would round, whichever side that is on.
+fn against_long_integer(comparison: Comparison, a: &Expr, b: &Expr) -> Option<Row> {
+    let (comparison, field, number) =
+        if subject(a).is_some() { (comparison, a, b) } else { (comparison.mirrored(), b, a) };
+    Some(Row::Digits(comparison, subject(field)?, vec![integer(number).filter(is_long)?]))
+}
+
+/// A whole number that is written with all its digits.
+fn integer(expr: &Expr) -> Option<i128> {
+    match &expr.kind {
+        Kind::LongInteger(integer) => Some(*integer),
+        Kind::Number(number) if number.fract() == 0.0 && !is_rounded(expr) => Some(*number as i128),
+        Kind::Negate(operand) => integer(operand).map(|integer| -integer),
+        _ => None,
+    }
+}
+
+fn is_long(integer: &i128) -> bool {
+    integer.abs() >= Reading::EXACT_BELOW as i128
+}
+
+/// Whether the number, as a double, also equals its neighbours.
 fn is_rounded(expr: &Expr) -> bool {
-    matches!(expr.kind, Kind::Number(number) if number >= 2_f64.powi(53))
+    matches!(expr.kind, Kind::LongInteger(_)) || matches!(expr.kind, Kind::Number(it) if it >= Reading::EXACT_BELOW)
 }

@@ -5,9 +5,10 @@ use std::fmt::Write;
 use ordered_float::OrderedFloat;
 use regex::Regex;
 
+use super::digits::Digits;
 use super::{Row, RowExpr, Subject, whole_text_regex};
 use crate::step::Step;
-use crate::{Fields, Reading, SECOND, Usage};
+use crate::{Binary, Comparison, Fields, Reading, SECOND, Usage, means_no_value};
 
 const NUMBER: Usage = Usage { number: true, text: false };
 const TEXT: Usage = Usage { number: false, text: true };
@@ -31,6 +32,10 @@ enum Bound {
     Present(Place),
     Defined(Vec<BoundExpr>),
     Same(Place, Place),
+    Compare(Comparison, Place, Place),
+    Difference(Place, Place),
+    Digits(Comparison, Place, Vec<Digits>),
+    Rounded(Comparison, Box<Bound>, f64),
     AmongTexts(Place, Vec<String>),
     AmongNumbers(Box<Bound>, Vec<OrderedFloat<f64>>),
     Matches(Place, Regex),
@@ -40,6 +45,7 @@ enum Bound {
 enum Place {
     Slot(usize),
     Node,
+    Series,
 }
 
 impl RowExpr {
@@ -82,6 +88,26 @@ impl Binder<'_> {
             Row::Time => Bound::Time,
             Row::Flag(subject) => Bound::Flag(place(subject, NUMBER)),
             Row::Same(a, b) => Bound::Same(place(a, EITHER), place(b, EITHER)),
+            Row::Step(Step::Compare(how, a, b)) if let (Row::Value(a), Row::Value(b)) = (a.kind(), b.kind()) => {
+                Bound::Compare(*how, place(a, NUMBER), place(b, NUMBER))
+            }
+            Row::Step(Step::Binary(Binary::Subtract, a, b))
+                if let (Row::Value(a), Row::Value(b)) = (a.kind(), b.kind()) =>
+            {
+                Bound::Difference(place(a, NUMBER), place(b, NUMBER))
+            }
+            Row::Digits(how, subject, integers) => {
+                Bound::Digits(*how, place(subject, NUMBER), integers.iter().copied().map(Digits::of_integer).collect())
+            }
+            Row::Rounded(how, operand, threshold) => {
+                Bound::Rounded(*how, self.bind(operand, under_logic).into(), threshold.0)
+            }
+            Row::Lenient(condition) => {
+                let required_before = self.required.len();
+                let bound = self.bind(condition, under_logic);
+                self.required.truncate(required_before);
+                bound
+            }
             Row::AmongTexts(subject, texts) => Bound::AmongTexts(place(subject, TEXT), texts.clone()),
             Row::Matches(subject, pattern) => {
                 Bound::Matches(place(subject, TEXT), whole_text_regex(pattern).expect("it compiled when it was parsed"))
@@ -157,7 +183,16 @@ impl Bound {
             Self::Time => return (reading.time / SECOND) as f64 + (reading.time % SECOND) as f64 / SECOND as f64,
             Self::Step(step) => return step.evaluate(|operand| operand.operand(reading)),
             Self::Flag(place) => place.number(reading).filter(|&n| n == 0.0 || n == 1.0).map(|n| n == 1.0),
-            Self::Present(place) => Some(place.has(EITHER, reading)),
+            Self::Present(place) => Some(place.is_present(reading)),
+            Self::Compare(how, a, b) => a.digits(reading).zip(b.digits(reading)).map(|(a, b)| how.holds_for(a.cmp(&b))),
+            Self::Difference(a, b) => {
+                let difference = a.digits(reading).zip(b.digits(reading)).map(|(a, b)| a.minus(b));
+                return difference.filter(|difference| difference.is_finite()).unwrap_or(f64::NAN);
+            }
+            Self::Digits(how, place, integers) => {
+                place.digits(reading).map(|own| integers.iter().any(|integer| how.holds_for(own.cmp(integer))))
+            }
+            Self::Rounded(how, operand, threshold) => return how.apply_rounded(operand.operand(reading), *threshold),
             Self::Defined(operands) => Some(operands.iter().all(|operand| operand.number(reading).is_some())),
             Self::Same(a, b) => same(*a, *b, reading),
             Self::AmongTexts(place, texts) => {
@@ -174,7 +209,7 @@ impl Bound {
 }
 
 fn same(a: Place, b: Place, reading: &Reading) -> Option<bool> {
-    match (a.number(reading), b.number(reading)) {
+    match (a.digits(reading), b.digits(reading)) {
         (Some(a), Some(b)) => Some(a == b),
         _ => Some(a.text(reading)? == b.text(reading)?),
     }
@@ -185,21 +220,37 @@ impl Place {
         match subject {
             Subject::Field(path) => Self::Slot(fields.require(path, usage)),
             Subject::Node => Self::Node,
+            Subject::Series => {
+                fields.require_series();
+                Self::Series
+            }
         }
     }
 
     fn number(self, reading: &Reading) -> Option<f64> {
         match self {
             Self::Slot(slot) => reading.number(slot),
-            Self::Node => reading.node.parse().ok().filter(|number: &f64| number.is_finite()),
+            Self::Node | Self::Series => self.text(reading)?.parse().ok().filter(|number: &f64| number.is_finite()),
         }
     }
 
     fn text(self, reading: &Reading) -> Option<&str> {
         match self {
             Self::Slot(slot) => reading.text(slot),
-            Self::Node => Some(&reading.node),
+            Self::Series if !reading.series.is_empty() => Some(&reading.series),
+            Self::Node | Self::Series => Some(&reading.node),
         }
+    }
+
+    #[inline]
+    fn digits(self, reading: &Reading) -> Option<Digits> {
+        Some(Digits::of_field(self.number(reading)?, || self.text(reading)))
+    }
+
+    /// `count(x)` asks this, and takes a field's `NA` for a gap, as statistics programs do.
+    fn is_present(self, reading: &Reading) -> bool {
+        let Self::Slot(slot) = self else { return true };
+        reading.number(slot).is_some() || reading.text(slot).is_some_and(|text| !means_no_value(text))
     }
 
     fn has(self, usage: Usage, reading: &Reading) -> bool {

@@ -1,6 +1,7 @@
 //! Expressions of one reading's fields.
 
 mod bound;
+mod digits;
 mod print;
 
 use std::sync::Arc;
@@ -10,9 +11,9 @@ use regex::{Regex, RegexBuilder};
 
 pub use bound::BoundExpr;
 
-use crate::Unary;
 use crate::limits::{BYTES_PER_OPERATION, COMPILED_REGEX_BYTES_MAX};
 use crate::step::Step;
+use crate::{Comparison, Unary};
 
 /// An expression of one reading, with fields by name. Equal ones share a window.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -35,6 +36,12 @@ pub(crate) enum Row {
     Defined(Vec<RowExpr>),
     /// Equal as numbers if both are numbers, and otherwise as text.
     Same(Subject, Subject),
+    /// Compares digit for digit with integers that a double would round, and holds if it does for any of them.
+    Digits(Comparison, Subject, Vec<i128>),
+    /// Compares with a constant as aggregates do, for a fraction that stands in for a quantile or an extreme.
+    Rounded(Comparison, RowExpr, OrderedFloat<f64>),
+    /// A condition that, like a `where`, can be decided by one side of an `and` or `or` though the other is missing.
+    Lenient(RowExpr),
     /// The list is sorted.
     AmongTexts(Subject, Vec<String>),
     /// The list is sorted.
@@ -48,6 +55,7 @@ pub(crate) enum Row {
 pub(crate) enum Subject {
     Field(Vec<String>),
     Node,
+    Series,
 }
 
 impl RowExpr {
@@ -65,7 +73,7 @@ impl RowExpr {
         let operands = match &kind {
             Row::Step(step) => step.operands(),
             Row::Defined(operands) => operands.iter().collect(),
-            Row::AmongNumbers(operand, _) => vec![operand],
+            Row::AmongNumbers(operand, _) | Row::Rounded(_, operand, _) | Row::Lenient(operand) => vec![operand],
             _ => Vec::new(),
         };
         let size = operands
@@ -87,6 +95,20 @@ impl RowExpr {
 
     pub(crate) fn kind(&self) -> &Row {
         &self.kind
+    }
+
+    /// The condition with the logic of `where`. Without an `and` or `or` in it, that is the condition itself.
+    pub(crate) fn lenient(self) -> Self {
+        if self.has_logic() { Self::new(Row::Lenient(self)) } else { self }
+    }
+
+    fn has_logic(&self) -> bool {
+        match self.kind() {
+            Row::Step(Step::And(..) | Step::Or(..)) => true,
+            Row::Step(step) => step.operands().into_iter().any(Self::has_logic),
+            Row::AmongNumbers(operand, _) => operand.has_logic(),
+            _ => false,
+        }
     }
 
     pub(crate) fn is_condition(&self) -> bool {
@@ -111,13 +133,17 @@ impl Row {
             Self::AmongTexts(subject, list) => name(subject) + texts(list),
             Self::AmongNumbers(_, list) => size_of_val(&list[..]),
             Self::Matches(subject, pattern) => name(subject) + pattern.len(),
-            Self::Time | Self::Step(_) | Self::Defined(_) => 0,
+            Self::Digits(_, subject, list) => name(subject) + size_of_val(&list[..]),
+            Self::Time | Self::Step(_) | Self::Defined(_) | Self::Rounded(..) | Self::Lenient(_) => 0,
         }
     }
 }
 
 pub(crate) fn whole_text_regex(pattern: &str) -> Result<Regex, regex::Error> {
-    let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(COMPILED_REGEX_BYTES_MAX).build();
+    let compile = |pattern: &str| {
+        // The whole text has to match, so `.*error.*` would otherwise miss every message of several lines.
+        RegexBuilder::new(pattern).dot_matches_new_line(true).size_limit(COMPILED_REGEX_BYTES_MAX).build()
+    };
     // On its own first, or `a)|(b` would close the group that anchors it.
     compile(pattern)?;
     compile(&format!(r"\A(?:{pattern})\z"))

@@ -22,6 +22,14 @@ impl RowExpr {
             Row::Defined(operands) if operands.len() == 1 => comparison(format!("{} is defined", operands[0])),
             Row::Defined(operands) => comparison(format!("{} is defined", list(operands))),
             Row::Same(a, b) => comparison(format!("{a} == {b}")),
+            Row::Digits(how, subject, integers) => comparison(match &integers[..] {
+                [integer] => format!("{subject} {} {integer}", Infix::Compare(*how)),
+                _ => format!("{subject} in {}", list(integers)),
+            }),
+            Row::Rounded(how, operand, threshold) => {
+                infix(Infix::Compare(*how), operand, &Self::new(Row::Step(Step::Constant(*threshold))))
+            }
+            Row::Lenient(condition) => condition.spelt(),
             Row::AmongTexts(subject, texts) => comparison(match &texts[..] {
                 [text] => format!("{subject} == {}", Quoted(text)),
                 _ => format!("{subject} in {}", list(texts.iter().map(|text| Quoted(text)))),
@@ -87,6 +95,7 @@ impl Display for Subject {
         match self {
             Self::Field(path) => Path(path).fmt(f),
             Self::Node => f.write_str("$node"),
+            Self::Series => f.write_str("$series"),
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Splits an expression into tokens.
 
 use crate::limits::EXPRESSION_TOKENS_MAX;
-use crate::{Diagnostic, Nanos, Span, parse_duration};
+use crate::{Diagnostic, Nanos, Reading, Span, parse_duration};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token {
     Number(f64),
+    /// A whole number with more digits than a double keeps.
+    LongInteger(i128),
     Duration(Nanos),
     Text(String),
     /// A bare name, or one that starts with `$`.
@@ -110,7 +112,11 @@ fn number(rest: &str, span: impl Fn(usize) -> Span) -> Result<(Token, usize), Di
     }
     let written = &rest[..length];
     let error = |message: String| Diagnostic::error(&span(length), message);
-    match written.replace('_', "").parse::<f64>() {
+    let plain = written.replace('_', "");
+    if let Some(integer) = plain.parse().ok().filter(|&integer| integer >= Reading::EXACT_BELOW as i128) {
+        return Ok((Token::LongInteger(integer), length));
+    }
+    match plain.parse::<f64>() {
         Ok(number) if number.is_finite() => Ok((Token::Number(number), length)),
         Ok(_) => Err(error(format!("`{written}` is too large for a number"))),
         Err(_) if written.ends_with(['s', 'm', 'h', 'd']) => {

@@ -20,11 +20,14 @@ pub(crate) struct Expr {
 #[derive(Clone, Debug)]
 pub(crate) enum Kind {
     Number(f64),
+    /// A whole number with more digits than a double keeps.
+    LongInteger(i128),
     Duration(Nanos),
     Text(String),
     Boolean(bool),
     Field(Vec<String>),
     Node,
+    Series,
     Time,
     Vector(Vec<Expr>),
     Negate(Box<Expr>),

@@ -91,15 +91,17 @@ impl Parser {
     fn leaf(&mut self) -> Parsed<Kind> {
         let kind = match self.peek(0) {
             Token::Number(number) => Kind::Number(*number),
+            Token::LongInteger(integer) => Kind::LongInteger(*integer),
             Token::Duration(duration) => Kind::Duration(*duration),
             Token::Text(text) => Kind::Text(text.clone()),
             Token::Sign("true") => Kind::Boolean(true),
             Token::Sign("false") => Kind::Boolean(false),
             Token::Word(word) if word == "$node" => Kind::Node,
+            Token::Word(word) if word == "$series" => Kind::Series,
             Token::Word(word) if word == "$time" => Kind::Time,
             Token::Word(word) if word.starts_with('$') => {
                 let error = Diagnostic::error(self.span(), format!("unknown name `{word}`"));
-                return Err(error.suggest(word, "built-in names", &["$node", "$time"]).into());
+                return Err(error.suggest(word, "built-in names", &["$node", "$series", "$time"]).into());
             }
             Token::Word(_) | Token::Quoted(_) => return self.field(),
             _ => return Err(self.unexpected("a value")),
@@ -179,7 +181,7 @@ impl Parser {
 
     fn unexpected(&self, expected: &str) -> Box<Diagnostic> {
         let found = match self.peek(0) {
-            Token::Number(_) => "a number".into(),
+            Token::Number(_) | Token::LongInteger(_) => "a number".into(),
             Token::Duration(_) => "a duration".into(),
             Token::Text(_) => "quoted text".into(),
             Token::Word(word) | Token::Quoted(word) => format!("`{word}`"),

@@ -21,6 +21,8 @@ impl Display for Expr {
             Kind::Text(text) => Quoted(text).fmt(f),
             Kind::Boolean(value) => value.fmt(f),
             Kind::Field(path) => Path(path).fmt(f),
+            Kind::LongInteger(integer) => integer.fmt(f),
+            Kind::Series => f.write_str("$series"),
             Kind::Node => f.write_str("$node"),
             Kind::Time => f.write_str("$time"),
             Kind::Vector(elements) => {
@@ -84,7 +86,8 @@ impl Display for Infix {
 
 impl Display for Number {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let plain = self.0 == 0.0 || (1e-6..1e16).contains(&self.0.abs());
+        // Written out, a larger one would read back as an exact integer.
+        let plain = self.0 == 0.0 || (1e-6..crate::Reading::EXACT_BELOW).contains(&self.0.abs());
         if plain { write!(f, "{}", self.0) } else { write!(f, "{:e}", self.0) }
     }
 }

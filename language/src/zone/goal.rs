@@ -7,6 +7,7 @@ use super::piece::Piece;
 use super::region::Fence;
 use super::terms::Terms;
 use super::{Centre, Goal, Leaf};
+use crate::formula::EQUAL_WITHIN;
 use crate::{Binary, Comparison, Op, Term, Unary};
 
 /// What a term moves with. Conditions in arithmetic count as constants.
@@ -119,17 +120,26 @@ impl<'a> Planner<'a> {
 
     fn comparison(&self, comparison: Comparison, a: Term, b: Term) -> Option<Plan> {
         let (left, right) = (self.centre.values[a], self.centre.values[b]);
-        let keeps = |difference: f64| comparison.apply(difference, 0.0) == comparison.apply(left, right);
+        let keeps = |difference: f64| comparison.apply(difference, 0.0) == comparison.apply_rounded(left, right);
         let room = if left == right { 0.0 } else { (left - right).abs() / (left.abs() + right.abs()) };
         if let Some(plan) = self.users_zone(a, b, room).or_else(|| self.users_zone(b, a, room)) {
             return Some(plan);
         }
+        // The sides are equal within this of each other. Against a constant, that is the very edge of the verdict.
+        let threshold = self.centre.formula.constant_at(a).or(self.centre.formula.constant_at(b));
+        let tie = EQUAL_WITHIN * threshold.map_or(left.abs().max(right.abs()), f64::abs);
         self.plan([a, b], room, |builder, [a, b]| {
             let difference = a.plus(&b, -1.0);
             match (keeps(-1.0), keeps(0.0), keeps(1.0)) {
-                (false, _, false) => builder.zero(difference),
-                (true, _, true) => builder.require(&difference * (left - right).signum(), true),
-                (below, equal, _) => builder.require(if below { -&difference } else { difference }, !equal),
+                (false, _, false) => {
+                    builder.require(-&difference + tie, false)?;
+                    builder.require(difference + tie, false)
+                }
+                (true, _, true) => builder.require(&difference * (left - right).signum() - tie, true),
+                (below, equal, _) => {
+                    let lead = if below { -&difference } else { difference };
+                    builder.require(if equal { lead + tie } else { lead - tie }, !equal)
+                }
             }
         })
     }
@@ -138,7 +148,12 @@ impl<'a> Planner<'a> {
         let Centre { formula, values, .. } = self.centre;
         let Op::Call(function, terms) = &formula.ops[call] else { return None };
         let arguments: Vec<f64> = terms.iter().map(|&term| values[term]).collect();
-        let region = function.region.as_ref()?(&arguments, formula.constant_at(threshold)?)?;
+        let threshold = formula.constant_at(threshold)?;
+        // The zone keeps the side of the threshold, which says nothing of a value that counts as equal to it.
+        if values[call] != threshold && Comparison::Equal.apply_rounded(values[call], threshold) == 1.0 {
+            return None;
+        }
+        let region = function.region.as_ref()?(&arguments, threshold)?;
         self.plan_for(terms, room, |builder, arguments| builder.keep_inside(Fence(region), arguments))
     }
 
@@ -194,6 +209,8 @@ impl<'a> Planner<'a> {
                 Some(Plan { pieces: vec![builder.finish()?], room: WIDE })
             }
             Op::And(..) | Op::Or(..) => self.unchanged(term),
+            // With both sides defined, it is unknown for the edge of the data, which no reading can change.
+            Op::Compare(_, a, b) if !values[a].is_nan() && !values[b].is_nan() => Some(Plan::EVERYWHERE),
             Op::Binary(Binary::Divide, _, b) if values[b] == 0.0 => self.plan([b], 0.0, |builder, [b]| builder.zero(b)),
             _ => None,
         }

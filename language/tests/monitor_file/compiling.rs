@@ -37,7 +37,7 @@ fn spell(formula: &Formula, term: Term) -> String {
     format!("{:?}[{}]", aggregate.statistic, parts.join("; "))
 }
 
-fn alert(monitor: &Monitor) -> (Term, &[(Term, Term)]) {
+fn alert(monitor: &Monitor) -> (Term, &[isoline_language::Shown]) {
     let Rule::Alert { when, shown, .. } = &monitor.rule else { panic!("this monitor tracks") };
     (*when, shown)
 }
@@ -76,8 +76,8 @@ fn a_histogram_is_one_aggregate_with_an_element_per_bin() {
     let statistics: Vec<_> = monitor.formula.aggregates.iter().map(|aggregate| aggregate.statistic).collect();
     assert_eq!(statistics, [Statistic::Histogram { low: (-1.0).into(), high: 8.0.into(), bins: 3 }]);
     let mut values = Vec::new();
-    monitor.formula.evaluate(|_, bin| bin as f64 + 1.0, &mut values);
-    assert_eq!(values[alert(&monitor).1[0].0], 321.0);
+    monitor.formula.evaluate(|_, bin| bin as f64 + 1.0, &[], &mut values);
+    assert_eq!(values[alert(&monitor).1[0].left], 321.0);
 }
 
 #[test]
@@ -145,7 +145,7 @@ fn a_rank_against_a_constant_is_decided_by_a_fraction_but_shown_as_written() {
         let monitor = monitor(&(when(expression) + "weight = 'readings'"));
         let (when, shown) = alert(&monitor);
         assert_eq!(spell(&monitor.formula, when), verdict);
-        assert_eq!(shown.iter().map(|(left, _)| spell(&monitor.formula, *left)).collect::<Vec<_>>(), [left]);
+        assert_eq!(shown.iter().map(|shown| spell(&monitor.formula, shown.left)).collect::<Vec<_>>(), [left]);
     }
 }
 
@@ -157,7 +157,7 @@ fn only_when_is_shown_and_nothing_unused_is_kept() {
     let Rule::Alert { when, resolve_when: Some(resolve_when), hold, shown } = &monitor.rule else { panic!() };
     assert!(spell(&monitor.formula, *when).starts_with("Or(Greater(Sum[a; last 1], 1), And("));
     assert_eq!(spell(&monitor.formula, *resolve_when), "GreaterOrEqual(Mean[a < 0; last 1], 0.4999999999995)");
-    assert_eq!(shown.iter().map(|(_, right)| spell(&monitor.formula, *right)).collect::<Vec<_>>(), ["1", "2", "3"]);
+    assert_eq!(shown.iter().map(|it| spell(&monitor.formula, it.right)).collect::<Vec<_>>(), ["1", "2", "3"]);
     assert_eq!((*hold, monitor.formula.aggregates.len()), (60 * SECOND, 4));
     assert_eq!(over_readings(&monitor.formula.aggregates[0].input).window, None);
 }

@@ -16,7 +16,7 @@ fn reading(fields: &Fields, row: &str) -> Reading {
             if let Some(number) = number.filter(|_| field.usage.number) {
                 reading.set_number(slot, number);
             }
-            if field.usage.text {
+            if field.usage.text || number.is_some_and(|number| number.abs() >= Reading::EXACT_BELOW) {
                 reading.set_text(slot, value);
             }
         }
@@ -175,4 +175,44 @@ fn a_decoder_is_asked_for_no_more_than_is_used() {
     argument("(name == 'x') * value + $node").bind(&mut fields);
     let usages: Vec<_> = fields.as_slice().iter().map(|field| field.usage).collect();
     assert_eq!(usages, [Usage { number: false, text: true }, Usage { number: true, text: false }]);
+}
+
+#[test]
+fn integers_keep_all_their_digits() {
+    let row = "a=9007199254740992 b=9007199254740993 c=-9007199254740993 d=9007199254740992.0";
+    let true_of_it = [
+        "a != b",
+        "a < b",
+        "a == d",
+        "b - a == 1",
+        "b == 9007199254740993",
+        "a != 9007199254740993",
+        "9007199254740993 > a",
+        "c < -9007199254740992",
+        "b in [7, 9007199254740993]",
+        "a not in [7, 9007199254740993]",
+    ];
+    for condition in true_of_it {
+        assert!(holds(condition, row) && !holds(&format!("not ({condition})"), row), "{condition}");
+    }
+}
+
+#[test]
+fn only_count_has_the_logic_of_where() {
+    let value = |aggregate: &str, row: &str| {
+        let monitor = monitor(&when(&format!("{aggregate}(a > 1 or b > 1) > 0")));
+        let mut fields = Fields::default();
+        let argument = over_readings(&monitor.formula.aggregates[0].input).arguments[0].bind(&mut fields);
+        argument.number(&reading(&fields, row))
+    };
+    assert_eq!(["count", "sum", "fraction"].map(|aggregate| value(aggregate, "a=2")), [Some(1.0), None, None]);
+    assert_eq!(["a=0", "a=0 b=0"].map(|row| value("count", row)), [None, Some(0.0)]);
+}
+
+#[test]
+fn na_is_text_but_is_not_counted() {
+    let monitor = monitor(&when("count(region) > 0"));
+    let has_value = over_readings(&monitor.formula.aggregates[0].input).filter.as_ref().unwrap();
+    assert_eq!(["region=NA", "region=n/a", "region=EU"].map(|row| passes(has_value, row)), [false, false, true]);
+    assert!(holds("region == 'NA'", "region=NA"));
 }

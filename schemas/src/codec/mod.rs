@@ -68,13 +68,14 @@ records! {
     AvroEvent: "event.avsc";
     Checkpoint: "checkpoint.avsc";
     Definition: "definition.avsc", "format-1/definition.avsc";
+    // Downlinks and uplinks have no older schema, since two versions may not agree on what a zone is.
     Downlink: "downlink.avsc";
     Relays: "relays.avsc";
     Retirement: "retirement.avsc";
     Snapshot: "snapshot.avsc", "format-1/snapshot.avsc";
     // Compaction compares keys as bytes, so this one can never have a second schema.
     StateKey: "state_key.avsc";
-    Status: "status.avsc";
+    Status: "status.avsc", "format-1/status.avsc";
     Stored: "stored.avsc", "format-1/stored.avsc";
     Uplink: "uplink.avsc";
 }

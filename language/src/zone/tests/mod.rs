@@ -75,7 +75,7 @@ impl Case {
     /// `lean`, from 0 to 1, places each bounded leaf between its least and its greatest value.
     fn values(&self, point: &[f64], lean: f64) -> Vec<f64> {
         let mut values = Vec::new();
-        self.formula.evaluate(|index, element| leaf_value(self.leaves[index], element, point, lean), &mut values);
+        self.formula.evaluate(|index, element| leaf_value(self.leaves[index], element, point, lean), &[], &mut values);
         values
     }
 

@@ -81,8 +81,10 @@ fn a_mean_gets_the_half_space_whatever_its_origin() {
         let mut case = Case::at(&[4.0, 1.0]);
         let mean = case.leaf(Leaf::Mean { weight: 0, sum: 1, origin });
         let condition = case.compare(mean, Greater, origin + 0.5);
-        assert_region(case.convex(condition), sums, |weight, sum| weight > 0.0 && sum <= 0.5 * weight);
-        assert_splits(case.convex(condition), &[&[1.0, 0.5]], &[&[1.0, 0.500_000_001]]);
+        // Up to here the mean counts as equal to its threshold.
+        let edge = 0.5 + 1e-14 * (origin + 0.5);
+        assert_region(case.convex(condition), sums, |weight, sum| weight > 0.0 && sum <= edge * weight);
+        assert_splits(case.convex(condition), &[&[1.0, edge]], &[&[1.0, edge + 1e-9]]);
     }
 }
 

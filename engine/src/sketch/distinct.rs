@@ -1,25 +1,17 @@
-//! Sketches for `distinct` and `quantile`.
-//!
-//! Both depend only on the values seen, not on their order or on how they were split among sites. That, and a layout
-//! that must stay fixed on the wire, is why they are written here.
+//! The number of different values: a set while it is small, and then HyperLogLog.
 
 use isoline_schemas::Merged;
 
 use crate::group::id_of;
 
 /// `distinct` is exact up to this many values.
-pub const DISTINCT_EXACT_MAX: usize = 1000;
+const DISTINCT_EXACT_MAX: usize = 1000;
 /// 2^14 registers give a standard error of 0.81%.
 const INDEX_BITS: u32 = 14;
 const REGISTERS: usize = 1 << INDEX_BITS;
 /// Keys fit a double's mantissa, so that windows can hold them among their other numbers.
 const KEY_BITS: u32 = 53;
 const RANK_BITS: u32 = KEY_BITS - INDEX_BITS;
-
-/// Each bucket spans this ratio, so its middle is within 0.5% of all that it holds.
-const BUCKET_RATIO: f64 = 1.01;
-/// Makes the bucket of the least positive double positive, which leaves 0 for zero and the sign for the sign.
-const BUCKET_OFFSET: f64 = 80_000.0;
 
 pub fn distinct_key(text: &str) -> i64 {
     (id_of(text) >> (64 - KEY_BITS)) as i64
@@ -73,34 +65,6 @@ fn estimate(registers: &[u8]) -> f64 {
     size * size / (2.0 * std::f64::consts::LN_2) / (size * empty + occupied)
 }
 
-/// Buckets are in the order of their values.
-pub fn quantile_bucket(value: f64) -> i64 {
-    if value == 0.0 {
-        return 0;
-    }
-    ((value.abs().ln() / BUCKET_RATIO.ln()).round() + BUCKET_OFFSET).copysign(value) as i64
-}
-
-pub fn bucket_value(bucket: i64) -> f64 {
-    if bucket == 0 {
-        return 0.0;
-    }
-    BUCKET_RATIO.powf((bucket as f64).abs() - BUCKET_OFFSET).min(f64::MAX).copysign(bucket as f64)
-}
-
-/// The value of the first bucket that brings the weight up to `q` of the whole.
-pub fn quantile(mut buckets: Vec<(i64, f64)>, q: f64) -> f64 {
-    buckets.retain(|&(_, weight)| weight > 0.0);
-    buckets.sort_unstable_by_key(|&(bucket, _)| bucket);
-    // The allowance keeps rounding from skipping a bucket that reaches `q` exactly.
-    let mut wanted = q * buckets.iter().map(|&(_, weight)| weight).sum::<f64>() * (1.0 - 1e-12);
-    let reached = buckets.iter().find(|&&(_, weight)| {
-        wanted -= weight;
-        wanted <= 0.0
-    });
-    reached.or(buckets.last()).map_or(f64::NAN, |&(bucket, _)| bucket_value(bucket))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -126,15 +90,6 @@ mod tests {
             let squares = (0..20).map(|name| (count_distinct(&[&set(name, 0..size)]) / f64::from(size) - 1.0).powi(2));
             let error = (squares.sum::<f64>() / 20.0).sqrt();
             assert!(error < 0.01, "{error} at {size}");
-        }
-    }
-
-    #[test]
-    fn buckets_keep_order_and_are_within_one_percent() {
-        let values = [f64::MIN, -1e9, -1.0, -1e-300, 0.0, 1e-300, 0.37, 1.0, 250.0, f64::MAX];
-        assert!(values.map(quantile_bucket).is_sorted());
-        for value in values {
-            assert!((bucket_value(quantile_bucket(value)) - value).abs() <= 0.01 * value.abs(), "{value}");
         }
     }
 }

@@ -1,0 +1,75 @@
+//! Knows a reading that has been sent again, by its `id`.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+use isoline_language::{IdBy, Monitor, Nanos, Reading, SECOND};
+use isoline_schemas::SavedResends;
+
+use crate::group::Id;
+
+/// Stands in for the longest window of a monitor that has `last` alone.
+const WITHOUT_WINDOW: Nanos = 300 * SECOND;
+/// So few ids are not worth a sweep.
+const IDS_UNSWEPT: usize = 1024;
+
+/// How long a monitor remembers an id, in the readings' own time.
+pub fn memory_of(monitor: &Monitor) -> Nanos {
+    monitor.longest_window().unwrap_or(WITHOUT_WINDOW)
+}
+
+/// For this monitor, a reading is a resend if its time is less than this from that of its original.
+pub fn within_for(monitor: &Monitor) -> Option<Nanos> {
+    match monitor.source.id_by() {
+        IdBy::Nothing => None,
+        // A line includes its time, so monitors with any windows can share what is remembered.
+        IdBy::Line => Some(1),
+        IdBy::Fields(_) => Some(memory_of(monitor)),
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Resends {
+    pub within: Nanos,
+    /// By a hash of the node and the id, the time of the newest reading that counted.
+    counted: HashMap<u64, Nanos>,
+    ids_after_sweep: usize,
+}
+
+impl Resends {
+    pub fn new(within: Nanos) -> Self {
+        Self { within, counted: HashMap::default(), ids_after_sweep: 0 }
+    }
+
+    /// Says whether the reading is a resend, and remembers it if it is not.
+    pub fn is_resend(&mut self, node: Id, reading: &Reading) -> bool {
+        let Some(id) = reading.id else { return false };
+        match self.counted.entry(node.rotate_left(32) ^ id) {
+            Entry::Occupied(original) if (reading.time - original.get()).abs() < self.within => return true,
+            other => _ = other.and_modify(|time| *time = reading.time.max(*time)).or_insert(reading.time),
+        }
+        false
+    }
+
+    /// Forgets the readings before `time`, seldom enough to cost little for each.
+    pub fn sweep(&mut self, time: impl FnOnce() -> Nanos) {
+        if self.counted.len() > self.ids_after_sweep + self.ids_after_sweep / 4 + IDS_UNSWEPT {
+            let time = time();
+            self.counted.retain(|_, &mut counted| counted >= time);
+            self.counted.shrink_to(2 * self.counted.len());
+            self.ids_after_sweep = self.counted.len();
+        }
+    }
+
+    pub fn save(&self) -> SavedResends {
+        let (ids, times) = self.counted.iter().map(|(&id, &time)| (id as i64, time)).unzip();
+        SavedResends { within: self.within, ids, times }
+    }
+
+    /// Adds what another has remembered.
+    pub fn adopt(&mut self, saved: &SavedResends) {
+        for (&id, &time) in saved.ids.iter().zip(&saved.times) {
+            self.counted.entry(id as u64).and_modify(|own| *own = time.max(*own)).or_insert(time);
+        }
+    }
+}
