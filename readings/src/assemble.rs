@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::problem::{NonNumbers, Reason, Rejection, SourceError, excerpt};
 use crate::row::Row;
 use crate::series::TagWriter;
-use crate::time::{self, TimeParser};
+use crate::time::{self, Repeat, TimeParser};
 use crate::wanted::{Layout, series_in_use};
 
 /// The spellings of "no value" that hold for text too. `NA` is not one, since it may be North America.
@@ -71,12 +71,31 @@ impl Assembler {
         })
     }
 
-    /// `key` and `timestamp` are used if the source names no `node` or no `time`.
+    /// `key` and `timestamp` are used if the source names no `node` or no `time`. The timestamp also settles a local
+    /// time that comes twice.
     pub fn assemble(&mut self, row: &Row, key: Option<&[u8]>, timestamp: Option<Nanos>) -> Result<&Reading, Rejection> {
+        let (reading, repeat) = self.assemble_first(row, key, timestamp)?;
+        if let Some(repeat) = repeat.filter(|repeat| timestamp.is_some_and(|at| repeat.is_second_at(reading.time, at)))
+        {
+            reading.time += repeat.length();
+        }
+        Ok(reading)
+    }
+
+    /// As `assemble`, but it is for the caller to move a local time that comes twice from the first to the second.
+    #[inline]
+    pub fn assemble_first(
+        &mut self,
+        row: &Row,
+        key: Option<&[u8]>,
+        timestamp: Option<Nanos>,
+    ) -> Result<(&mut Reading, Option<Repeat>), Rejection> {
         self.start_reading(row, key)?;
-        self.reading.time = if self.time_names.is_empty() { record_time(timestamp)? } else { self.read_time(row)? };
+        let (time, repeat) =
+            if self.time_names.is_empty() { (self.stamped_time(row, timestamp)?, None) } else { self.read_time(row)? };
+        self.reading.time = time;
         self.read_fields(row);
-        Ok(&self.reading)
+        Ok((&mut self.reading, repeat))
     }
 
     /// For a row whose format has already said what its time's field means, in nanoseconds.
@@ -86,8 +105,13 @@ impl Assembler {
             let written = excerpt(row.get(self.layout.time.start));
             Rejection::new(Reason::BadTime, format!("the timestamp `{written}` is {}", time::OUT_OF_RANGE))
         })?;
+        self.times.note_epoch(self.reading.time, row.get(self.layout.time.start));
         self.read_fields(row);
         Ok(&self.reading)
+    }
+
+    pub fn early_time(&self) -> Option<&str> {
+        self.times.early_time()
     }
 
     pub fn non_numbers(&self) -> impl Iterator<Item = &NonNumbers> {
@@ -137,7 +161,14 @@ impl Assembler {
         Some(xxh3_64(self.joined.as_bytes()))
     }
 
-    fn read_time(&mut self, row: &Row) -> Result<Nanos, Rejection> {
+    /// A line of line protocol may have a timestamp of its own.
+    fn stamped_time(&mut self, row: &Row, timestamp: Option<Nanos>) -> Result<Nanos, Rejection> {
+        let Some((time, digits)) = row.line_time() else { return record_time(timestamp) };
+        self.times.note_epoch(time, digits);
+        record_time(Some(time))
+    }
+
+    fn read_time(&mut self, row: &Row) -> Result<(Nanos, Option<Repeat>), Rejection> {
         self.joined.clear();
         for (index, name) in self.time_names.iter().enumerate() {
             let part = row.plain(self.layout.time.start + index);

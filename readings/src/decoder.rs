@@ -50,18 +50,17 @@ impl Decoder {
     /// Calls `each` for each row of the record: an object, an element of an array, or a line.
     pub fn decode(&mut self, record: Record<'_>, mut each: impl FnMut(Result<&Reading, Rejection>)) {
         let Self { reader, names, row, assembler } = self;
-        let mut deliver = |found: Result<(&Row, Option<Nanos>), Rejection>| {
-            each(found.and_then(|(row, time)| assembler.assemble(row, record.key, time.or(record.timestamp))));
+        let mut deliver = |found: Result<&Row, Rejection>| {
+            each(found.and_then(|row| assembler.assemble(row, record.key, record.timestamp)));
         };
         let outcome = match reader {
             Reader::Json(json) => text(record.value, "JSON").map(|text| {
-                json.for_each_row(text, names, row, |found| deliver(found.map(|(row, _)| (&*row, None))));
+                json.for_each_row(text, names, row, |found| deliver(found.map(|(row, _)| &*row)));
             }),
             Reader::Influx(influx) => text(record.value, "line protocol").map(|text| {
-                influx.for_each_row(text, names, row, |found| deliver(found.map(|(row, time)| (&*row, time))));
+                influx.for_each_row(text, names, row, |found| deliver(found.map(|row| &*row)));
             }),
-            Reader::Csv(csv) => text(record.value, "CSV")
-                .map(|text| csv.for_each_row(text, row, |found| deliver(found.map(|row| (row, None))))),
+            Reader::Csv(csv) => text(record.value, "CSV").map(|text| csv.for_each_row(text, row, &mut deliver)),
             Reader::Avro(avro) => check_size(record.value).map(|()| {
                 avro.for_each_row(record, names, row, |found| {
                     each(found.and_then(|(row, nanos)| match nanos {
@@ -109,6 +108,11 @@ impl Decoder {
     /// For each wanted name that the records have shown, the spelling to settle it to: its own, or else the first.
     pub fn spellings(&self) -> BTreeMap<String, String> {
         self.names.wanted().iter().filter_map(|it| Some((it.name.clone(), it.spelling()?.clone()))).collect()
+    }
+
+    /// One of the times so far, as it was written, if they are epoch numbers that land in the 1970s.
+    pub fn early_time(&self) -> Option<&str> {
+        self.assembler.early_time()
     }
 
     /// The fields that have held something else where only a number is of use, with their counts so far.

@@ -25,8 +25,8 @@ const AFTER_KEY: &[u8] = b",= ";
 enum Part {
     Measurement,
     Tag,
-    /// A field or the timestamp.
-    Value,
+    Field,
+    Timestamp(Nanos),
 }
 
 pub(crate) struct Reader {
@@ -42,13 +42,13 @@ impl Reader {
         }
     }
 
-    /// Calls `each` for every line but comments and empty ones, with its timestamp if it has one.
+    /// Calls `each` for every line but comments and empty ones.
     pub fn for_each_row(
         &self,
         text: &str,
         names: &mut Names,
         row: &mut Row,
-        mut each: impl FnMut(Result<(&mut Row, Option<Nanos>), Rejection>),
+        mut each: impl FnMut(Result<&mut Row, Rejection>),
     ) {
         row.load("");
         let mut lines = Lines::new(text);
@@ -56,7 +56,7 @@ impl Reader {
             names.trim_cache();
             row.clear();
             let start = lines.at;
-            let timestamp = lines.read(&mut |part, name, value| {
+            let outcome = lines.read(&mut |part, name, value| {
                 let step = names.step(Names::TOP, name);
                 if step.has_matches() {
                     row.put(names.matches(&step), value, 0..0);
@@ -64,12 +64,13 @@ impl Reader {
                 match part {
                     Part::Measurement if self.keeps_tags => row.put_tag(MEASUREMENT_KEY, value),
                     Part::Tag if self.keeps_tags && !names.is_node(names.matches(&step)) => row.put_tag(name, value),
+                    Part::Timestamp(time) => row.put_line_time(time, value),
                     _ => {}
                 }
             });
-            let has_id = self.hashes_lines && matches!(timestamp, Ok(Some(_)));
+            let has_id = self.hashes_lines && row.line_time().is_some();
             row.line_id = has_id.then(|| xxh3_64(text[start..lines.at].trim_ascii_end().as_bytes()));
-            each(timestamp.map(|timestamp| (&mut *row, timestamp)));
+            each(outcome.map(|()| &mut *row));
         }
     }
 }
@@ -115,7 +116,7 @@ impl<'a> Lines<'a> {
     }
 
     /// A faulty line ends at its first line break, so that a stray quote costs no other line.
-    fn read(&mut self, put: &mut impl FnMut(Part, &str, &str)) -> Result<Option<i64>, Rejection> {
+    fn read(&mut self, put: &mut impl FnMut(Part, &str, &str)) -> Result<(), Rejection> {
         let start = self.at;
         self.point(put).map_err(|expected| {
             let detail = format!("not line protocol: expected {expected} at byte {}", self.at + 1);
@@ -127,7 +128,7 @@ impl<'a> Lines<'a> {
     }
 
     /// Fails with what was expected.
-    fn point(&mut self, put: &mut impl FnMut(Part, &str, &str)) -> Result<Option<i64>, &'static str> {
+    fn point(&mut self, put: &mut impl FnMut(Part, &str, &str)) -> Result<(), &'static str> {
         put(Part::Measurement, MEASUREMENT, &self.name(AFTER_MEASUREMENT).ok_or("a measurement")?);
         while self.eat(b',') {
             let key = self.key().ok_or("a tag, as in `host=a`")?;
@@ -137,7 +138,7 @@ impl<'a> Lines<'a> {
         self.skip(|byte| byte == b' ');
         loop {
             let key = self.key().ok_or("a field, as in `load=0.5`")?;
-            put(Part::Value, &key, &if self.eat(b'"') { self.string()? } else { self.scalar()?.into() });
+            put(Part::Field, &key, &if self.eat(b'"') { self.string()? } else { self.scalar()?.into() });
             if !self.eat(b',') {
                 break;
             }
@@ -148,11 +149,11 @@ impl<'a> Lines<'a> {
         if self.peek().is_some_and(|byte| byte != b'\n') {
             return Err("a timestamp or the end of the line");
         }
-        if digits.is_empty() {
-            return Ok(None);
+        if !digits.is_empty() {
+            let time = time::epoch_by_size(digits).ok_or("a timestamp that is a whole number")?;
+            put(Part::Timestamp(time), TIME, digits);
         }
-        put(Part::Value, TIME, digits);
-        time::epoch_by_size(digits).map(Some).ok_or("a timestamp that is a whole number")
+        Ok(())
     }
 
     fn key(&mut self) -> Option<Cow<'a, str>> {

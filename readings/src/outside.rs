@@ -51,7 +51,7 @@ fn text_of(key: &str, value: &RawValue) -> Result<Option<String>, Rejection> {
 fn read_time(text: Option<&str>, default: Option<Nanos>) -> Result<Nanos, Rejection> {
     let bad = |problem: String| Rejection::new(Reason::BadTime, problem);
     let nanos = match text {
-        Some(text) => time::in_any_form(text, None).ok_or_else(|| {
+        Some(text) => time::in_any_form(text).ok_or_else(|| {
             bad(format!("`{}` is not a time such as 2026-01-05T08:00:00Z or 1767600000", excerpt(text)))
         })?,
         None => default.ok_or_else(|| Rejection::new(Reason::NoTime, "it has no `time`"))?.into(),

@@ -19,6 +19,8 @@ pub enum Reason {
     NoNode,
     NoTime,
     BadTime,
+    /// Only for rows of files. On a topic, the site that has the clock decides this.
+    TooFarAhead,
 }
 
 impl Reason {
@@ -32,6 +34,7 @@ impl Reason {
             Self::NoNode => "no_node",
             Self::NoTime => "no_time",
             Self::BadTime => "bad_time",
+            Self::TooFarAhead => "too_far_ahead",
         }
     }
 }
@@ -46,6 +49,7 @@ impl fmt::Display for Reason {
             Self::NoNode => "no node",
             Self::NoTime => "no time",
             Self::BadTime => "unreadable time",
+            Self::TooFarAhead => "too far ahead",
         })
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use isoline_language::Nanos;
+
 use crate::names::{Fit, Match};
 
 #[derive(Clone, Default)]
@@ -22,6 +24,8 @@ pub(crate) struct Row {
     tags: Vec<Tag>,
     /// The hash of a line of line protocol, where that identifies the reading.
     pub line_id: Option<u64>,
+    /// Such a line's timestamp, and its digits.
+    line_time: Option<(Nanos, Range<usize>)>,
 }
 
 #[derive(Clone)]
@@ -52,6 +56,7 @@ impl Row {
             cells: vec![Cell::default(); cells],
             tags: Vec::new(),
             line_id: None,
+            line_time: None,
         }
     }
 
@@ -70,6 +75,7 @@ impl Row {
             (cell.text, cell.plain) = (0..0, 0..0);
         }
         self.tags.clear();
+        self.line_time = None;
     }
 
     pub fn save(&self) -> Saved {
@@ -128,6 +134,14 @@ impl Row {
         self.tags.push(Tag { key, value });
     }
 
+    pub fn put_line_time(&mut self, time: Nanos, digits: &str) {
+        self.line_time = Some((time, self.store(digits)));
+    }
+
+    pub fn line_time(&self) -> Option<(Nanos, &str)> {
+        self.line_time.clone().map(|(time, digits)| (time, &self.text[digits]))
+    }
+
     pub fn tag_count(&self) -> usize {
         self.tags.len()
     }
@@ -150,9 +164,13 @@ impl Row {
         &self.text[self.cells[cell].plain.clone()]
     }
 
+    pub fn origin(&self, cell: usize) -> Range<usize> {
+        self.cells[cell].origin.clone()
+    }
+
     /// Changes a value, in every cell that holds it, and returns its origin.
     pub fn replace(&mut self, cell: usize, value: &str) -> Range<usize> {
-        let origin = self.cells[cell].origin.clone();
+        let origin = self.origin(cell);
         let text = self.store(value);
         for cell in self.cells.iter_mut().filter(|cell| cell.fit != Fit::None && cell.origin == origin) {
             (cell.text, cell.plain) = (text.clone(), text.clone());

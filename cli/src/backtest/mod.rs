@@ -214,7 +214,9 @@ impl BacktestCommand {
         }
         let paths = if self.data.is_empty() { &[PathBuf::from("-")][..] } else { &self.data };
         let source = file.source()?;
-        read_with_bar(file, |progress| Files::new(source, paths).readings(fields, progress))
+        read_with_bar(file, |progress| {
+            Files::new(source, paths).at(isoline_connector::wall_clock()).readings(fields, progress)
+        })
     }
 
     fn locate(&self, file: &LoadedFile, fields: &Fields) -> anyhow::Result<Option<Locations>> {

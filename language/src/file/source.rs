@@ -175,6 +175,8 @@ fn time_format(format: &str) -> Result<String, String> {
     }
     let round_trip = || {
         let sample = jiff::civil::date(2024, 11, 23).at(17, 45, 56, 123_000_000).in_tz("Europe/Paris")?;
+        // jiff does not read a zone's abbreviation, so the decoder does that itself.
+        let format = &format.replacen("%Z", "", 1);
         let read = strtime::parse(format, strtime::format(format, &sample)?)?;
         if read.timestamp().is_some() { Ok(()) } else { read.to_datetime().map(drop) }
     };

@@ -62,10 +62,10 @@ impl Reader {
             text: &mut self.text,
             time_cell: self.time_cell,
             instant: Instant::default(),
-            rows_cell: self.rows.as_ref().map(|&(_, cell)| cell),
+            rows_cell: None,
             rows: None,
         };
-        if let Err(fault) = scanner.datum(datum, self.rows.as_ref().map(|(name, _)| name.as_str()), &mut each) {
+        if let Err(fault) = scanner.datum(datum, self.rows.as_ref(), &mut each) {
             each(Err(fault.into_rejection(&writer.name)));
         }
     }
@@ -77,28 +77,59 @@ impl Reader {
 }
 
 impl<'a> Scanner<'a> {
-    fn datum(&mut self, datum: &'a [u8], rows: Option<&str>, each: &mut impl FnMut(Found<'_>)) -> Result<(), Fault> {
-        let mut input = Input::new(datum);
+    /// `rows` has the name in the source's `rows`, and its cell.
+    fn datum(
+        &mut self,
+        datum: &'a [u8],
+        rows: Option<&(String, usize)>,
+        each: &mut impl FnMut(Found<'_>),
+    ) -> Result<(), Fault> {
+        // Each pass has the limits of the whole datum, as the one that checks it does.
+        let (mut input, mut of_rows) = (Input::new(datum), Input::new(datum));
         let kind = input.resolve(self.schema, self.schema.root)?;
-        let whole = Rows { kind, bytes: input.rest };
+        let mut of_envelopes = input.clone();
+        self.rows_cell = rows.map(|&(_, cell)| cell);
         self.pass_over(&mut input, kind, Some(Names::TOP), 0)?;
         input.finish()?;
-        match (rows, self.rows.take()) {
-            (_, Some(rows)) => return self.rows_in(&rows, datum, each),
-            (None, _) if matches!(kind, Type::Array(_)) => return self.rows_in(&whole, datum, each),
-            (None, _) => each(self.outcome(kind)),
-            (Some(name), _) => {
-                let detail = format!("the record has no `{}`, which `rows` names", excerpt(name));
-                each(Err(Rejection::new(Reason::Malformed, detail)));
+        match (rows, kind) {
+            (None, Type::Array(_)) => self.rows_in(&Rows { kind, bytes: of_envelopes.rest }, &mut of_rows, each),
+            (None, _) => {
+                each(self.outcome(kind));
+                Ok(())
             }
+            (Some((name, cell)), &Type::Array(items)) => of_envelopes.for_each_item(|input| {
+                self.row.clear();
+                (self.instant, self.rows_cell) = (Instant::default(), Some(*cell));
+                let kind = input.resolve(self.schema, items)?;
+                self.pass_over(input, kind, Some(Names::TOP), 1)?;
+                self.rows_of_envelope(name, &mut of_rows, each)
+            }),
+            (Some((name, _)), _) => self.rows_of_envelope(name, &mut of_rows, each),
         }
-        Ok(())
+    }
+
+    /// For the envelope that has just been passed over.
+    fn rows_of_envelope(
+        &mut self,
+        name: &str,
+        input: &mut Input<'a>,
+        each: &mut impl FnMut(Found<'_>),
+    ) -> Result<(), Fault> {
+        let Some(rows) = self.rows.take() else {
+            let detail = format!("the record has no `{}`, which `rows` names", excerpt(name));
+            each(Err(Rejection::new(Reason::Malformed, detail)));
+            return Ok(());
+        };
+        self.rows_in(&rows, input, each)
     }
 
     /// Each row starts from the values outside the rows.
-    fn rows_in(&mut self, rows: &Rows<'a>, datum: &'a [u8], each: &mut impl FnMut(Found<'_>)) -> Result<(), Fault> {
-        // The limits are those of the whole datum, as they were when it was checked.
-        let mut input = Input::new(datum);
+    fn rows_in(
+        &mut self,
+        rows: &Rows<'a>,
+        input: &mut Input<'a>,
+        each: &mut impl FnMut(Found<'_>),
+    ) -> Result<(), Fault> {
         input.rest = rows.bytes;
         match *rows.kind {
             // A deletion, in change data. The tombstone that follows it removes the node.
@@ -121,7 +152,7 @@ impl<'a> Scanner<'a> {
                 })?;
             }
             _ => {
-                self.pass_over(&mut input, rows.kind, Some(Names::TOP), 1)?;
+                self.pass_over(input, rows.kind, Some(Names::TOP), 1)?;
                 each(self.outcome(rows.kind));
             }
         }

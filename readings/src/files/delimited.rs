@@ -1,54 +1,95 @@
 //! Reads a file of delimited text.
 
-use std::collections::{HashMap, HashSet};
-
-use isoline_language::Field;
+use std::collections::HashSet;
 
 use super::cells::Cells;
 use super::header::{self, Header};
-use super::intake::{Output, Rewritten};
 use super::lines::Lines;
 use super::load::Job;
 use super::marks;
-use super::numbers::{Evidence, NumberStyle, has_unusual_bytes};
 use super::outcome::{FileError, counted};
-use crate::assemble::Missing;
-use crate::names::{Fit, Match, Names, fold};
+use super::table::Table;
+use crate::ROW_BYTES_MAX;
+use crate::names::Names;
 use crate::problem::{Reason, Rejection, excerpt};
-use crate::row::Row;
-use crate::{ROW_BYTES_MAX, json};
+
+/// How many lines above a repeated header can be its titles.
+const TITLES_MAX: usize = 1000;
 
 pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '_>) -> Result<(), FileError> {
     let mut header = header::find(job.source, sample);
-    job.spellings.respell(&mut header.names, &job.names);
-    let table = Table::new(&header, &sample[header.lines..], job);
-    table.check_names(&header, lines, job)?;
-    job.intake.found.extend(header.names.iter().map(|name| excerpt(name)));
-    let mut distinct = HashSet::new();
-    job.intake.found.repeated.extend(header.names.iter().filter(|name| !distinct.insert(*name)).cloned());
-
-    let mut cells = Cells::new(header.delimiter);
-    let (mut line, mut buffer) = (String::new(), String::new());
+    let sampled;
+    let marks = match job.marks {
+        Some(surveyed) => surveyed,
+        None => {
+            sampled = marks::in_sample(&sample[header.lines..], &header, job.source);
+            &sampled
+        }
+    };
+    let (mut cells, mut line) = (Cells::new(header.delimiter), String::new());
     for number in 1..=header.lines {
         lines.read(&mut line)?;
         let is_title = number < header.lines && (!cells.start(&line) || cells.filled_len() > 0);
         job.intake.summary.title_lines += u64::from(is_title);
     }
+    loop {
+        job.spellings.respell(&mut header.names, &job.names);
+        let table = Table::new(&header, marks, job);
+        table.check_names(&header, lines, job)?;
+        job.intake.found.extend(header.names.iter().map(|name| excerpt(name)));
+        let mut distinct = HashSet::new();
+        job.intake.found.repeated.extend(header.names.iter().filter(|name| !distinct.insert(*name)).cloned());
+
+        let Some(next) = read_rows(lines, &header, &table, job)? else { return Ok(()) };
+        job.spellings.note(&job.names);
+        (header, job.names) = (next, Names::new(job.source, &job.spellings.fields));
+    }
+}
+
+/// Reads up to the next header, if there is one, and returns that.
+fn read_rows(
+    lines: &mut Lines<'_>,
+    header: &Header,
+    table: &Table,
+    job: &mut Job<'_, '_>,
+) -> Result<Option<Header>, FileError> {
+    let (mut cells, mut line, mut buffer) = (Cells::new(header.delimiter), String::new(), String::new());
+    // The lines since the last row that are titles if a header follows, and are rejected otherwise.
+    let mut held = Vec::new();
     while !job.needs_rereading() && lines.read(&mut line)? {
         let number = lines.number();
-        if !cells.start(&line) && !close_quotes(&mut cells, &mut line, lines)? {
-            job.intake.reject(number, Rejection::new(Reason::Malformed, "the file ends inside quotes"));
+        let rejection = if !cells.start(&line) && !close_quotes(&mut cells, &mut line, lines)? {
+            Some(Rejection::new(Reason::Malformed, "the file ends inside quotes"))
         } else if cells.filled_len() == 0 {
             continue;
-        } else if cells.fit(table.header_cells, table.columns.len()) {
+        } else if table.fits(&cells) {
             job.needs_survey = table.needs_survey(&cells);
             table.fill(&cells, &mut job.row, &mut buffer);
-            job.intake.take(&mut job.row, number, |date, bytes| table.write_json(&cells, date, &mut buffer, bytes))?;
+            let row = &mut job.row;
+            job.intake.take(row, number, |changes, bytes| table.write_json(&cells, changes, &mut buffer, bytes))?
         } else {
-            job.intake.reject(number, wrong_width(&cells, &table, &header, lines.number() - number));
+            Some(wrong_width(&cells, header, lines.number() - number))
+        };
+        let Some(rejection) = rejection else {
+            reject_all(&mut held, job);
+            continue;
+        };
+        if let Some(next) = header::repeated(job.source, header.delimiter, &line, number as usize) {
+            job.intake.summary.title_lines += held.len() as u64;
+            return Ok(Some(next));
+        }
+        held.push((number, rejection));
+        if held.len() > TITLES_MAX || !header.leaves_as_title(job.source, &cells) {
+            reject_all(&mut held, job);
         }
     }
-    Ok(())
+    reject_all(&mut held, job);
+    Ok(None)
+}
+
+#[inline]
+fn reject_all(lines: &mut Vec<(u64, Rejection)>, job: &mut Job<'_, '_>) {
+    lines.drain(..).for_each(|(number, rejection)| job.intake.reject(number, rejection));
 }
 
 /// Reads to the end of a row with a line break in quotes. Returns false if the file was cut off in this line.
@@ -74,165 +115,12 @@ fn close_quotes(cells: &mut Cells, line: &mut String, lines: &mut Lines<'_>) -> 
     if has_more_text { Err(lines.unreadable(first, "a quote opens here and is never closed")) } else { Ok(false) }
 }
 
-fn wrong_width(cells: &Cells, table: &Table, header: &Header, further_lines: u64) -> Rejection {
-    let (found, wanted) = (counted(cells.len() as u64, "field"), table.columns.len());
+fn wrong_width(cells: &Cells, header: &Header, further_lines: u64) -> Rejection {
+    let (found, wanted) = (counted(cells.len() as u64, "field"), header.named().len());
     let authority = if header.lines == 0 { "`columns`" } else { "the header" };
     let mut detail = format!("{found} when split at {:?}, but {authority} has {wanted}", char::from(header.delimiter));
     if further_lines > 0 {
         detail += &format!("; its quotes take in {}", counted(further_lines, "more line"));
     }
     Rejection::new(Reason::Malformed, detail)
-}
-
-struct Column {
-    matches: Vec<Match>,
-    style: NumberStyle,
-    /// `"name":`, or empty if it has no name.
-    json_key: Vec<u8>,
-    /// Another column's name matches this one's loosely, and must not stand in where this one has no value.
-    has_twin: bool,
-    /// A record has it as it is written, and not as a plain number.
-    is_sent_as_text: bool,
-    /// Monitors see a time in the plain form also as text, since that is what a record has.
-    is_time: bool,
-}
-
-/// Whether a column is in use only as text, or names a node, a series or an id.
-fn is_text(matches: &[Match], fields: &[Field]) -> bool {
-    let mut cells = matches.iter().filter_map(Match::cell);
-    let is_number = cells.any(|(cell, _)| fields.get(cell).is_some_and(|field| field.usage.number));
-    let is_name = matches.iter().any(|found| found.cell().is_none_or(|(cell, _)| cell >= fields.len()));
-    !matches.is_empty() && (is_name || !is_number)
-}
-
-struct Table {
-    /// Up to the last that has a name.
-    columns: Vec<Column>,
-    header_cells: usize,
-    /// The numbers of the columns with matches.
-    wanted: Vec<usize>,
-    /// The columns that are read, each with the marks in its first rows. Empty once the whole file has been surveyed.
-    unsurveyed: Vec<(usize, Evidence)>,
-    missing: Missing,
-    /// What a record has before and after a row's members, so that they are where the source's `rows` says.
-    envelope: (Vec<u8>, &'static [u8]),
-}
-
-impl Table {
-    fn new(header: &Header, sample: &[String], job: &mut Job<'_, '_>) -> Self {
-        let names = header.named();
-        let mut uses = HashMap::<String, usize>::new();
-        names.iter().for_each(|name| *uses.entry(fold(name)).or_default() += 1);
-        let mut marks = job.marks.map_or_else(|| marks::in_sample(sample, header, job.source), <[Evidence]>::to_vec);
-        let column = |(name, style): (&String, NumberStyle)| {
-            let mut json_key = Vec::new();
-            if !name.is_empty() {
-                json::write_string(name, &mut json_key);
-                json_key.push(b':');
-            }
-            let step = job.names.step(Names::TOP, name);
-            let matches = job.names.matches(&step).to_vec();
-            let is_time = matches.iter().filter_map(Match::cell).any(|(cell, _)| job.names.layout.time.contains(&cell));
-            let is_sent_as_text = !is_time && is_text(&matches, job.intake.fields.as_slice());
-            Column { matches, style, json_key, has_twin: uses[&fold(name)] > 1, is_sent_as_text, is_time }
-        };
-        marks.resize(names.len(), Evidence::default());
-        let of_file = Evidence::of_file(&marks);
-        let styles = marks.iter().map(|&column| NumberStyle::new(column, of_file, header.delimiter));
-        let columns: Vec<Column> = names.iter().zip(styles).map(column).collect();
-        let wanted: Vec<usize> = (0..columns.len()).filter(|&number| !columns[number].matches.is_empty()).collect();
-        let is_read = |number: usize| job.intake.output == Output::Records || !columns[number].matches.is_empty();
-        let unsurveyed = marks.into_iter().enumerate().filter(|&(at, _)| job.marks.is_none() && is_read(at)).collect();
-        let mut envelope = (b"{".to_vec(), &b"}"[..]);
-        if let Some(rows) = &job.source.rows {
-            json::write_string(rows, &mut envelope.0);
-            envelope.0.extend_from_slice(b":{");
-            envelope.1 = b"}}";
-        }
-        Self {
-            columns,
-            header_cells: header.names.len(),
-            wanted,
-            unsurveyed,
-            missing: Missing::new(job.source),
-            envelope,
-        }
-    }
-
-    /// Fails unless the node and the time have columns, and no wanted name has two equally good ones.
-    fn check_names(&self, header: &Header, lines: &Lines<'_>, job: &Job<'_, '_>) -> Result<(), FileError> {
-        let mut best = vec![(Fit::None, 0); job.names.len()];
-        for (cell, fit) in self.columns.iter().flat_map(|column| &column.matches).filter_map(Match::cell) {
-            if fit >= best[cell].0 {
-                best[cell] = (fit, if fit == best[cell].0 { best[cell].1 + 1 } else { 1 });
-            }
-        }
-        if let Some(cell) = best.iter().position(|&(_, columns)| columns > 1) {
-            let problem = format!("{} columns are called `{}`; rename all but one", best[cell].1, job.names.name(cell));
-            return Err(lines.unreadable(header.lines.max(1) as u64, problem));
-        }
-        let missing = job.node_and_time_among((0..best.len()).filter(|&cell| best[cell].0 == Fit::None));
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let found: Vec<String> =
-            header.names.iter().filter(|name| !name.is_empty()).map(|name| excerpt(name)).collect();
-        let values = found.iter().filter(|name| name.starts_with(|first: char| first.is_ascii_digit())).count();
-        if header.lines > 0 && 2 * values >= found.len() {
-            return Err(job.intake.no_usable_row(format!(
-                "no line names `{}`; if the file has no header, list its `columns` in [source]",
-                missing.join("` or `")
-            )));
-        }
-        Err(job.intake.lacks_node_or_time(missing, found))
-    }
-
-    #[inline]
-    fn needs_survey(&self, cells: &Cells) -> bool {
-        self.unsurveyed.iter().any(|&(number, sampled)| sampled.leaves_in_doubt(cells.get(number)))
-    }
-
-    #[inline]
-    fn fill(&self, cells: &Cells, row: &mut Row, buffer: &mut String) {
-        row.load(cells.text());
-        row.clear();
-        let is_unusual = has_unusual_bytes(cells.text(), cells.delimiter_in_text());
-        for &number in &self.wanted {
-            let Column { matches, style, is_time, .. } = &self.columns[number];
-            if style.may_rewrite(is_unusual) {
-                let (value, plain) = style.forms(cells.get(number), &self.missing, buffer);
-                row.put_with_plain(matches, if *is_time { plain } else { value }, plain, number..number + 1);
-            } else {
-                row.put_part(matches, cells.span(number), number..number + 1);
-            }
-        }
-    }
-
-    #[inline]
-    fn value<'a>(&self, cells: &'a Cells, number: usize, buffer: &'a mut String) -> &'a str {
-        let Column { style, is_sent_as_text, .. } = &self.columns[number];
-        let (value, plain) = style.forms(cells.get(number), &self.missing, buffer);
-        if *is_sent_as_text { value } else { plain }
-    }
-
-    fn write_json(&self, cells: &Cells, date: Option<&Rewritten>, buffer: &mut String, bytes: &mut Vec<u8>) {
-        bytes.extend_from_slice(&self.envelope.0);
-        let start = bytes.len();
-        for (number, column) in self.columns.iter().enumerate() {
-            let value = match date {
-                Some(date) if date.origin.start == number => &date.text,
-                _ => self.value(cells, number, buffer),
-            };
-            let is_missing = value.is_empty();
-            if column.json_key.is_empty() || (is_missing && !column.has_twin) {
-                continue;
-            }
-            if bytes.len() > start {
-                bytes.push(b',');
-            }
-            bytes.extend_from_slice(&column.json_key);
-            if is_missing { bytes.extend_from_slice(b"null") } else { json::write_value(value, bytes) }
-        }
-        bytes.extend_from_slice(self.envelope.1);
-    }
 }

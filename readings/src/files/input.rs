@@ -10,6 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use isoline_language::Source;
 
+use super::binary;
 use super::outcome::FileError;
 use crate::problem::{SourceError, excerpt, printable};
 
@@ -20,8 +21,8 @@ const EXTENSIONS: [&str; 9] = ["csv", "tsv", "tab", "txt", "dat", "log", "json",
 pub(super) struct Input {
     /// For messages.
     pub name: String,
-    /// The node of its rows, if the source names none.
-    pub node: String,
+    /// The node of its rows, if the source names none. A pipe has no name that could serve.
+    pub node: Option<String>,
     origin: Origin,
 }
 
@@ -41,11 +42,7 @@ impl Input {
     pub fn new(path: &Path) -> Result<Self, FileError> {
         let pipe = |rest| tempfile::tempfile().map(|copy| Origin::Pipe { rest, copy }).map_err(FileError::Temporary);
         if path == Path::new("-") {
-            return Ok(Self {
-                name: "standard input".into(),
-                node: "stdin".into(),
-                origin: pipe(Box::new(io::stdin()))?,
-            });
+            return Ok(Self { name: "standard input".into(), node: None, origin: pipe(Box::new(io::stdin()))? });
         }
         let name = printable(path.to_string_lossy().chars());
         let failed = |error| FileError::Io { file: name.clone(), error };
@@ -57,7 +54,8 @@ impl Input {
         } else {
             pipe(Box::new(File::open(path).map_err(failed)?))?
         };
-        Ok(Self { name, node: node_name(path), origin })
+        let is_named = metadata.is_file() && !path.starts_with("/dev/stdin") && !path.starts_with("/dev/fd");
+        Ok(Self { name, node: is_named.then(|| node_name(path)), origin })
     }
 
     pub fn bytes(&self) -> Option<u64> {
@@ -81,15 +79,17 @@ impl Input {
                 Box::new(copy.chain(Inspect(rest, move |bytes: &[u8]| copy.write_all(bytes))))
             }
         };
-        let mut stored = Inspect(stored, |bytes: &[u8]| {
+        let stored = Inspect(stored, |bytes: &[u8]| {
             bytes_read.set(bytes_read.get() + bytes.len() as u64);
             Ok(())
         });
-        let mut start = Vec::new();
-        stored.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut start)?;
-        let is_gzip = start == GZIP_MAGIC;
-        let stored = Cursor::new(start).chain(stored);
-        let plain: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) };
+        let (start, stored) = peek(stored, GZIP_MAGIC.len())?;
+        let plain: Box<dyn Read> =
+            if start == GZIP_MAGIC { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) };
+        let (start, plain) = peek(plain, binary::START_BYTES)?;
+        if let Some(problem) = binary::describe(&start) {
+            return Err(io::Error::other(problem));
+        }
         let text = DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .bom_override(true)
@@ -98,6 +98,13 @@ impl Input {
             .build(plain);
         Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, text)))
     }
+}
+
+/// The first bytes, and a reader that still gives them.
+fn peek(mut reader: impl Read, bytes: usize) -> io::Result<(Vec<u8>, impl Read)> {
+    let mut start = Vec::new();
+    reader.by_ref().take(bytes as u64).read_to_end(&mut start)?;
+    Ok((start.clone(), Cursor::new(start).chain(reader)))
 }
 
 /// UTF-8 is `None`: it is passed through and checked by line, so that a fault is reported and not replaced.

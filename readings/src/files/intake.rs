@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use isoline_language::{Fields, Source};
+use isoline_language::{Fields, Nanos, SECOND};
+use jiff::Timestamp;
 
+use super::Files;
 use super::dates::{DateOrder, Verdict};
 use super::lookalikes::Lookalikes;
 use super::outcome::{FileError, Summary, counted};
 use super::packed;
+use super::repeated_hours::RepeatedHours;
 use super::sort::{Sorted, Sorter};
 use crate::NODES_COUNTED_MAX;
 use crate::assemble::Assembler;
@@ -16,13 +19,16 @@ use crate::json::LISTED_FIELDS_MAX;
 use crate::problem::{Reason, Rejection};
 use crate::row::Row;
 
+/// A worker rejects a reading that is further ahead of its clock than this.
+const AHEAD_MAX: Nanos = 3600 * SECOND;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Output {
     Readings,
     Records,
 }
 
-/// A date that was rewritten as ISO 8601, since a record must be readable without the rest of its file.
+/// A part of a time that was given an ISO 8601 date or an offset, since a record is read without the rest of its file.
 pub(super) struct Rewritten {
     pub origin: Range<usize>,
     pub text: String,
@@ -40,35 +46,43 @@ struct CurrentFile {
 pub(super) struct Intake<'a> {
     pub fields: &'a Fields,
     pub output: Output,
-    has_time_format: bool,
+    /// Whether the data shows the form of its times, since the source has a `time` but no `time_format`.
+    detects_dates: bool,
+    has_time_zone: bool,
+    now: Option<Nanos>,
     assembler: Assembler,
     sorter: Sorter,
     file: CurrentFile,
     lookalikes: Lookalikes,
     nodes: foldhash::HashSet<Box<str>>,
     pub dates: DateOrder,
+    pub hours: RepeatedHours,
     pub summary: Summary,
     pub found: FoundNames,
 }
 
 impl<'a> Intake<'a> {
     pub fn new(
-        source: &Source,
+        files: &Files<'_>,
         fields: &'a Fields,
         output: Output,
-        sorter: Sorter,
         dates: DateOrder,
+        hours: RepeatedHours,
     ) -> Result<Self, FileError> {
+        let source = files.source;
         Ok(Self {
             fields,
             output,
-            has_time_format: source.time_format.is_some(),
+            detects_dates: source.time_format.is_none() && !source.time.is_empty(),
+            has_time_zone: source.time_zone.is_some(),
+            now: files.now,
             assembler: Assembler::new(source, fields)?,
-            sorter,
+            sorter: Sorter::new(files.memory_bytes),
             file: CurrentFile::default(),
             lookalikes: Lookalikes::default(),
             nodes: Default::default(),
             dates,
+            hours,
             summary: Summary::default(),
             found: FoundNames::default(),
         })
@@ -78,35 +92,44 @@ impl<'a> Intake<'a> {
         self.file = CurrentFile { name: name.to_owned(), node: node.to_owned(), ..CurrentFile::default() };
     }
 
-    /// `write_json` appends the whole row as a JSON object, and is called only if records are wanted.
+    /// `write_record` appends the whole row as a record, with these changes, and is called only if records are wanted.
+    /// A row that gives no reading is handed back, for the caller to [`Self::reject`].
     #[inline]
     pub fn take(
         &mut self,
         row: &mut Row,
         line: u64,
-        write_json: impl FnOnce(Option<&Rewritten>, &mut Vec<u8>),
-    ) -> Result<(), FileError> {
-        let mut rewritten = None;
-        let cell = self.assembler.layout.time.start;
-        if !self.has_time_format {
-            match self.dates.read(row.plain(cell), &self.file.name, line)? {
+        write_record: impl FnOnce(&[Rewritten], &mut Vec<u8>),
+    ) -> Result<Option<Rejection>, FileError> {
+        let mut rewritten = Vec::new();
+        let cells = self.assembler.layout.time.clone();
+        if self.detects_dates {
+            match self.dates.read(row.plain(cells.start), &self.file.name, line)? {
                 Verdict::Unchanged => {}
-                Verdict::Iso(text) => rewritten = Some(Rewritten { origin: row.replace(cell, &text), text }),
+                Verdict::Iso(text) => rewritten.push(Rewritten { origin: row.replace(cells.start, &text), text }),
                 Verdict::Undecided => {
                     self.file.has_usable_row = true;
-                    return Ok(());
+                    return Ok(None);
                 }
             }
         }
-        let reading = match self.assembler.assemble(row, Some(self.file.node.as_bytes()), None) {
-            Ok(reading) => reading,
-            Err(rejection) => {
-                self.reject(line, rejection);
-                return Ok(());
-            }
+        let (reading, repeat) = match self.assembler.assemble_first(row, Some(self.file.node.as_bytes()), None) {
+            Ok(assembled) => assembled,
+            Err(rejection) => return Ok(Some(rejection)),
         };
-        if !self.has_time_format {
-            self.lookalikes.note(reading.time, row.plain(cell), &self.file.name, line);
+        if self.detects_dates {
+            self.lookalikes.note(reading.time, row.plain(cells.start), &self.file.name, line);
+        }
+        let is_second = self.has_time_zone && self.hours.is_second(&reading.node, reading.time, repeat);
+        if let Some(repeat) = repeat {
+            reading.time += if is_second { repeat.length() } else { 0 };
+            let (cell, offset) = (cells.end - 1, if is_second { repeat.second } else { repeat.first });
+            let (text, origin) = (format!("{} {offset}", row.plain(cell)), row.origin(cell));
+            rewritten.retain(|date| date.origin != origin);
+            rewritten.push(Rewritten { origin, text });
+        }
+        if self.now.is_some_and(|now| reading.time > now.saturating_add(AHEAD_MAX)) {
+            return Ok(Some(too_far_ahead(reading.time)));
         }
         self.file.has_usable_row = true;
         self.summary.readings += 1;
@@ -117,10 +140,10 @@ impl<'a> Intake<'a> {
             Output::Readings => packed::pack_reading(reading, self.fields, bytes),
             Output::Records => {
                 packed::pack_text(&reading.node, bytes);
-                write_json(rewritten.as_ref(), bytes);
+                write_record(&rewritten, bytes);
             }
         };
-        self.sorter.push(reading.time, write).map_err(FileError::Temporary)
+        self.sorter.push(reading.time, write).map(|()| None).map_err(FileError::Temporary)
     }
 
     pub fn reject(&mut self, line: u64, rejection: Rejection) {
@@ -141,10 +164,12 @@ impl<'a> Intake<'a> {
     }
 
     /// Fails if the file gave nothing, with the commonest reason.
-    pub fn finish_file(&self) -> Result<(), FileError> {
+    pub fn finish_file(&mut self) -> Result<(), FileError> {
         if self.file.has_usable_row {
             return Ok(());
         }
+        // Dates such as 2024031510 land in the future, and that is why they were rejected.
+        self.lookalikes.check()?;
         Err(self.no_usable_row(match self.file.rejected.iter().max_by_key(|(_, (count, ..))| count) {
             Some((reason, (count, line, detail))) => {
                 format!("{} rejected ({reason}), the first on line {line}: {detail}", counted(*count, "row"))
@@ -155,12 +180,19 @@ impl<'a> Intake<'a> {
 
     pub fn finish(mut self) -> Result<(Sorted, Summary), FileError> {
         self.dates.finish()?;
-        self.summary.early_time = self.lookalikes.finish()?;
+        self.lookalikes.check()?;
+        self.summary.early_time = self.assembler.early_time().map(str::to_owned);
         self.summary.nodes = Some(self.nodes.len()).filter(|&nodes| nodes <= NODES_COUNTED_MAX);
         self.summary.non_numbers = self.assembler.non_numbers().cloned().collect();
         self.summary.fields = self.found.usable();
         Ok((self.sorter.finish().map_err(FileError::Temporary)?, self.summary))
     }
+}
+
+#[cold]
+fn too_far_ahead(time: Nanos) -> Rejection {
+    let time = Timestamp::from_nanosecond(time.into()).expect("a reading's time is in range");
+    Rejection::new(Reason::TooFarAhead, format!("its time, {time}, is more than an hour ahead of the clock"))
 }
 
 /// The names of fields in the input, each once and safe to print.

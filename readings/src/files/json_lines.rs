@@ -23,20 +23,26 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
     job.intake.found.extend(found.in_order.iter().cloned());
 
     while !job.needs_rereading() && lines.read(&mut line)? {
-        // Files that were joined end to end have a byte-order mark at each joint.
-        let text = line.trim_start_matches('\u{feff}').trim();
+        let text = line.trim();
         if text.is_empty() {
             continue;
         }
         let (mut result, mut has_row, known_keys) = (Ok(()), false, job.names.cache_bytes());
         reader.for_each_row(text, &mut job.names, &mut job.row, |row| {
             has_row = true;
-            match row {
-                Ok(_) if result.is_err() => {}
+            let rejection = match row {
+                Ok(_) if result.is_err() => None,
                 Ok((row, parts)) => {
-                    result = job.intake.take(row, lines.number(), |date, bytes| write_record(text, parts, date, bytes));
+                    let write = |changes: &[Rewritten], bytes: &mut Vec<u8>| write_record(text, parts, changes, bytes);
+                    job.intake.take(row, lines.number(), write).unwrap_or_else(|error| {
+                        result = Err(error);
+                        None
+                    })
                 }
-                Err(rejection) => job.intake.reject(lines.number(), rejection),
+                Err(rejection) => Some(rejection),
+            };
+            if let Some(rejection) = rejection {
+                job.intake.reject(lines.number(), rejection);
             }
         });
         result?;
@@ -47,17 +53,15 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
         job.intake.summary.lines_without_rows += u64::from(!has_row && job.source.rows.is_some());
     }
 
-    let missing = job.node_and_time_among(job.row.never_filled());
-    if job.intake.has_usable_row() || missing.is_empty() || found.in_order.is_empty() {
-        Ok(())
-    } else {
-        Err(job.intake.lacks_node_or_time(missing, found.in_order))
-    }
+    job.finish_records(found)
 }
 
-fn write_record(line: &str, parts: json::Parts, date: Option<&Rewritten>, bytes: &mut Vec<u8>) {
+fn write_record(line: &str, parts: json::Parts, changes: &[Rewritten], bytes: &mut Vec<u8>) {
+    let mut changes: Vec<_> = changes.iter().collect();
+    changes.sort_by_key(|change| change.origin.start);
     for mut part in parts {
-        if let Some(Rewritten { origin, text }) = date.filter(|date| part.contains(&date.origin.start)) {
+        let whole = part.clone();
+        for Rewritten { origin, text } in changes.iter().filter(|change| whole.contains(&change.origin.start)) {
             bytes.extend_from_slice(&line.as_bytes()[part.start..origin.start]);
             json::write_string(text, bytes);
             part.start = origin.end;

@@ -57,6 +57,10 @@ impl<'a> Lines<'a> {
         Ok(true)
     }
 
+    pub fn file(&self) -> &str {
+        self.file
+    }
+
     /// The number of the line last read, from 1.
     pub fn number(&self) -> u64 {
         self.number
@@ -95,13 +99,25 @@ impl<'a> Lines<'a> {
                 return Err(self.unreadable(number, problem));
             }
         }
-        let problem = "this is not UTF-8 text; set `encoding` in [source], such as \"latin1\", or save it as UTF-8 CSV";
-        *line = String::from_utf8(bytes).map_err(|_| self.unreadable(number, problem))?;
+        *line = String::from_utf8(bytes).map_err(|error| self.unreadable(number, not_utf8(error.as_bytes())))?;
+        // Files that were joined end to end have a byte-order mark at each joint.
+        if line.starts_with('\u{feff}') {
+            *line = line.trim_start_matches('\u{feff}').to_owned();
+        }
         if let Some(encoding) = self.encoding.filter(|_| line.contains(char::REPLACEMENT_CHARACTER)) {
             return Err(
                 self.unreadable(number, format!("this is not {} text; check `encoding` in [source]", encoding.name()))
             );
         }
         Ok(ended || !line.is_empty())
+    }
+}
+
+fn not_utf8(line: &[u8]) -> &'static str {
+    // Of the encodings of text, only UTF-16 has such bytes.
+    if line.contains(&0) {
+        "this is binary data, and not UTF-8 text; export it as CSV or, if it is UTF-16, set `encoding` in [source] to \"utf-16le\""
+    } else {
+        "this is not UTF-8 text; set `encoding` in [source], such as \"latin1\", or save it as UTF-8 CSV"
     }
 }

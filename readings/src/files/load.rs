@@ -3,19 +3,19 @@
 use std::cell::Cell;
 
 use encoding_rs::Encoding;
-use isoline_language::{Fields, Source};
+use isoline_language::{Fields, Format, Source};
 
 use super::dates::DateOrder;
 use super::input::{self, Input};
-use super::intake::{Intake, Output};
+use super::intake::{FoundNames, Intake, Output};
 use super::lines::Lines;
-use super::numbers::Evidence;
+use super::marks::{self, Marks};
 use super::outcome::{FileError, Summary};
-use super::sort::{Sorted, Sorter};
+use super::sort::Sorted;
 use super::spellings::Spellings;
-use super::{Files, delimited, json_lines, marks};
+use super::{Files, delimited, json_lines, line_protocol};
 use crate::names::Names;
-use crate::problem::SourceError;
+use crate::problem::{SourceError, excerpt};
 use crate::row::Row;
 
 /// What the reader of one file works with.
@@ -26,7 +26,7 @@ pub(super) struct Job<'a, 'f> {
     pub spellings: &'a mut Spellings,
     pub intake: &'a mut Intake<'f>,
     /// The decimal marks of each column, if the whole file has been surveyed for them.
-    pub marks: Option<&'a [Evidence]>,
+    pub marks: Option<&'a Marks>,
     /// A number has come that cannot be read without that.
     pub needs_survey: bool,
 }
@@ -34,6 +34,20 @@ pub(super) struct Job<'a, 'f> {
 impl Job<'_, '_> {
     pub fn needs_rereading(&self) -> bool {
         self.needs_survey || self.intake.dates.needs_rereading()
+    }
+
+    /// Ends a file whose lines name their own fields, of which it has those in `found`.
+    pub fn finish_records(&mut self, found: FoundNames) -> Result<(), FileError> {
+        for wanted in self.names.wanted() {
+            if let Some(other) = wanted.seen.iter().find(|&seen| wanted.settled.as_ref().is_some_and(|it| it != seen)) {
+                self.intake.summary.other_spellings.insert(wanted.name.clone(), excerpt(other));
+            }
+        }
+        let missing = self.node_and_time_among(self.row.never_filled());
+        if self.intake.has_usable_row() || missing.is_empty() || found.in_order.is_empty() {
+            return Ok(());
+        }
+        Err(self.intake.lacks_node_or_time(missing, found.in_order))
     }
 
     /// The fields of the node and the time among these cells.
@@ -56,20 +70,28 @@ pub(super) fn load(
     if inputs.is_empty() {
         *inputs = files.paths.iter().map(|path| Input::new(path)).collect::<Result<_, _>>()?;
     }
+    if let Some(pipe) = inputs.iter().find(|input| source.node.is_empty() && input.node.is_none()) {
+        let problem = format!(
+            "is needed to read {}, as a pipe has neither keys nor a file's name; set it in [source] to the field that \
+             names the sender, or name one file for each node",
+            pipe.name
+        );
+        return Err(SourceError { key: "node", problem }.into());
+    }
     let total: Option<u64> = inputs.iter().map(Input::bytes).sum();
 
-    let (mut dates, mut marks) = (DateOrder::new(), Vec::<Vec<Evidence>>::new());
-    let mut spellings = Spellings::new(fields);
+    let (mut dates, mut marks) = (DateOrder::new(), Vec::<Marks>::new());
+    let (mut spellings, mut hours) = (Spellings::new(fields), None);
     'from_the_start: loop {
-        let mut intake = Intake::new(source, fields, output, Sorter::new(files.memory_bytes), dates)?;
+        let mut intake = Intake::new(files, fields, output, dates, hours.take().unwrap_or_default())?;
         let bytes_read = Cell::new(0);
         let mut report = || progress(bytes_read.get(), total);
         for (index, input) in inputs.iter_mut().enumerate() {
             let file = input.name.clone();
-            intake.start_file(&file, &input.node);
+            intake.start_file(&file, input.node.as_deref().unwrap_or_default());
             let text =
                 input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
-            let (names, known) = (Names::new(source, &spellings.fields), marks.get(index).map(Vec::as_slice));
+            let (names, known) = (Names::new(source, &spellings.fields), marks.get(index));
             let row = Row::new(names.len());
             let mut job = Job {
                 source,
@@ -97,7 +119,10 @@ pub(super) fn load(
             }
         }
         report();
-        if spellings.settle() {
+        // Spellings come first, since they decide which rows there are.
+        let has_new_spellings = spellings.settle();
+        hours = if has_new_spellings { None } else { intake.hours.settle() };
+        if has_new_spellings || hours.is_some() {
             dates = intake.dates;
             continue;
         }
@@ -113,7 +138,7 @@ pub(super) fn load(
 }
 
 fn check(source: &Source) -> Result<(), SourceError> {
-    if source.time.is_empty() {
+    if source.time.is_empty() && source.format != Format::Influx {
         let problem =
             "is needed to read files, as their rows have no timestamp; set it in [source] to the time's field";
         return Err(SourceError { key: "time", problem: problem.to_owned() });
@@ -125,12 +150,13 @@ fn check(source: &Source) -> Result<(), SourceError> {
     Ok(())
 }
 
-fn survey(input: &mut Input, source: &Source, encoding: Option<&'static Encoding>) -> Result<Vec<Evidence>, FileError> {
+fn survey(input: &mut Input, source: &Source, encoding: Option<&'static Encoding>) -> Result<Marks, FileError> {
     let (file, bytes_read, mut report) = (input.name.clone(), Cell::new(0), || {});
     let text = input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
     let mut lines = Lines::new(&file, text, encoding, &mut report);
     let sample = lines.sample()?;
-    if json_lines::recognises(&sample) { Ok(Vec::new()) } else { marks::survey(&mut lines, &sample, source) }
+    let has_records = json_lines::recognises(&sample) || line_protocol::recognises(&sample);
+    if has_records { Ok(Marks::default()) } else { marks::survey(&mut lines, &sample, source) }
 }
 
 fn read_file(lines: &mut Lines<'_>, job: &mut Job<'_, '_>) -> Result<(), FileError> {
@@ -148,9 +174,26 @@ fn read_file(lines: &mut Lines<'_>, job: &mut Job<'_, '_>) -> Result<(), FileErr
             .intake
             .no_usable_row("it is JSON spread over several lines; put each reading on its own line, as `jq -c` does"));
     }
-    if json_lines::recognises(&sample) {
-        json_lines::read(lines, &sample, job)
-    } else {
-        delimited::read(lines, &sample, job)
+    let (is_influx, has_line_protocol) = (job.source.format == Format::Influx, line_protocol::recognises(&sample));
+    if is_influx && has_line_protocol {
+        return line_protocol::read(lines, job);
     }
+    if is_influx && job.intake.output == Output::Records {
+        let problem = format!(
+            "is \"influx\", so only line protocol can be sent, which {} is not; `backtest` reads it whatever the format",
+            lines.file()
+        );
+        return Err(SourceError { key: "format", problem }.into());
+    }
+    if job.source.time.is_empty() {
+        return Err(job.intake.no_usable_row("it is not line protocol; for other files, set `time` in [source]"));
+    }
+    if json_lines::recognises(&sample) {
+        return json_lines::read(lines, &sample, job);
+    }
+    let outcome = delimited::read(lines, &sample, job);
+    if has_line_protocol && !job.intake.has_usable_row() {
+        return Err(job.intake.no_usable_row("it is line protocol; set `format = \"influx\"` in [source]"));
+    }
+    outcome
 }

@@ -1,7 +1,5 @@
 //! Catches dates written as plain numbers, which would otherwise pass for epoch times.
 
-use std::ops::Range;
-
 use isoline_language::{MILLISECOND, Nanos, SECOND};
 
 use super::outcome::FileError;
@@ -10,13 +8,8 @@ use crate::problem::excerpt;
 /// Numbers are taken for dates if so many of them look like dates for each that does not.
 const SUSPECTS_PER_STRAY: u64 = 10;
 
-/// From 1970's second day to 1980, where dates in most other forms land.
-const EARLY: Range<Nanos> = 100_000 * SECOND..315_532_800 * SECOND;
-
 #[derive(Default)]
 pub(super) struct Lookalikes {
-    /// The first of the early times, and how many there are.
-    early: Option<(String, u64)>,
     suspects: u64,
     strays: u64,
     first: Option<FileError>,
@@ -29,9 +22,6 @@ impl Lookalikes {
         if time == 0 || !text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
             return;
         }
-        if EARLY.contains(&time) && text.parse::<f64>().is_ok() {
-            self.early.get_or_insert_with(|| (excerpt(text), 0)).1 += 1;
-        }
         let Some(advice) = advice_on(time).filter(|_| text.parse::<f64>().is_ok()) else {
             self.strays += 1;
             return;
@@ -43,13 +33,9 @@ impl Lookalikes {
         });
     }
 
-    /// Gives an example if the times are doubtful, but too little so to stop.
-    pub fn finish(self) -> Result<Option<String>, FileError> {
-        if let Some(error) = self.first.filter(|_| self.suspects > SUSPECTS_PER_STRAY * self.strays) {
-            return Err(error);
-        }
-        let numbers = self.suspects + self.strays;
-        Ok(self.early.filter(|&(_, early)| early > SUSPECTS_PER_STRAY * (numbers - early)).map(|(example, _)| example))
+    /// Fails if the times so far may well be dates.
+    pub fn check(&mut self) -> Result<(), FileError> {
+        self.first.take_if(|_| self.suspects > SUSPECTS_PER_STRAY * self.strays).map_or(Ok(()), Err)
     }
 }
 

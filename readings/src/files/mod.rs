@@ -1,5 +1,6 @@
-//! Reads delimited text and JSON Lines, and puts the rows of all files in time order.
+//! Reads delimited text, JSON Lines and line protocol, and puts the rows of all files in time order.
 
+mod binary;
 pub(crate) mod cells;
 mod dates;
 mod delimited;
@@ -7,6 +8,7 @@ mod header;
 mod input;
 mod intake;
 mod json_lines;
+mod line_protocol;
 mod lines;
 mod load;
 mod lookalikes;
@@ -14,8 +16,10 @@ mod marks;
 pub(crate) mod numbers;
 mod outcome;
 mod packed;
+mod repeated_hours;
 mod sort;
 mod spellings;
+mod table;
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -43,18 +47,24 @@ pub struct Files<'a> {
     /// Those of the paths, from the first reading on. They keep what the pipes gave.
     inputs: RefCell<Vec<Input>>,
     memory_bytes: usize,
+    now: Option<Nanos>,
 }
 
 impl<'a> Files<'a> {
     /// The path `-` means standard input.
     pub fn new(source: &'a Source, paths: &[impl AsRef<Path>]) -> Self {
         let paths = paths.iter().map(|path| path.as_ref().to_owned()).collect();
-        Self { source, paths, inputs: RefCell::default(), memory_bytes: DEFAULT_MEMORY_BYTES }
+        Self { source, paths, inputs: RefCell::default(), memory_bytes: DEFAULT_MEMORY_BYTES, now: None }
     }
 
     /// Sets how many bytes of rows are sorted in memory. More go through a temporary file.
     pub fn memory_budget(self, bytes: usize) -> Self {
         Self { memory_bytes: bytes, ..self }
+    }
+
+    /// Rejects the rows that a worker would, whose clock shows `now`: those that are over an hour ahead of it.
+    pub fn at(self, now: Nanos) -> Self {
+        Self { now: Some(now), ..self }
     }
 
     /// Reads and sorts everything, keeping only `fields`.
@@ -74,13 +84,11 @@ impl<'a> Files<'a> {
         mut progress: impl FnMut(u64, Option<u64>),
     ) -> Result<SortedRecords, FileError> {
         let csv = match &self.source.format {
-            Format::Json => None,
+            Format::Json | Format::Influx => None,
             Format::Csv => Some(csv::Writer::new(self.source)?),
-            other @ (Format::Influx | Format::Avro(_)) => {
-                let problem = format!(
-                    "is \"{}\", and files can be sent only as \"json\" or \"csv\"; `backtest` reads them whatever the format",
-                    other.name()
-                );
+            Format::Avro(_) => {
+                let problem =
+                    "is \"avro\", in which files cannot be sent; `backtest` reads them whatever the format".into();
                 return Err(SourceError { key: "format", problem }.into());
             }
         };
@@ -129,7 +137,7 @@ pub struct FileRecord<'a> {
 }
 
 pub struct SortedRecords {
-    /// They hold JSON.
+    /// They hold JSON or line protocol.
     rows: Sorted,
     csv: Option<csv::Writer>,
     summary: Summary,

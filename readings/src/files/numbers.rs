@@ -29,6 +29,12 @@ impl Evidence {
         }
     }
 
+    pub fn add(&mut self, other: Evidence) {
+        self.point |= other.point;
+        self.comma |= other.comma;
+        self.grouping_points |= other.grouping_points;
+    }
+
     /// Whether rows that this lacks could change how the cell is read.
     #[inline]
     pub fn leaves_in_doubt(self, cell: &str) -> bool {

@@ -63,6 +63,8 @@ pub struct Summary {
     pub fields: Vec<String>,
     /// For each wanted name that the input has, the spelling that gave its values.
     pub spellings: BTreeMap<String, String>,
+    /// For each wanted name that records also have in another letter case, which is another field: that spelling.
+    pub other_spellings: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,7 +90,7 @@ impl Summary {
             lines.push(format!("skipped {} above the header", counted(self.title_lines, "line")));
         }
         if let Some(time) = &self.early_time {
-            lines.push(format!("times such as `{time}` land in the 1970s; if they are dates, set `time_format`"));
+            lines.push(format!("times such as `{time}` land in the 1970s; set `time_format` to their form or unit, or to \"unix\" if that is meant"));
         }
         if self.lines_without_rows > 0 {
             let skipped = counted(self.lines_without_rows, "line");
@@ -96,6 +98,9 @@ impl Summary {
         }
         for (field, (first, count)) in &self.lacking {
             lines.push(format!("no row has `{field}` in {}; the first is {first}", counted(*count, "file")));
+        }
+        for (name, other) in &self.other_spellings {
+            lines.push(format!("some rows have `{other}`, which is taken to be another field than `{name}`"));
         }
         for (&reason, &count) in &self.rejected_by_reason {
             lines.push(format!("rejected {count} of {} ({reason})", counted(self.rows(), "row")));

@@ -68,8 +68,13 @@ impl Reader {
         };
         let (outer, is_sound) = names_in(text);
         let Some(path) = self.rows.as_ref().filter(|_| is_sound) else { return outer };
-        let Ok(Some((_, place))) = rows::locate(&mut parser(text), path) else { return outer };
-        let (mut names, _) = names_in(&text[place]);
+        let Some(places) = rows::places(&mut parser(text), path).ok().filter(|places| !places.is_empty()) else {
+            return outer;
+        };
+        let (mut names, mut listed) = (Vec::new(), HashSet::new());
+        for place in places {
+            let _ = list(&mut parser(&text[place]), "", 0, &mut listed, &mut names);
+        }
         let is_inside =
             |name: &str| fold(name).strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
         let further: Vec<_> = outer.iter().filter(|name| !is_inside(name) && !names.contains(name)).cloned().collect();

@@ -1,9 +1,8 @@
 //! ISO 8601, and the other spellings that leave no doubt about the day and the month.
 
-use isoline_language::SECOND;
-use jiff::SignedDuration;
-use jiff::civil::{Date, DateTime, Time};
-use jiff::tz::TimeZone;
+use jiff::civil::Date;
+
+use super::zone::Clock;
 
 const UNIX_EPOCH: Date = Date::constant(1970, 1, 1);
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
@@ -22,19 +21,41 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 
-/// `zone` is for a text with no offset of its own, and defaults to UTC.
-pub(super) fn parse(text: &str, zone: Option<&TimeZone>) -> Option<i128> {
+#[inline]
+pub(super) fn parse(text: &str) -> Option<Clock> {
     let mut cursor = Cursor(text.as_bytes());
     let date = cursor.iso_date().or_else(|| cursor.other_date())?;
-    let (second, nanosecond) = if cursor.0.is_empty() { (0, 0) } else { cursor.clock()? };
-    let seconds = match (cursor.offset()?, zone) {
-        (None, Some(zone)) => {
-            let local = DateTime::from_parts(date, Time::MIN).checked_add(SignedDuration::from_secs(second)).ok()?;
-            zone.to_timestamp(local).ok()?.as_second()
+    let has_time_of_day = !cursor.0.is_empty();
+    let (second, nanosecond) = if has_time_of_day { cursor.clock()? } else { (0, 0) };
+    let seconds = date.duration_since(UNIX_EPOCH).as_secs() + second;
+    Some(Clock { seconds, nanosecond, offset: cursor.offset()?, has_time_of_day })
+}
+
+/// For what `parse` does not read: a time with a word for its zone, or with its year last, as `date` prints it.
+#[cold]
+pub(super) fn parse_words(text: &str) -> Option<(Clock, Option<&str>)> {
+    const WORDS_MAX: usize = 10;
+    let mut words: Vec<&str> = text.split_whitespace().take(WORDS_MAX + 1).collect();
+    if words.len() > WORDS_MAX {
+        return None;
+    }
+    let time_of_day = words.iter().position(|word| word.contains(':'));
+    let ends_in_year = words.last()?.len() == 4 && value(words.last()?.as_bytes()).is_some();
+    if let Some(time_of_day) = time_of_day.filter(|_| ends_in_year) {
+        words[time_of_day..].rotate_right(1);
+        if let Some(clock) = parse(&words.join(" ")) {
+            return Some((clock, None));
         }
-        (offset, _) => date.duration_since(UNIX_EPOCH).as_secs() + second - offset.unwrap_or(0),
-    };
-    Some(i128::from(seconds) * i128::from(SECOND) + i128::from(nanosecond))
+    }
+    let is_abbreviation =
+        |word: &&str| (3..=6).contains(&word.len()) && word.bytes().all(|it| it.is_ascii_alphabetic());
+    let zone = words.pop().filter(is_abbreviation)?;
+    Some((parse(&words.join(" ")).filter(|clock| clock.offset.is_none())?, Some(zone)))
+}
+
+/// The seconds ahead of UTC, if the text is an offset or a name of UTC.
+pub(super) fn offset(text: &str) -> Option<i64> {
+    Cursor(text.as_bytes()).other_offset()
 }
 
 /// Two digits stand for 1969 to 2068, as they do in POSIX.

@@ -1,16 +1,21 @@
 //! Reads the text of a time as nanoseconds since the Unix epoch.
 
 mod calendar;
+mod early;
 mod epoch;
+mod pattern;
+mod zone;
 
 use isoline_language::{Nanos, SECOND, Source};
-use jiff::fmt::strtime;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, civil};
 
 use crate::problem::{Reason, Rejection, SourceError, excerpt};
 pub(crate) use calendar::full_year;
+use early::EarlyTimes;
+use pattern::Pattern;
+use zone::Clock;
+pub(crate) use zone::Repeat;
 
 /// The starts of 1700 and 2200. An `i64` reaches 22 years further back and 62 further on: room for windows.
 const EARLIEST: Nanos = -8_520_336_000 * SECOND;
@@ -27,78 +32,113 @@ pub(crate) fn epoch_by_size(text: &str) -> Option<Nanos> {
     epoch::parse(text, None).map(|nanos| nanos.try_into().unwrap_or(Nanos::MAX))
 }
 
-/// What is read without a `time_format`. It may be out of range.
-pub(crate) fn in_any_form(text: &str, zone: Option<&TimeZone>) -> Option<i128> {
-    epoch::parse(text, None).or_else(|| calendar::parse(text, zone))
+/// What is read without a `time_format` or a `time_zone`. It may be out of range.
+pub(crate) fn in_any_form(text: &str) -> Option<i128> {
+    epoch::parse(text, None).or_else(|| Some(calendar::parse(text)?.place(None)?.0))
 }
+
+/// A second is ten to this power, in nanoseconds.
+const SECONDS: i32 = 9;
 
 enum Format {
     Any,
     /// The unit is ten to this power, in nanoseconds.
     Epoch(i32),
-    Pattern(String),
+    Pattern(Pattern),
 }
 
 pub(crate) struct TimeParser {
     format: Format,
     zone: Option<TimeZone>,
+    early: EarlyTimes,
 }
 
 impl TimeParser {
     pub fn new(source: &Source) -> Result<Self, SourceError> {
         let format = match source.time_format.as_deref() {
             None => Format::Any,
-            Some("unix") => Format::Epoch(9),
+            Some("unix") => Format::Epoch(SECONDS),
             Some("unix_ms") => Format::Epoch(6),
             Some("unix_us") => Format::Epoch(3),
             Some("unix_ns") => Format::Epoch(0),
-            Some(pattern) => Format::Pattern(checked_pattern(pattern)?),
+            Some(pattern) => Format::Pattern(Pattern::new(pattern)?),
         };
-        Ok(Self { format, zone: source.time_zone.as_deref().map(time_zone).transpose()? })
+        let zone = source.time_zone.as_deref().map(time_zone).transpose()?;
+        Ok(Self { format, zone, early: EarlyTimes::default() })
     }
 
-    pub fn parse(&self, text: &str) -> Result<Nanos, Rejection> {
-        let nanos = match &self.format {
-            Format::Any => in_any_form(text, self.zone.as_ref())
-                .ok_or_else(|| bad_time(text, "not a time in a known form; set `time_format`"))?,
-            Format::Epoch(unit) => epoch::parse(text, Some(*unit))
-                .ok_or_else(|| bad_time(text, "not a number, which `time_format` says it is"))?,
-            Format::Pattern(pattern) => by_pattern(pattern, text, self.zone.as_ref())
-                .map_err(|_| bad_time(text, &format!("not a time in the `time_format` \"{}\"", excerpt(pattern))))?
-                .as_nanosecond(),
+    /// Of a local time that comes twice, this is the first.
+    pub fn parse(&mut self, text: &str) -> Result<(Nanos, Option<Repeat>), Rejection> {
+        let placed = match &self.format {
+            Format::Any => match epoch::parse(text, None) {
+                Some(nanos) => {
+                    self.early.note(nanos, text);
+                    Some((nanos, None))
+                }
+                None => self.by_calendar(text)?.place(self.zone.as_ref()),
+            },
+            &Format::Epoch(unit) => {
+                let nanos = epoch::parse(text, Some(unit))
+                    .ok_or_else(|| bad_time(text, "not a number, which `time_format` says it is"))?;
+                // No unit is longer than seconds, so whoever names those means the 1970s.
+                if unit != SECONDS {
+                    self.early.note(nanos, text);
+                }
+                Some((nanos, None))
+            }
+            Format::Pattern(pattern) => self.by_pattern(pattern, text)?.place(self.zone.as_ref()),
         };
-        in_range(nanos).ok_or_else(|| bad_time(text, &format!("{OUT_OF_RANGE}; check `time_format`")))
+        let time = placed.and_then(|(nanos, repeat)| Some((in_range(nanos)?, repeat)));
+        time.ok_or_else(|| bad_time(text, &format!("{OUT_OF_RANGE}; check `time_format`")))
+    }
+
+    /// For an epoch number that its format has read.
+    pub fn note_epoch(&mut self, time: Nanos, text: &str) {
+        self.early.note(time.into(), text);
+    }
+
+    /// One of the times, if nearly all that are numbers land in the 1970s.
+    pub fn early_time(&self) -> Option<&str> {
+        self.early.example()
+    }
+
+    #[inline]
+    fn by_calendar(&self, text: &str) -> Result<Clock, Rejection> {
+        if let Some(clock) = calendar::parse(text) {
+            return Ok(clock);
+        }
+        let unknown = || bad_time(text, "not a time in a known form; set `time_format`");
+        let (clock, zone) = calendar::parse_words(text).ok_or_else(unknown)?;
+        self.in_zone_called(clock, zone).ok_or_else(|| self.foreign_zone(text, zone))
+    }
+
+    fn by_pattern(&self, pattern: &Pattern, text: &str) -> Result<Clock, Rejection> {
+        let mismatch = || bad_time(text, &pattern.mismatch());
+        let (clock, zone) = pattern.read(text).ok_or_else(mismatch)?;
+        let refusal = || if pattern.has_zone() { self.foreign_zone(text, zone) } else { mismatch() };
+        self.in_zone_called(clock, zone).ok_or_else(refusal)
+    }
+
+    fn in_zone_called(&self, clock: Clock, word: Option<&str>) -> Option<Clock> {
+        let Some(word) = word.filter(|_| clock.offset.is_none()) else { return Some(clock) };
+        let offset = calendar::offset(word).or_else(|| clock.offset_called(word, self.zone.as_ref()?))?;
+        Some(Clock { offset: Some(offset), ..clock })
+    }
+
+    #[cold]
+    fn foreign_zone(&self, text: &str, word: Option<&str>) -> Rejection {
+        let word = excerpt(word.unwrap_or_default());
+        let problem = match self.zone.as_ref().and_then(TimeZone::iana_name) {
+            Some(zone) => format!("which is not an abbreviation of {zone}; check `time_zone`"),
+            None => "which needs the zone's name in `time_zone`, such as \"Europe/Berlin\"".to_owned(),
+        };
+        bad_time(text, &format!("in `{word}`, {problem}"))
     }
 }
 
 #[cold]
 fn bad_time(text: &str, problem: &str) -> Rejection {
     Rejection::new(Reason::BadTime, format!("`{}` is {problem}", excerpt(text)))
-}
-
-fn by_pattern(pattern: &str, text: &str, zone: Option<&TimeZone>) -> Result<Timestamp, jiff::Error> {
-    let parts = strtime::parse(pattern, text)?;
-    if parts.timestamp().is_some() || parts.offset().is_some() {
-        parts.to_timestamp()
-    } else if parts.iana_time_zone().is_some() {
-        Ok(parts.to_zoned()?.timestamp())
-    } else {
-        zone.unwrap_or(&TimeZone::UTC).to_timestamp(parts.to_datetime()?)
-    }
-}
-
-/// A pattern that cannot read what it writes would reject every row.
-fn checked_pattern(pattern: &str) -> Result<String, SourceError> {
-    let round_trip = || {
-        let sample = civil::datetime(2024, 11, 25, 10, 30, 45, 123_000_000).to_zoned(TimeZone::UTC)?;
-        by_pattern(pattern, &strtime::format(pattern, &sample)?, None)
-    };
-    round_trip().map(|_| pattern.to_owned()).map_err(|error| SourceError {
-        key: "time_format",
-        problem: format!(
-            "must be unix, unix_ms, unix_us, unix_ns or a pattern with a whole date, such as \"%d/%m/%Y %H:%M:%S\" ({error})"
-        ),
-    })
 }
 
 fn time_zone(name: &str) -> Result<TimeZone, SourceError> {

@@ -9,6 +9,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use serde_json::{Value, json};
 
+use crate::series::{readings_of, with_series};
 use crate::support::*;
 
 const AT: &str = "2024-03-15T10:00:00Z";
@@ -374,4 +375,36 @@ fn damaged_schemas_and_random_logical_values_never_panic() {
             assert_eq!(Ok(spelt), format!("{number}e{}", -i128::from(scale)).parse(), "seed {seed}");
         }
     }
+}
+
+#[test]
+fn each_envelope_of_an_array_has_its_rows_and_its_tags() {
+    let point = record_of("Point", &[("time", json!("long")), ("count", json!("long"))]);
+    let tags = json!({ "type": "map", "values": "string" });
+    let envelope = record_of("Envelope", &[("name", json!("string")), ("tags", tags), ("points", array_of(point))]);
+    let source = Source { node: texts(&["tags.host"]), rows: Some("points".into()), ..bare(&array_of(envelope)) };
+    let value = [
+        vec![long(2)],
+        vec![
+            bytes("net"),
+            long(3),
+            bytes("z"),
+            bytes("1"),
+            bytes("host"),
+            bytes("a"),
+            bytes("if"),
+            bytes("eth0"),
+            long(0),
+        ],
+        vec![long(2), long(1), long(5), long(2), long((1 << 53) + 1), long(0)],
+        vec![bytes("cpu"), long(1), bytes("host"), bytes("b"), long(0)],
+        vec![long(1), long(3), long(7), long(0)],
+        vec![long(0)],
+    ];
+    let readings = readings_of(&source, &with_series("#count"), &[value.concat().concat()]);
+    let shown: Vec<_> = readings.iter().map(|it| (&*it.series, it.time / 1_000_000_000, it.text(0))).collect();
+    assert_eq!(
+        shown,
+        [("a/net,if=eth0,z=1", 1, None), ("a/net,if=eth0,z=1", 2, Some("9007199254740993")), ("b/cpu", 3, None)]
+    );
 }

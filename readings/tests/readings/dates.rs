@@ -1,4 +1,5 @@
-use isoline_language::Source;
+use isoline_language::{SECOND, Source};
+use isoline_readings::{Decoder, Files, Reason};
 
 use crate::support::*;
 
@@ -62,9 +63,43 @@ fn small_epoch_times_are_not_taken_for_dates() {
 
 #[test]
 fn other_numbers_that_land_in_the_1970s_get_a_warning() {
-    for (time, count) in [("240315", 1), ("15032024", 1), ("240315103000", 1), ("60", 0), ("1710496800", 0)] {
+    for (time, count) in [("240315", 1), ("15032024", 1), ("240315103000", 1), ("60", 1), ("0", 0), ("1710496800", 0)] {
         assert_eq!(load(&source(), "", file(&[time])).unwrap().1.warnings().len(), count, "{time}");
     }
+}
+
+#[test]
+fn a_unit_that_is_too_fine_shows_in_files_and_on_topics() {
+    for (format, time, is_early) in [
+        ("unix_ms", "1710496800", true),
+        ("unix_us", "1710496800", true),
+        ("unix_ns", "1710496800000", true),
+        ("unix_ms", "1710496800000", false),
+        ("unix", "60", false),
+    ] {
+        let (source, expected) = (Source { time_format: Some(format.into()), ..source() }, is_early.then_some(time));
+        assert_eq!(load(&source, "", file(&[time])).unwrap().1.early_time.as_deref(), expected, "{format}");
+        let mut decoder = Decoder::new(&source, &fields("")).unwrap();
+        decoder.decode(record(&format!(r#"{{"node":"a","time":{time}}}"#)), |reading| assert!(reading.is_ok()));
+        assert_eq!(decoder.early_time(), expected, "{format}");
+    }
+    let mut decoder = Decoder::new(&crate::formats::influx(), &fields("")).unwrap();
+    decoder.decode(record("m,node=a,host=a v=1 86400"), |reading| assert!(reading.is_ok()));
+    assert_eq!(decoder.early_time(), Some("86400"));
+}
+
+#[test]
+fn a_row_over_an_hour_ahead_of_the_clock_is_rejected() {
+    let source = source();
+    let at_ten = |times: &[&str]| {
+        let (_folder, paths) = save(&[("data", file(times).as_bytes())]);
+        load_both_ways(&Files::new(&source, &paths).at(1_710_496_800 * SECOND), &source, "")
+    };
+    let (readings, summary) = at_ten(&["2024-03-15T11:00:00Z", "2024-03-15T11:00:01Z", "4294967295"]).unwrap();
+    assert_eq!(readings, ["2024-03-15T11:00:00Z a"]);
+    assert_eq!(summary.rejected_by_reason, [(Reason::TooFarAhead, 2)].into());
+    assert!(summary.warnings()[2].ends_with("2106-02-07T06:28:15Z, is more than an hour ahead of the clock"));
+    assert_fails(at_ten(&["2024031510"]), &["%Y%m%d%H"]);
 }
 
 #[test]

@@ -150,6 +150,7 @@ fn all_that_is_left_out_is_summarised() {
     assert_eq!(
         summary.warnings().join("\n").replace(folder.path().to_str().unwrap(), ""),
         "skipped 1 line above the header
+times such as `1` land in the 1970s; set `time_format` to their form or unit, or to \"unix\" if that is meant
 rejected 3 of 11 rows (malformed)
   /data, line 5: 2 fields when split at ',', but the header has 3
   /data, line 6: 4 fields when split at ',', but the header has 3
@@ -209,7 +210,7 @@ fn a_spelling_of_no_value_decides_no_decimal_mark() {
 
 #[test]
 fn a_delete_and_a_file_that_lacks_a_field_are_told_of() {
-    let changes = "{\"after\": {\"time\": 1, \"node\": \"a\", \"x\": 2}}\n{\"after\": null}\n";
+    let changes = "{\"after\": {\"time\": 1710496800, \"node\": \"a\", \"x\": 2}}\n{\"after\": null}\n";
     let files = [("changes", changes.as_bytes()), ("renamed.csv", b"time,node,y\n2,b,3\n")];
     let (_, summary) = load_all(&Source { rows: Some("after".into()), ..source() }, "#x", &files).unwrap();
     let [delete, lack] = &summary.warnings()[..] else { panic!("{summary:?}") };

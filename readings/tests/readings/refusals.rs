@@ -98,3 +98,47 @@ fn unusable_settings_name_their_key() {
         assert!(matches!(load(&source, "", "time,node\n1,a\n"), Err(FileError::Source(error)) if error.key == key));
     }
 }
+
+#[test]
+fn a_binary_file_is_named_as_what_it_is() {
+    for (start, name) in [
+        (&b"PAR1\x15\x04\x15\xb0"[..], "Parquet"),
+        (b"ORC\x11\0\0\n", "ORC"),
+        (b"ARROW1\0\0\xff", "Arrow"),
+        (b"Obj\x01\x04\x16avro.schema", "Avro container"),
+        (b"PK\x03\x04\x14\0", "xlsx"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "xls"),
+        (b"SQLite format 3\0", "SQLite"),
+        (b"\x28\xb5\x2f\xfd\x04", "zstd -d"),
+        (b"BZh91AY&SY\x9c\x03", "bzip2 -d"),
+        (b"\xfd7zXZ\0", "xz -d"),
+        (b"%PDF-1.7\n", "PDF"),
+    ] {
+        assert_fails(load(&source(), "", start), &[name, "not text"]);
+        assert_fails(load(&Source { encoding: Some("latin1".into()), ..source() }, "", gzip(start)), &[name]);
+    }
+    assert_fails(load(&source(), "", b"\x93\x01\0\xfe"), &["binary data"]);
+    assert_eq!(load(&source(), "", "ORCID,node,time\n1,a,0").unwrap().0, ["1970-01-01T00:00:00Z a"]);
+}
+
+#[test]
+fn a_pipe_needs_a_node() {
+    let source = Source { node: Vec::new(), ..source() };
+    let refusal = isoline_readings::Files::new(&source, &["-"]).readings(&fields(""), |_, _| {}).map(drop).unwrap_err();
+    assert!(refusal.to_string().starts_with("`node` is needed to read standard input"), "{refusal}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_can_be_read_again_with_more_fields() {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(b"time,node,x,y\n0,a,1,2\n").unwrap();
+    drop(writer);
+    let source = source();
+    let files = isoline_readings::Files::new(&source, &[format!("/dev/fd/{}", reader.as_raw_fd())]);
+    assert_eq!(load_both_ways(&files, &source, "#x").unwrap().0, ["1970-01-01T00:00:00Z a 1"]);
+    assert_eq!(load_both_ways(&files, &source, "#x #y").unwrap().0, ["1970-01-01T00:00:00Z a 1 2"]);
+}

@@ -119,3 +119,30 @@ fn sorted_readings_can_be_gone_through_again() {
         assert_eq!((all.len(), &all[..7], &all), (500, &some[..], &again));
     }
 }
+
+#[test]
+fn a_file_of_line_protocol_reads_as_its_topic_does() {
+    let text = "# DML\ndisk,path=/,host=a used=2i 1710496801000000000\r\n\ndisk,host=a,path=/ used=1i 1710496800000000000\nbroken\ndisk,host=a used=3i\n";
+    let readings = readings_in(&influx(), &with_series("#used"), text);
+    let shown: Vec<_> = readings.iter().map(|it| (&*it.series, it.number(0), it.id.is_some())).collect();
+    assert_eq!(shown, [("a/disk,path=/", Some(1.0), true), ("a/disk,path=/", Some(2.0), true)]);
+    let (_, summary) = load(&influx(), "#used", text).unwrap();
+    assert_eq!(
+        summary.examples.iter().map(|it| it.rejection.reason.code()).collect::<Vec<_>>(),
+        ["malformed", "no_time"]
+    );
+    assert_eq!(summary.fields, ["measurement", "path", "host", "used", "time"]);
+    assert_fails(load(&source(), "", text), &["it is line protocol", "format = \"influx\""]);
+    assert_fails(load(&influx(), "", "time,host\n1,a"), &["not line protocol", "`time`"]);
+}
+
+#[test]
+fn rows_applies_to_each_envelope_of_an_array() {
+    let source = Source { rows: Some("points".into()), ..source() };
+    let array = r#"[{"node":"g","unit":"C","points":[{"time":1},{"time":2}]}, {"points":{"time":3,"v":1},"node":"h"},{"node":"i"},{"points":null}]"#;
+    let expected =
+        ["1970-01-01T00:00:01Z g 'C'", "1970-01-01T00:00:02Z g 'C'", "1970-01-01T00:00:03Z h -", "malformed"];
+    assert_eq!(decode(&source, "'unit", record(array)), expected);
+    let (readings, summary) = load(&source, "'unit", array).unwrap();
+    assert_eq!((readings, summary.fields), (texts(&expected[..3]), texts(&["time", "v", "node", "unit"])));
+}

@@ -1,0 +1,175 @@
+//! What the columns below one header of a delimited file mean.
+
+use std::collections::HashMap;
+
+use isoline_language::Field;
+
+use super::cells::Cells;
+use super::header::Header;
+use super::intake::{Output, Rewritten};
+use super::lines::Lines;
+use super::load::Job;
+use super::marks::Marks;
+use super::numbers::{Evidence, NumberStyle, has_unusual_bytes};
+use super::outcome::FileError;
+use crate::assemble::Missing;
+use crate::json;
+use crate::names::{Fit, Match, Names, fold};
+use crate::problem::excerpt;
+use crate::row::Row;
+
+struct Column {
+    matches: Vec<Match>,
+    style: NumberStyle,
+    /// `"name":`, or empty if it has no name.
+    json_key: Vec<u8>,
+    /// Another column's name matches this one's loosely, and must not stand in where this one has no value.
+    has_twin: bool,
+    /// A record has it as it is written, and not as a plain number.
+    is_sent_as_text: bool,
+    /// Monitors see a time in the plain form also as text, since that is what a record has.
+    is_time: bool,
+}
+
+/// Whether a column is in use only as text, or names a node, a series or an id.
+fn is_text(matches: &[Match], fields: &[Field]) -> bool {
+    let mut cells = matches.iter().filter_map(Match::cell);
+    let is_number = cells.any(|(cell, _)| fields.get(cell).is_some_and(|field| field.usage.number));
+    let is_name = matches.iter().any(|found| found.cell().is_none_or(|(cell, _)| cell >= fields.len()));
+    !matches.is_empty() && (is_name || !is_number)
+}
+
+pub(super) struct Table {
+    /// Up to the last that has a name.
+    columns: Vec<Column>,
+    header_cells: usize,
+    /// The numbers of the columns with matches.
+    wanted: Vec<usize>,
+    /// The columns that are read, each with the marks in its first rows. Empty once the whole file has been surveyed.
+    unsurveyed: Vec<(usize, Evidence)>,
+    missing: Missing,
+    /// What a record has before and after a row's members, so that they are where the source's `rows` says.
+    envelope: (Vec<u8>, &'static [u8]),
+}
+
+impl Table {
+    pub fn new(header: &Header, marks: &Marks, job: &mut Job<'_, '_>) -> Self {
+        let names = header.named();
+        let mut uses = HashMap::<String, usize>::new();
+        names.iter().for_each(|name| *uses.entry(fold(name)).or_default() += 1);
+        let column = |(name, style): (&String, NumberStyle)| {
+            let mut json_key = Vec::new();
+            if !name.is_empty() {
+                json::write_string(name, &mut json_key);
+                json_key.push(b':');
+            }
+            let step = job.names.step(Names::TOP, name);
+            let matches = job.names.matches(&step).to_vec();
+            let is_time = matches.iter().filter_map(Match::cell).any(|(cell, _)| job.names.layout.time.contains(&cell));
+            let is_sent_as_text = !is_time && is_text(&matches, job.intake.fields.as_slice());
+            Column { matches, style, json_key, has_twin: uses[&fold(name)] > 1, is_sent_as_text, is_time }
+        };
+        let (marks, of_file) = marks.below(header);
+        let styles = marks.iter().map(|&column| NumberStyle::new(column, of_file, header.delimiter));
+        let columns: Vec<Column> = names.iter().zip(styles).map(column).collect();
+        let wanted: Vec<usize> = (0..columns.len()).filter(|&number| !columns[number].matches.is_empty()).collect();
+        let is_read = |number: usize| job.intake.output == Output::Records || !columns[number].matches.is_empty();
+        let unsurveyed = marks.into_iter().enumerate().filter(|&(at, _)| job.marks.is_none() && is_read(at)).collect();
+        let mut envelope = (b"{".to_vec(), &b"}"[..]);
+        if let Some(rows) = &job.source.rows {
+            json::write_string(rows, &mut envelope.0);
+            envelope.0.extend_from_slice(b":{");
+            envelope.1 = b"}}";
+        }
+        Self {
+            columns,
+            header_cells: header.names.len(),
+            wanted,
+            unsurveyed,
+            missing: Missing::new(job.source),
+            envelope,
+        }
+    }
+
+    /// Fails unless the node and the time have columns, and no wanted name has two equally good ones.
+    pub fn check_names(&self, header: &Header, lines: &Lines<'_>, job: &Job<'_, '_>) -> Result<(), FileError> {
+        let mut best = vec![(Fit::None, 0); job.names.len()];
+        for (cell, fit) in self.columns.iter().flat_map(|column| &column.matches).filter_map(Match::cell) {
+            if fit >= best[cell].0 {
+                best[cell] = (fit, if fit == best[cell].0 { best[cell].1 + 1 } else { 1 });
+            }
+        }
+        if let Some(cell) = best.iter().position(|&(_, columns)| columns > 1) {
+            let problem = format!("{} columns are called `{}`; rename all but one", best[cell].1, job.names.name(cell));
+            return Err(lines.unreadable(header.lines.max(1) as u64, problem));
+        }
+        let missing = job.node_and_time_among((0..best.len()).filter(|&cell| best[cell].0 == Fit::None));
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let found: Vec<String> =
+            header.names.iter().filter(|name| !name.is_empty()).map(|name| excerpt(name)).collect();
+        let values = found.iter().filter(|name| name.starts_with(|first: char| first.is_ascii_digit())).count();
+        if header.lines > 0 && 2 * values >= found.len() {
+            return Err(job.intake.no_usable_row(format!(
+                "no line names `{}`; if the file has no header, list its `columns` in [source]",
+                missing.join("` or `")
+            )));
+        }
+        Err(job.intake.lacks_node_or_time(missing, found))
+    }
+
+    #[inline]
+    pub fn fits(&self, cells: &Cells) -> bool {
+        cells.fit(self.header_cells, self.columns.len())
+    }
+
+    #[inline]
+    pub fn needs_survey(&self, cells: &Cells) -> bool {
+        self.unsurveyed.iter().any(|&(number, sampled)| sampled.leaves_in_doubt(cells.get(number)))
+    }
+
+    #[inline]
+    pub fn fill(&self, cells: &Cells, row: &mut Row, buffer: &mut String) {
+        row.load(cells.text());
+        row.clear();
+        let is_unusual = has_unusual_bytes(cells.text(), cells.delimiter_in_text());
+        for &number in &self.wanted {
+            let Column { matches, style, is_time, .. } = &self.columns[number];
+            if style.may_rewrite(is_unusual) {
+                let (value, plain) = style.forms(cells.get(number), &self.missing, buffer);
+                row.put_with_plain(matches, if *is_time { plain } else { value }, plain, number..number + 1);
+            } else {
+                row.put_part(matches, cells.span(number), number..number + 1);
+            }
+        }
+    }
+
+    #[inline]
+    fn value<'a>(&self, cells: &'a Cells, number: usize, buffer: &'a mut String) -> &'a str {
+        let Column { style, is_sent_as_text, .. } = &self.columns[number];
+        let (value, plain) = style.forms(cells.get(number), &self.missing, buffer);
+        if *is_sent_as_text { value } else { plain }
+    }
+
+    pub fn write_json(&self, cells: &Cells, changes: &[Rewritten], buffer: &mut String, bytes: &mut Vec<u8>) {
+        bytes.extend_from_slice(&self.envelope.0);
+        let start = bytes.len();
+        for (number, column) in self.columns.iter().enumerate() {
+            let value = match changes.iter().find(|change| change.origin.start == number) {
+                Some(change) => &change.text,
+                None => self.value(cells, number, buffer),
+            };
+            let is_missing = value.is_empty();
+            if column.json_key.is_empty() || (is_missing && !column.has_twin) {
+                continue;
+            }
+            if bytes.len() > start {
+                bytes.push(b',');
+            }
+            bytes.extend_from_slice(&column.json_key);
+            if is_missing { bytes.extend_from_slice(b"null") } else { json::write_value(value, bytes) }
+        }
+        bytes.extend_from_slice(self.envelope.1);
+    }
+}
