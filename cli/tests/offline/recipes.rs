@@ -71,7 +71,8 @@ impl Recipe {
         for event in
             events.iter().filter(|it| it.state == "firing" && it.group.is_none() && is_compared(&minute_of(it)))
         {
-            let is_close = format!("abs(({promql}) / {} - 1) < bool 1e-9", event.value.unwrap());
+            let value = event.value.unwrap();
+            let is_close = format!("abs(({promql}) - {value}) <= bool {}", 1e-9 * value.abs());
             test.expect(&is_close, minute_of(event), [labels(None)]);
         }
         test.run();

@@ -169,7 +169,8 @@ fn assert_events(found: &[Seen], expected: &[(i64, &str, &str, f64)]) {
 
 fn assert_disks_and_network(seen: &BTreeMap<String, Vec<Seen>>) {
     let var = "web-1/disk,device=sdb1,fstype=ext4,mode=rw,path=/var";
-    let logs = "db-1/disk,device=sdc1,fstype=ext4,mode=rw,path=/mnt/old logs";
+    // A series is spelled as in line protocol, whichever format it came in.
+    let logs = r"db-1/disk,device=sdc1,fstype=ext4,mode=rw,path=/mnt/old\ logs";
     assert_events(
         &seen["disk-full"],
         &[(12, var, "firing", 97.0), (30, var, "resolved", 60.0), (40, logs, "firing", 91.0)],
