@@ -1,11 +1,11 @@
-//! A snapshot and a definition that were stored once, and must keep their meaning.
+//! Snapshots and a definition that were stored once, and must keep their meaning.
 //!
-//! `UPDATE_SCHEMAS=1` writes the snapshot if it is missing. Never replace one that a release has written.
+//! `UPDATE_SCHEMAS=1` writes a snapshot that is missing. Never replace one that a release has written.
 
 use std::fs;
 use std::path::Path;
 
-use isoline_language::{Monitor, SECOND};
+use isoline_language::{Monitor, MonitorFile, SECOND};
 use isoline_schemas::{Event, decode, encode};
 
 use super::live::{Live, START};
@@ -35,6 +35,18 @@ const MONITORS: [&str; 19] = [
     "when = 'mean(v) > 0'\nwindow = '30s'\ngroup_by = '$node'\nfor = '50s'",
     "when = 'sum(v, where = hall == \"west\") > 1000'\nwindow = '30s'",
 ];
+/// Over Telegraf's records, whose series format 1 did not tell apart, and with the windows that it laid out otherwise.
+const TAGGED_MONITORS: [&str; 8] = [
+    "when = 'sum(v) > 100'\nlast = 1",
+    "when = 'nodes() > 4'\nlast = 1",
+    "when = 'increase(v) > 800'\nwindow = '30s'",
+    "when = 'highest(v) > 50 and fraction(v > 50) > 0.1'\nwindow = '30s'",
+    "when = 'count(v > 50 or w > 99) + sum(v > 50 or w > 99) > 20'\nwindow = '30s'",
+    "when = 'quantile(v, 0.9) > 4 * quantile(v, 0.2)'\nwindow = '30s'\nevery = '10s'\nweight = 'w'",
+    "when = 'quantile(mean(v), 0.9) > 2 * quantile(mean(v), 0.5, ago = 10s)'\nwindow = '20s'",
+    "when = 'quantile(v > 0, 0.5) * sum(v) > 2000'\nwindow = '30s'\nevery = '10s'",
+];
+
 const SNAPSHOT_SECOND: i64 = 40;
 
 /// Four nodes whose values jump soon after the snapshot, when a fifth joins them.
@@ -48,18 +60,16 @@ fn readings_at(second: i64) -> impl Iterator<Item = Row> {
     })
 }
 
-fn feed(live: &mut Live, seconds: std::ops::Range<i64>) {
-    for second in seconds {
-        readings_at(second).for_each(|row| live.write(0, row));
-        live.wait(1);
-    }
-}
-
-#[test]
-fn a_stored_snapshot_carries_on_to_the_events_of_a_central_evaluation() {
-    let mut live = Live::new(monitors(&MONITORS), 1);
+fn check_snapshot(file: &str, monitors: Vec<Monitor>, readings_at: impl Fn(i64) -> Vec<Row>) {
+    let feed = |live: &mut Live, seconds: std::ops::Range<i64>| {
+        for second in seconds {
+            readings_at(second).into_iter().for_each(|row| live.write(0, row));
+            live.wait(1);
+        }
+    };
+    let mut live = Live::new(monitors.clone(), 1);
     feed(&mut live, 0..SNAPSHOT_SECOND);
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tests/golden/snapshot.bin");
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tests/golden").join(file);
     if std::env::var_os("UPDATE_SCHEMAS").is_some() && !path.exists() {
         fs::write(&path, encode(&live.site(0).snapshot())).unwrap();
     }
@@ -68,21 +78,41 @@ fn a_stored_snapshot_carries_on_to_the_events_of_a_central_evaluation() {
     live.restart(0);
     feed(&mut live, SNAPSHOT_SECOND..100);
 
-    let rows: Vec<Row> = (0..100).flat_map(readings_at).collect();
-    let (expected, _) = backtest(&monitors(&MONITORS), &rows, Mode::Central, 1);
+    let rows: Vec<Row> = (0..100).flat_map(&readings_at).collect();
+    let (expected, _) = backtest(&monitors, &rows, Mode::Central, 1);
     let second_of = |event: &Event| (event::time_of(event) - START) / SECOND;
-    for (index, keys) in MONITORS.iter().enumerate() {
-        let of_monitor = |event: &&Event| event.monitor == format!("m{index}") && second_of(event) < 90;
-        let describe = |it: &Event| format!("{} {:?} {} {:.6?}", second_of(it), it.group, it.state, it.value);
+    for Monitor { name, definition, .. } in &monitors {
         let [found, wanted] = [&live.hub.events, &expected].map(|events| {
-            let mut lines: Vec<String> = events.iter().filter(of_monitor).map(describe).collect();
-            lines.sort();
-            lines
+            let events = events.iter().filter(|event| event.monitor == *name && second_of(event) < 90);
+            let mut events: Vec<_> =
+                events.map(|it| ((second_of(it), &it.group, &it.state), it.value.unwrap())).collect();
+            events.sort_by_key(|&(what, _)| what);
+            events
         });
-        assert_eq!(found, wanted, "{keys}");
-        let soon_after = SNAPSHOT_SECOND..SNAPSHOT_SECOND + 20;
-        assert!(expected.iter().filter(of_monitor).any(|event| soon_after.contains(&second_of(event))), "{keys}");
+        // Format 1 knew a quantile's readings only to within 0.5%.
+        let tolerance = if definition.contains("quantile") { 0.005 } else { 1e-9 };
+        let agrees = found.iter().zip(&wanted).all(|(a, b)| a.0 == b.0 && (a.1 - b.1).abs() <= tolerance * b.1.abs());
+        assert!(found.len() == wanted.len() && agrees, "{definition}{found:?}\n{wanted:?}");
+        let soon_after = SNAPSHOT_SECOND..=SNAPSHOT_SECOND + 20;
+        assert!(wanted.iter().any(|((second, ..), _)| soon_after.contains(second)), "{definition}");
     }
+}
+
+#[test]
+fn a_stored_snapshot_carries_on_to_the_events_of_a_central_evaluation() {
+    check_snapshot("snapshot.bin", monitors(&MONITORS), |second| readings_at(second).collect());
+}
+
+#[test]
+fn a_snapshot_that_names_no_series_carries_on_with_them() {
+    let tables = (0..).zip(TAGGED_MONITORS).map(|(index, keys)| format!("[[monitor]]\nname = 'm{index}'\n{keys}\n"));
+    let text = format!("[source]\ntopic = 'readings'\nnode = 'tags.host'\n{}", tables.collect::<String>());
+    let with_a_disk = |mut row: Row| {
+        row.fields.push(("disk", "/var".into()));
+        row
+    };
+    let monitors = MonitorFile::parse(&text).unwrap().monitors;
+    check_snapshot("snapshot-with-tags.bin", monitors, |second| readings_at(second).map(with_a_disk).collect());
 }
 
 #[test]
