@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use isoline_language::{Fields, Nanos, Reading, SeriesBy, Source, join_parts};
+use isoline_language::{Fields, Nanos, Reading, SeriesBy, Source, join_parts, means_no_value};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::problem::{NonNumbers, Reason, Rejection, SourceError, excerpt};
@@ -212,11 +212,6 @@ impl Assembler {
             }
         }
     }
-}
-
-#[inline]
-fn means_no_value(text: &str) -> bool {
-    ["NA", "N/A", "NaN"].into_iter().any(|spelling| text.eq_ignore_ascii_case(spelling))
 }
 
 #[inline]

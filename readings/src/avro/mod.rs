@@ -33,7 +33,7 @@ pub(crate) struct Reader {
 impl Reader {
     /// Adds the name in `rows` to those that are wanted.
     pub fn new(source: &Source, framing: &Framing, names: &mut Names) -> Result<Self, SourceError> {
-        let time_cell = (source.time.len() == 1).then(|| names.layout.time.start);
+        let time_cell = (source.time.len() == 1).then_some(names.layout.time.start);
         let rows = source.rows.as_deref().map(|rows| (fold(rows), names.add(rows)));
         Ok(Self { writers: Writers::new(framing)?, rows, time_cell, text: String::new() })
     }
