@@ -60,6 +60,7 @@ mod sampler;
 mod site;
 mod sketch;
 mod steps;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -78,5 +79,6 @@ pub mod internal {
     pub use crate::keyspace::{Share, partition_of, split_update};
     pub use crate::plan::fill_from;
     pub use crate::site::{AHEAD_MAX, Site, TooFarAhead, can_restore, inherits_windows};
+    pub use crate::survey::{AllFields, Delivery, Findings, SeriesGuard, Survey};
     pub use crate::window::GROUPS_MAX;
 }

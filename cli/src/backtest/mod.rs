@@ -1,18 +1,20 @@
 //! `isoline backtest`
 
 mod locations;
+mod output;
 mod outside;
 mod report;
 mod summary;
+mod survey;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use isoline_coordinator::admin::locations_of;
-use isoline_engine::internal::{Backtest, Mode, Placement};
+use isoline_engine::internal::{Backtest, Delivery, Mode, Placement, Survey};
 use isoline_language::{Fields, Strategy};
 use isoline_readings::{Files, NODES_COUNTED_MAX, SortedReadings};
 use isoline_schemas::OutsideEvent;
@@ -24,13 +26,12 @@ use crate::monitor_file::LoadedFile;
 use crate::progress;
 use crate::terminal::{note, warn};
 use locations::{Locations, Spread};
+use output::{Kind, Output};
 use report::Recorder;
 
 /// Every site is simulated in this process, and every synchronisation visits them all.
 const SITES_MAX: usize = 10_000;
 const _: () = assert!(SITES_MAX <= NODES_COUNTED_MAX);
-
-const INPUT_EXTENSIONS: [&str; 5] = ["csv", "tsv", "jsonl", "ndjson", "gz"];
 
 const READINGS_PER_BATCH: u64 = 4_096;
 
@@ -102,6 +103,8 @@ impl BacktestCommand {
     pub fn run(self) -> anyhow::Result<()> {
         let file = LoadedFile::load(&self.monitors)?;
         self.check_outputs(&file)?;
+        let prepare = |kind, path: &Option<PathBuf>| path.as_ref().map(|path| Output::prepare(kind, path)).transpose();
+        let (stats_output, report_output) = (prepare(Kind::Stats, &self.stats)?, prepare(Kind::Report, &self.report)?);
 
         // Placing the nodes takes the data, and reading the data takes the fields.
         let fields = self.engine(&file, Placement::Partitions(1)).fields().clone();
@@ -109,9 +112,10 @@ impl BacktestCommand {
         let mut recorder = self.report.as_ref().map(|_| Recorder::new(&file.monitors, &mut decoded));
         let outside = self.read_outside(&file)?;
         let outside_count = outside.len() as u64;
-        let locations = self.locate(&file, &decoded)?;
+        let files = self.has_readings(&file).then(|| self.files(&file)).transpose()?;
+        let locations = self.locate(&file, files.as_ref(), &decoded)?;
         let spread = locations.as_ref().map(|it| it.placement(self.partitions as usize)).transpose()?;
-        let mut readings = self.has_readings(&file).then(|| self.read(&file, &decoded)).transpose()?;
+        let mut readings = files.as_ref().map(|files| read(&file, files, &decoded)).transpose()?;
         let placement = match (spread, &readings) {
             (Some(spread), _) => spread,
             (None, Some(readings)) => self.placement(readings)?,
@@ -120,22 +124,32 @@ impl BacktestCommand {
         let mut engine = self.engine(&file, placement).with_patterns(file.patterns.clone(), outside);
         assert_eq!(engine.fields(), &fields, "the fields do not depend on the placement");
 
-        let cannot_write = |path: &Path| format!("cannot write {}", path.display());
-        let create = |path: &PathBuf| File::create(path).with_context(|| cannot_write(path));
-        let stats_file = self.stats.as_ref().map(create).transpose()?.zip(self.stats.as_ref());
-        let report_file = self.report.as_ref().map(create).transpose()?.zip(self.report.as_ref());
-        let must_finish = stats_file.is_some() || report_file.is_some();
+        // A refusal must come before the first event. Warnings can be gathered on the way, which saves a pass.
+        let mut survey = file.source.as_ref().map(|it| Survey::new(it, &file.monitors, &decoded, Delivery::Files));
+        let mut warnings = Vec::new();
+        if let Some((files, readings)) = files.as_ref().zip(readings.as_mut())
+            && let Some(survey) = survey.take_if(|survey| survey.may_refuse())
+        {
+            warnings = survey::run_ahead(survey, &file, files, &decoded, readings)?;
+        }
+
+        let must_finish = stats_output.is_some() || report_output.is_some();
+        let locations = locations.unwrap_or_default();
         let events =
-            replay(readings.as_mut(), &locations.unwrap_or_default(), &mut engine, recorder.as_mut(), must_finish)?;
-        let (stats, input) = (engine.stats(), readings.as_ref().map(SortedReadings::summary));
-        if let Some((stats_file, path)) = stats_file {
-            summary::write_json(stats_file, input, outside_count, &stats).with_context(|| cannot_write(path))?;
+            replay(readings.as_mut(), &locations, &mut engine, recorder.as_mut(), survey.as_mut(), must_finish)?;
+        let (stats, input) = (engine.stats(), readings.map(|readings| readings.summary().clone()));
+        if let (Some(survey), Some(files), Some(input)) = (survey, &files, &input) {
+            warnings = survey::conclude(survey, &file, files, &decoded, input)?;
         }
-        if let Some((recorder, (report_file, path))) = recorder.zip(report_file) {
+        if let Some(output) = stats_output {
+            output.write(|out| summary::write_json(out, input.as_ref(), outside_count, &stats))?;
+        }
+        if let Some((recorder, output)) = recorder.zip(report_output) {
             let name = self.monitors.file_name().unwrap_or_default().to_string_lossy();
-            recorder.write(report_file, &name, &file.monitors, &stats).with_context(|| cannot_write(path))?;
+            output.write(|out| recorder.write(out, &name, &file.monitors, &stats))?;
         }
-        summary::print(input, outside_count, &stats, events);
+        warnings.iter().for_each(warn);
+        summary::print(input.as_ref(), outside_count, &stats, events);
         if !self.central {
             summary::print_traffic(&stats, &file.monitors);
         }
@@ -147,20 +161,13 @@ impl BacktestCommand {
     }
 
     fn check_outputs(&self, file: &LoadedFile) -> Result<(), Misuse> {
-        for (flag, output) in [("--stats", &self.stats), ("--report", &self.report)] {
+        for (flag, output) in [(Kind::Stats.flag(), &self.stats), (Kind::Report.flag(), &self.report)] {
             let Some(output) = output else { continue };
             if output == Path::new("-") {
                 return Err(Misuse::Call(format!("{flag} needs a file, since the events go to standard output")));
             }
             if self.data.iter().chain([&self.monitors]).chain(&self.events).any(|input| is_same_file(input, output)) {
                 return Err(Misuse::Call(format!("{flag} would overwrite the input {}", output.display())));
-            }
-            // As when its own name is forgotten in `--report *.csv`.
-            if output.exists() && output.extension().is_some_and(|it| INPUT_EXTENSIONS.iter().any(|end| it == *end)) {
-                return Err(Misuse::Call(format!(
-                    "{flag} would overwrite {}, which looks like data",
-                    output.display()
-                )));
             }
         }
         match (&self.stats, &self.report) {
@@ -208,18 +215,20 @@ impl BacktestCommand {
         Ok(events)
     }
 
-    fn read(&self, file: &LoadedFile, fields: &Fields) -> anyhow::Result<SortedReadings> {
+    fn files<'a>(&self, file: &'a LoadedFile) -> Result<Files<'a>, Misuse> {
         if self.data.is_empty() && io::stdin().is_terminal() {
             note("No data file was named, so reading standard input.");
         }
         let paths = if self.data.is_empty() { &[PathBuf::from("-")][..] } else { &self.data };
-        let source = file.source()?;
-        read_with_bar(file, |progress| {
-            Files::new(source, paths).at(isoline_connector::wall_clock()).readings(fields, progress)
-        })
+        Ok(Files::new(file.source()?, paths).at(isoline_connector::wall_clock()))
     }
 
-    fn locate(&self, file: &LoadedFile, fields: &Fields) -> anyhow::Result<Option<Locations>> {
+    fn locate(
+        &self,
+        file: &LoadedFile,
+        files: Option<&Files<'_>>,
+        fields: &Fields,
+    ) -> anyhow::Result<Option<Locations>> {
         let is_pipe =
             |path: &PathBuf| path == Path::new("-") || fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
         let misuse = |problem: String| Err(Misuse::Call(problem).into());
@@ -238,7 +247,8 @@ impl BacktestCommand {
                 misuse("--locations FIELD reads the data twice, so save it to a file, or use --locations N".into())
             }
             Some(Spread::ByField(field)) => {
-                let locations = Locations::survey(field, fields.clone(), |fields| self.read(file, fields))?;
+                let files = files.expect("a file with monitors has readings");
+                let locations = Locations::survey(field, fields.clone(), |fields| read(file, files, fields))?;
                 locations_of(file).inspect(|listed| locations.warn_unless_they_are(listed));
                 Ok(Some(locations))
             }
@@ -257,9 +267,13 @@ impl BacktestCommand {
     }
 }
 
+fn read(file: &LoadedFile, files: &Files<'_>, fields: &Fields) -> anyhow::Result<SortedReadings> {
+    read_with_bar(file, |progress| files.readings(fields, progress))
+}
+
 /// Neither need exist yet.
 fn is_same_file(a: &Path, b: &Path) -> bool {
-    let resolved = |path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+    let resolved = |path| fs::canonicalize(path).or_else(|_| std::path::absolute(output::behind_links(path))).ok();
     resolved(a).is_some_and(|a| Some(a) == resolved(b))
 }
 
@@ -269,6 +283,7 @@ fn replay(
     locations: &Locations,
     engine: &mut Backtest,
     mut recorder: Option<&mut Recorder>,
+    mut survey: Option<&mut Survey>,
     must_finish: bool,
 ) -> anyhow::Result<u64> {
     let bar = progress::count("evaluating", readings.as_ref().map(|it| it.total()));
@@ -292,6 +307,9 @@ fn replay(
             engine.push_from(locations.of(&reading.node), reading);
             if let Some(recorder) = &mut recorder {
                 recorder.push(reading);
+            }
+            if let Some(survey) = &mut survey {
+                survey.push(reading);
             }
             pushed += 1;
             if pushed % READINGS_PER_BATCH == 0 {

@@ -26,7 +26,7 @@ pub fn check_cluster(cluster: &Cluster, file: &LoadedFile) -> anyhow::Result<()>
         found => counted(found?.len() as u64, "partition"),
     };
     let sample = Sample::read(cluster, topic, decoder_for(file)?).map_err(refusal)?;
-    sample.warnings(source).iter().for_each(warn);
+    sample.review(source, file).map_err(refusal)?.iter().for_each(warn);
     match describe(&sample, source) {
         Some(description) => note(format_args!("`{topic}` has {partitions}. {description}")),
         None if sample.records == 0 => note(format_args!("`{topic}` has {partitions}, and is empty.")),

@@ -128,7 +128,7 @@ fn a_wrong_call_exits_with_2() {
     ] {
         folder.run(&format!("backtest m.toml d.csv {flags}")).says(2, &[phrase]);
     }
-    folder.run("backtest m.toml --report d.csv other.csv").says(2, &["looks like data"]);
+    folder.run("backtest m.toml --report d.csv other.csv").says(2, &["not an earlier output"]);
     assert_eq!(fs::read_to_string(folder.path("d.csv")).unwrap(), DATA);
 }
 

@@ -12,6 +12,7 @@
 
 mod checkpoint;
 mod feed;
+mod inspector;
 mod link;
 mod location;
 mod metrics;

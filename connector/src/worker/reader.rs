@@ -5,13 +5,14 @@ use std::mem;
 use std::ops::Range;
 
 use isoline_engine::internal::Site;
-use isoline_language::{Nanos, SECOND, Source};
+use isoline_language::{Fields, Nanos, SECOND, Source};
 use isoline_readings::{Decoder, Record};
 use isoline_schemas::{Counts, SiteId, SiteUpdate};
 use rdkafka::message::Message;
 
 use super::checkpoint::Saved;
 use super::feed::{Feed, Receipt, Recipient};
+use super::inspector::Inspector;
 use super::metrics::{Rejections, TOO_FAR_AHEAD, Tally};
 use super::opening::Seed;
 use super::rejected::Rejected;
@@ -45,6 +46,11 @@ pub(super) struct Reader {
     feed: Feed,
     first_offset: i64,
     decoder: Decoder,
+    /// What the decoder was made for.
+    decoded: Fields,
+    inspector: Inspector,
+    /// The versions that the inspector was made for.
+    inspected: BTreeMap<String, i64>,
     /// When the schemas that the registry lacked are worth asking for again.
     next_schema_review: Nanos,
     /// The oldest that has not been reached. Chasing the newest would never arrive on a busy partition.
@@ -64,7 +70,8 @@ pub(super) struct Reader {
 
 impl Reader {
     pub fn new(id: SiteId, run: i64, partitions: i32, seed: Seed, mut feed: Feed) -> Result<Reader> {
-        let versions = seed.by_name().map(|(name, (definition, _))| (name, definition.version)).collect();
+        let versions: BTreeMap<_, _> =
+            seed.by_name().map(|(name, (definition, _))| (name, definition.version)).collect();
         let Seed { monitors, snapshot, skips_records, follows_gap } = seed;
         let source = monitors[0].1.source.clone();
         let (topic, partition) = (&source.topic, id.partition);
@@ -88,6 +95,9 @@ impl Reader {
         feed.wake_this_thread();
         Ok(Reader {
             decoder: decoder_for(&source, &site)?,
+            decoded: site.fields().clone(),
+            inspector: Inspector::new(&source, &site),
+            inspected: versions.clone(),
             site,
             source,
             versions,
@@ -134,9 +144,21 @@ impl Reader {
             self.next_schema_review = now + ANSWER_LIFE.as_nanos() as Nanos;
             self.decoder.forget_absent_schemas();
         }
-        let Reader { decoder, site, rejected: rejections, untallied, bytes_read, .. } = self;
-        let mut batch =
-            Batch { now, others, rejected, schemas, decoder, site, rejections, untallied, bytes_read, records: 0 };
+        self.follow_site()?;
+        let Reader { decoder, inspector, site, rejected: rejections, untallied, bytes_read, .. } = self;
+        let mut batch = Batch {
+            now,
+            others,
+            rejected,
+            schemas,
+            decoder,
+            inspector,
+            site,
+            rejections,
+            untallied,
+            bytes_read,
+            records: 0,
+        };
         let has_more = !batch.site.is_ahead() && self.feed.read(&mut batch)?;
         if let Some(reached) = self.watermark.take_if(|watermark| self.feed.next() >= watermark.end) {
             self.site.handle_watermark(now, reached.asked_at);
@@ -172,7 +194,7 @@ impl Reader {
         self.first_offset = self.first_offset.min(other.first_offset);
         self.versions.extend(other.versions);
         self.site.absorb(other.site);
-        self.decoder = decoder_for(&self.source, &self.site)?;
+        self.renew_decoder()?;
         self.update_counts();
         self.tallied = *self.site.counts_mut();
         Ok(())
@@ -186,6 +208,29 @@ impl Reader {
         self.update_counts();
         let before = mem::replace(&mut self.tallied, *self.site.counts_mut());
         tally.add(&before, &self.tallied, mem::take(&mut self.untallied));
+    }
+
+    /// A monitor that is changed or removed can change what is decoded, how it is spelt, and what is inspected.
+    fn follow_site(&mut self) -> Result<()> {
+        if self.decoded != *self.site.fields() {
+            self.non_numeric = self.non_numeric_so_far();
+            self.renew_decoder()?;
+        } else if self.inspected != self.versions {
+            self.renew_inspector();
+        }
+        Ok(())
+    }
+
+    fn renew_decoder(&mut self) -> Result<()> {
+        self.decoder = decoder_for(&self.source, &self.site)?;
+        self.decoded = self.site.fields().clone();
+        self.renew_inspector();
+        Ok(())
+    }
+
+    fn renew_inspector(&mut self) {
+        self.inspector = Inspector::new(&self.source, &self.site);
+        self.inspected = self.versions.clone();
     }
 
     fn update_counts(&mut self) {
@@ -208,11 +253,32 @@ struct Batch<'a> {
     rejected: &'a Rejected,
     schemas: &'a Schemas,
     decoder: &'a mut Decoder,
+    inspector: &'a mut Inspector,
     site: &'a mut Site,
     rejections: &'a mut i64,
     untallied: &'a mut Rejections,
     bytes_read: &'a mut u64,
     records: usize,
+}
+
+impl Batch<'_> {
+    /// Gives the site the record's readings, and returns the reason and the detail if any was rejected.
+    fn take_in(&mut self, record: Record<'_>) -> Option<(&'static str, String)> {
+        let Self { now, schemas, decoder, inspector, site, .. } = self;
+        let (mut first_problem, mut row) = (None, 0);
+        decoder.decode(record, |decoded| {
+            match decoded {
+                Ok(reading) => match site.handle_reading(*now, reading, record.key, record.timestamp) {
+                    Ok(()) => inspector.notice(row, reading, site),
+                    Err(error) => _ = first_problem.get_or_insert((TOO_FAR_AHEAD, error.to_string())),
+                },
+                Err(rejection) => _ = first_problem.get_or_insert((rejection.reason.code(), rejection.detail)),
+            }
+            row += 1;
+        });
+        inspector.finish_record(record, decoder, schemas, site);
+        first_problem
+    }
 }
 
 impl Recipient for Batch<'_> {
@@ -223,7 +289,7 @@ impl Recipient for Batch<'_> {
             self.decoder.add_schema(id, texts.as_deref());
         }
         let problem = match record {
-            Some(record) => take_in(self.decoder, self.site, self.now, record),
+            Some(record) => self.take_in(record),
             None => take_tombstone(self.site, self.now, message),
         };
         if let Some((reason, detail)) = problem {
@@ -262,18 +328,4 @@ fn take_tombstone(site: &mut Site, now: Nanos, record: &impl Message) -> Option<
     };
     site.handle_tombstone(key, timestamp(record).unwrap_or(now));
     None
-}
-
-/// Gives the site the record's readings, and returns the reason and the detail if any was rejected.
-fn take_in(decoder: &mut Decoder, site: &mut Site, now: Nanos, record: Record<'_>) -> Option<(&'static str, String)> {
-    let mut first_problem = None;
-    decoder.decode(record, |decoded| {
-        let problem = match decoded.map(|reading| site.handle_reading(now, reading, record.key, record.timestamp)) {
-            Ok(Ok(())) => return,
-            Ok(Err(error)) => (TOO_FAR_AHEAD, error.to_string()),
-            Err(rejection) => (rejection.reason.code(), rejection.detail),
-        };
-        first_problem.get_or_insert(problem);
-    });
-    first_problem
 }

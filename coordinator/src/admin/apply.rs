@@ -36,7 +36,7 @@ pub fn apply(cluster: &Cluster, file: &MonitorFile, options: ApplyOptions) -> Re
     let is_here = locations.is_none_or(|names| names.iter().any(|name| name == MAIN_LOCATION));
     if let Some((source, decoder)) = file.source.as_ref().zip(decoder_of(file)?).filter(|_| is_here) {
         sample = Sample::read(cluster, &source.topic, decoder)?;
-        warnings = sample.warnings(source);
+        warnings = sample.review(source, file)?;
     }
     if !options.dry_run {
         cluster.create_topics()?;
@@ -54,7 +54,7 @@ pub fn apply(cluster: &Cluster, file: &MonitorFile, options: ApplyOptions) -> Re
     let latest = (sample.records > 0).then(|| sample.newest.map_or(now, |newest| newest.min(now)));
     // The newest reading at another location is out of reach, so the clock stands in for it.
     let latest = if locations.is_some() { Some(now) } else { latest };
-    let Plan { changes, mut writes } = current.plan(file, options, now, latest, &states)?;
+    let Plan { changes, mut writes } = current.plan(file, options, now, latest, &states, &sample.spellings)?;
     if let Some(stored) = &stored {
         let is_touched = |monitor: &&Monitor| changes.iter().any(|change| change.name == monitor.name);
         let remaining: Vec<_> = monitors_in(stored).filter(|it| !is_touched(it)).chain(&file.monitors).collect();

@@ -2,10 +2,12 @@
 
 mod apply;
 mod delete;
+mod kept_records;
 mod locations;
 mod plan;
 mod sample;
 mod send;
+mod spellings;
 mod status;
 mod statuses;
 mod store;

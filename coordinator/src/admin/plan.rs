@@ -8,6 +8,7 @@ use isoline_schemas::{Definition, MonitorState};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::spellings::{self, Spellings};
 use super::{AdminError, ApplyOptions, Changes, Result};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -57,7 +58,7 @@ impl<'a> Current<'a> {
         self.monitors.get(new.name.as_str()).is_some_and(|(_, old)| old.definition != new.definition)
     }
 
-    /// `latest` is where a new monitor begins unless it is to read all history.
+    /// `latest` is where a new monitor begins unless it is to read all history. `found` is how the topic spells names.
     pub fn plan(
         &self,
         file: &MonitorFile,
@@ -65,6 +66,7 @@ impl<'a> Current<'a> {
         now: Nanos,
         latest: Option<Nanos>,
         states: &HashMap<String, MonitorState>,
+        found: &Spellings,
     ) -> Result<Plan> {
         let monitor_names = file.monitors.iter().map(|it| it.name.as_str());
         let named: BTreeSet<&str> = monitor_names.chain(file.patterns.iter().map(|it| it.name.as_str())).collect();
@@ -92,14 +94,16 @@ impl<'a> Current<'a> {
         // Monitors go first, so that no reader takes one of their names for an outside event's.
         let mut plan = Plan::default();
         for monitor in &file.monitors {
-            match self.monitors.get(monitor.name.as_str()) {
+            let applied = self.monitors.get(monitor.name.as_str()).copied();
+            let spellings = spellings::settle(monitor, found, applied);
+            match applied {
                 None => {
                     let start = latest.filter(|_| options.start.unwrap_or(monitor.start) == Start::Latest);
-                    plan.put(&first_definition(monitor, now, start), None);
+                    plan.put(&Definition { spellings, ..first_definition(monitor, now, start) }, None);
                 }
                 Some((old, compiled)) => {
                     let next = next_definition(monitor, now, old, states.get(&monitor.name));
-                    plan.put(&next, Some(&compiled.definition));
+                    plan.put(&Definition { spellings, ..next }, Some(&compiled.definition));
                 }
             }
         }
@@ -276,7 +280,7 @@ mod tests {
         };
         let options = ApplyOptions { prune, ..ApplyOptions::default() };
         let describe = |it: &Change| format!("{} {:?}{}", it.name, it.outcome, it.keys.concat());
-        match current.plan(&MonitorFile::parse(text).unwrap(), options, 2, None, &HashMap::new()) {
+        match current.plan(&MonitorFile::parse(text).unwrap(), options, 2, None, &HashMap::new(), &Spellings::new()) {
             Ok(plan) => plan.changes.iter().map(describe).collect::<Vec<_>>().join(", "),
             Err(error) => error.to_string(),
         }

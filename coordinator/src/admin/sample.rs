@@ -6,11 +6,13 @@ use std::sync::Arc;
 use isoline_connector::{
     Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
 };
-use isoline_engine::internal::{Backtest, Mode, Placement, Site};
+use isoline_engine::internal::{Backtest, Findings, Mode, Placement, Site};
 use isoline_language::{Fields, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
 use isoline_schemas::SiteId;
 
+use super::kept_records::KeptRecords;
+use super::spellings::Spellings;
 use super::{AdminError, Result, first_definition, whole_seconds};
 
 const RECORDS_PER_PARTITION: i64 = 2_000;
@@ -47,8 +49,12 @@ pub struct Sample {
     /// One more than is shown, if there are more.
     pub fields: Vec<String>,
     unseen_fields: Vec<String>,
+    /// One of the times, if they are numbers that land in the 1970s.
+    early_time: Option<String>,
     sites: HashMap<i32, Site>,
     pub lateness_needed_ms: i64,
+    pub(super) spellings: Spellings,
+    kept: KeptRecords,
 }
 
 impl Sample {
@@ -60,10 +66,14 @@ impl Sample {
         follower.read_to_end(&Stop::default(), |message| {
             let Some(record) = source_record(message, &decoder).filter(|_| fetched.is_ok()) else { return };
             if let Some(id) = decoder.needed_schema(record) {
-                fetched = fetch_schema(cluster, topic, id).map(|texts| decoder.add_schema(id, texts.as_deref()));
+                fetched = fetch_schema(cluster, topic, id).map(|texts| {
+                    decoder.add_schema(id, texts.as_deref());
+                    sample.kept.add_schema(id, texts);
+                });
             }
             let written = message.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND));
             sample.records += 1;
+            sample.kept.push(message.partition(), record);
             decoder.decode(record, |decoded| match decoded {
                 Ok(reading) => sample.add(wall_clock(), reading, message.partition(), written),
                 Err(rejection) => sample.reject(rejection),
@@ -81,7 +91,22 @@ impl Sample {
         if sample.readings > 0 {
             sample.unseen_fields = decoder.unseen_fields();
         }
+        sample.spellings = decoder.spellings();
+        sample.early_time = decoder.early_time().map(String::from);
         Ok(sample)
+    }
+
+    /// Compares the file's monitors with the records. It fails if they would plainly give wrong events.
+    pub fn review(&self, source: &Source, file: &MonitorFile) -> Result<Vec<String>> {
+        let mut fields = fields_of(file);
+        self.spellings.iter().for_each(|(name, spelling)| fields.settle_spelling(name, spelling));
+        let Findings { refusal, warnings } = (self.kept.survey(source, &file.monitors, &fields))
+            .map_err(|error| AdminError::Invalid(format!("in [source], {error}")))?;
+        if let Some(refusal) = refusal {
+            return Err(AdminError::Invalid(format!("on `{}`, {refusal}", source.topic)));
+        }
+        let of_monitors = warnings.into_iter().map(|warning| format!("going by the topic's newest records: {warning}"));
+        Ok(self.warnings(source).into_iter().chain(of_monitors).collect())
     }
 
     fn add(&mut self, now: Nanos, reading: &Reading, partition: i32, written: Option<Nanos>) {
@@ -111,8 +136,8 @@ impl Sample {
         self.first_rejection.get_or_insert_with(|| why.to_string());
     }
 
-    /// Whatever would keep the monitors from giving the right events.
-    pub fn warnings(&self, source: &Source) -> Vec<String> {
+    /// Whatever would keep any monitor from giving the right events.
+    fn warnings(&self, source: &Source) -> Vec<String> {
         let mut warnings = Vec::new();
         if let Some(rejection) = &self.first_rejection {
             let (rejected, records) = (self.rejected, self.records);
@@ -122,6 +147,9 @@ impl Sample {
         }
         for field in &self.unseen_fields {
             warnings.push(format!("none of the topic's newest records has the field `{field}`"));
+        }
+        if let Some(time) = &self.early_time {
+            warnings.push(format!("times such as `{time}` land in the 1970s; check `time`, or set `time_format`"));
         }
         if let Some(example) = self.split_nodes.iter().min() {
             let nodes =
@@ -148,7 +176,11 @@ fn strictest_site(partition: i32) -> Site {
 
 /// The fields that the file's monitors use.
 pub fn fields_of(file: &MonitorFile) -> Fields {
-    Backtest::new(file.monitors.clone(), Mode::Central, Placement::Partitions(1)).fields().clone()
+    fields_used_by(&file.monitors)
+}
+
+pub(super) fn fields_used_by(monitors: &[Monitor]) -> Fields {
+    Backtest::new(monitors.to_vec(), Mode::Central, Placement::Partitions(1)).fields().clone()
 }
 
 #[cfg(test)]

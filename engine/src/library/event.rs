@@ -42,6 +42,12 @@ impl Event {
     pub fn value(&self) -> Option<f64> {
         self.0.value
     }
+
+    /// Whether it may be wrong, for a reason that [`Coordinator::warnings`](super::Coordinator::warnings) gives.
+    #[must_use]
+    pub fn is_partial(&self) -> bool {
+        self.0.partial
+    }
 }
 
 impl Serialize for Event {

@@ -5,6 +5,7 @@ use isoline_schemas::{Downlink, SiteId, Uplink};
 
 use super::row::Row;
 use super::{Error, Monitors, message};
+use crate::survey::SeriesGuard;
 use crate::time::{BEGINNING, tick_at_or_before};
 use crate::{group, site};
 
@@ -22,6 +23,7 @@ pub struct Site {
     /// The dotted name of each field in use, by its slot.
     slots: Vec<String>,
     reading: Reading,
+    series_guard: SeriesGuard,
     closed: Nanos,
     /// The coordinator is kept informed until this time has settled.
     flushed: Nanos,
@@ -51,6 +53,7 @@ impl Site {
         let inner = site::Site::new(id, 0, count.into(), monitors.monitors.clone());
         let slots = inner.fields().as_slice().iter().map(|field| field.path.join(".")).collect();
         Site {
+            series_guard: SeriesGuard::new(&inner),
             inner,
             monitors: monitors.clone(),
             slots,
@@ -63,8 +66,8 @@ impl Site {
 
     /// Adds a reading. They may come in any order, until their time is closed.
     ///
-    /// A field's name must be spelt as in the monitors, with dots between the parts of a nested one. Others are
-    /// ignored, and one that is left out counts as missing.
+    /// A field's name must be spelt as in the monitors, with dots between the parts of a nested one. One that is
+    /// left out counts as missing. Others serve only to notice series that the monitors do not declare.
     ///
     /// # Errors
     ///
@@ -80,7 +83,20 @@ impl Site {
         let row = Row { fields, source: &self.monitors.monitors[0].1.source };
         row.fill(self.inner.fields(), &self.slots, &mut self.reading);
         self.inner.insert(group::id_of(&self.reading.node), &self.reading);
+        if self.series_guard.notice(&self.reading, &mut self.inner) {
+            self.examine(fields);
+        }
         Ok(())
+    }
+
+    fn examine(&mut self, fields: &[(&str, Value<'_>)]) {
+        let text = |value| match value {
+            Value::Number(number) => number.to_string(),
+            Value::Text(text) => text.trim().to_owned(),
+        };
+        let texts: Vec<_> = fields.iter().map(|&(name, value)| (name, text(value))).collect();
+        let fields: Vec<_> = texts.iter().map(|(name, text)| (*name, text.as_str())).collect();
+        self.series_guard.examine(&self.reading, &fields, &mut self.inner);
     }
 
     /// Says that the site has all its readings up to and including `time`, so that the ticks up to it are checked.

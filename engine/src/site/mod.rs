@@ -112,6 +112,10 @@ impl Site {
         &self.fields
     }
 
+    pub(crate) fn monitors(&self) -> impl Iterator<Item = &Monitor> + Clone {
+        self.watches.iter().map(|watch| &*watch.plan.monitor)
+    }
+
     pub fn counts_mut(&mut self) -> &mut Counts {
         &mut self.counts
     }

@@ -6,6 +6,7 @@ mod chart;
 mod compose;
 mod coordinators;
 mod crashes;
+mod data_checks;
 mod failures;
 mod functions;
 mod live;

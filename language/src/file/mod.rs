@@ -6,6 +6,7 @@ mod format;
 mod function;
 mod monitor;
 mod pattern;
+mod resolution;
 mod source;
 mod table;
 mod warnings;

@@ -4,6 +4,7 @@ use super::table::Table;
 use crate::{Aggregate, Diagnostic, Monitor, Weight, format_duration};
 
 pub(super) fn check(monitor: &Monitor, weight: &Weight, table: &mut Table<'_>) {
+    super::resolution::check(table);
     let aggregates = &monitor.formula.aggregates;
     let inputs: Vec<_> = aggregates.iter().flat_map(Aggregate::reading_inputs).collect();
     let windows = || inputs.iter().filter_map(|input| input.window);

@@ -2,6 +2,7 @@
 
 mod bound;
 mod digits;
+mod inspect;
 mod print;
 
 use std::sync::Arc;

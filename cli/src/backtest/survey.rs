@@ -1,0 +1,49 @@
+//! Compares the monitors with the files, and refuses or warns where they do not fit.
+
+use isoline_engine::internal::{AllFields, Findings, Survey};
+use isoline_language::Fields;
+use isoline_readings::{Files, SortedReadings, Summary};
+
+use crate::data_files::read_with_bar;
+use crate::failure::Misuse;
+use crate::monitor_file::LoadedFile;
+use crate::terminal::printable;
+
+/// Runs the survey over all the readings, and leaves them at their start. It gives the warnings.
+pub fn run_ahead(
+    mut survey: Survey,
+    file: &LoadedFile,
+    files: &Files<'_>,
+    fields: &Fields,
+    readings: &mut SortedReadings,
+) -> anyhow::Result<Vec<String>> {
+    while let Some(reading) = readings.next_reading()? {
+        survey.push(reading);
+    }
+    readings.rewind()?;
+    conclude(survey, file, files, fields, readings.summary())
+}
+
+/// Gives the warnings of a survey that has had every reading.
+pub fn conclude(
+    mut survey: Survey,
+    file: &LoadedFile,
+    files: &Files<'_>,
+    fields: &Fields,
+    input: &Summary,
+) -> anyhow::Result<Vec<String>> {
+    if survey.needs_all_fields() {
+        let mut all = AllFields::new(fields);
+        all.extend(&input.fields, &input.spellings);
+        let mut readings = read_with_bar(file, |progress| files.readings(all.fields(), progress))?;
+        while let Some(reading) = readings.next_reading()? {
+            survey.push_again(reading, &all);
+        }
+    }
+    match survey.finish() {
+        Findings { refusal: Some(refusal), .. } => {
+            Err(Misuse::Call(format!("{}: {}", file.name(), printable(&refusal))).into())
+        }
+        Findings { warnings, .. } => Ok(warnings),
+    }
+}
