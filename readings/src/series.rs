@@ -1,5 +1,7 @@
 //! Names a series by its measurement and tags, as line protocol does: `disk,device=sda1,path=/var`.
 
+use isoline_language::join_tags;
+
 use crate::assemble::Missing;
 use crate::row::Row;
 
@@ -21,31 +23,10 @@ impl TagWriter {
         self.order.sort_by_key(|&index| row.tag(index).0);
         self.order.dedup_by_key(|&mut index| row.tag(index).0);
         self.text.clear();
-        for (key, value) in self.order.iter().map(|&index| row.tag(index)) {
-            if missing.includes(value) {
-                continue;
-            }
-            if key == MEASUREMENT_KEY {
-                push_escaped(value, &[',', ' '], &mut self.text);
-            } else {
-                self.text.push(',');
-                push_escaped(key, &[',', '=', ' '], &mut self.text);
-                self.text.push('=');
-                push_escaped(value, &[',', '=', ' '], &mut self.text);
-            }
-        }
+        let tags = self.order.iter().map(|&index| row.tag(index));
+        let mut tags = tags.filter(|(_, value)| !missing.includes(value)).peekable();
+        let measurement = tags.next_if(|&(key, _)| key == MEASUREMENT_KEY).map_or("", |(_, name)| name);
+        join_tags(measurement, tags, &mut self.text);
         &self.text
-    }
-}
-
-fn push_escaped(part: &str, special: &[char], text: &mut String) {
-    let mut characters = part.chars().peekable();
-    while let Some(character) = characters.next() {
-        // A backslash stands for itself, as in a Windows path, unless it could be taken for an escape.
-        let could_escape = |next: &char| *next == '\\' || special.contains(next);
-        if special.contains(&character) || (character == '\\' && characters.peek().is_none_or(could_escape)) {
-            text.push('\\');
-        }
-        text.push(character);
     }
 }

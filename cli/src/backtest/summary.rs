@@ -37,6 +37,9 @@ pub fn print(input: Option<&Summary>, outside_events: u64, stats: &Stats, events
             "warning: an aggregate left out {readings} for which its argument was not finite or the weight negative"
         ));
     }
+    if stats.resent > 0 {
+        note(format_args!("Left out {} that had been counted already.", counted(stats.resent, "resent reading")));
+    }
     if stats.over_cap > 0 {
         let readings = counted(stats.over_cap, "reading");
         note(format_args!(

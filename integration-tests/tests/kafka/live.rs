@@ -183,7 +183,9 @@ fn removing_and_refusing(broker: &Broker) {
     sender.flush(&Stop::default()).unwrap();
     assert!(system.status()["monitors"][0]["detail"].as_str().unwrap().contains("a newer isoline"));
     assert!(refusal(&system, &["apply", path], 1).contains("a newer isoline"));
-    assert!(refusal(&system, &["coordinator"], 2).contains("`second.state`: it was written by a newer isoline"));
+    assert!(
+        refusal(&system, &["coordinator"], 2).contains("`second.state`: it was written by another version of isoline")
+    );
 }
 
 fn names(system: &System) -> Vec<String> {

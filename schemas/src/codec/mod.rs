@@ -97,7 +97,9 @@ messages!(Report in Uplink, Signal in Uplink, Directive in Downlink);
 pub enum DecodeError {
     #[error("it is not in Avro single-object encoding, so isoline did not write it")]
     Foreign,
-    #[error("it was written by a newer isoline (schema fingerprint {fingerprint:016x}); upgrade this one")]
+    #[error(
+        "it was written by another version of isoline (schema fingerprint {fingerprint:016x}); upgrade the older one"
+    )]
     Newer { fingerprint: u64 },
     #[error("it is another kind of isoline record ({found})")]
     OtherKind { found: &'static str },

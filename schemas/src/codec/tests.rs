@@ -105,7 +105,7 @@ fn what_cannot_be_read_is_named() {
     assert_eq!(decode::<Uplink>(&bytes), Err(DecodeError::OtherKind { found: "Downlink" }));
     assert_eq!(decode::<Uplink>(br#"{"worker":"a"}"#), Err(DecodeError::Foreign));
     bytes[2] ^= 1;
-    assert!(decode::<Downlink>(&bytes).unwrap_err().to_string().contains("written by a newer isoline"));
+    assert!(decode::<Downlink>(&bytes).unwrap_err().to_string().contains("written by another version of isoline"));
 }
 
 #[test]

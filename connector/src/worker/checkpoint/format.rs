@@ -155,7 +155,9 @@ mod tests {
         assert_eq!(falls_back(load(|all| drop(all.remove(&key(10, 0))))), "");
         assert_eq!(falls_back(load(|all| drop(all.remove(&key(10, 3))))), "its part 3 is missing");
         assert!(falls_back(load(|all| all.get_mut(&key(10, 2)).unwrap()[999] ^= 1)).contains("damaged"));
-        assert!(falls_back(load(|all| all.get_mut(&key(10, 0)).unwrap()[2] ^= 1)).contains("newer isoline"));
+        assert!(
+            falls_back(load(|all| all.get_mut(&key(10, 0)).unwrap()[2] ^= 1)).contains("another version of isoline")
+        );
         assert!(load(|all| all.retain(|key, _| key.part != 1)).0.is_empty());
     }
 
