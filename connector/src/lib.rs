@@ -10,6 +10,7 @@
 mod cluster;
 mod definitions;
 mod error;
+mod estimates;
 mod events;
 mod follower;
 mod headers;
@@ -35,6 +36,7 @@ use isoline_language::Nanos;
 pub use cluster::{Cluster, REQUEST_TIMEOUT};
 pub use definitions::{Defined, DefinedPattern, Definitions, compile, compile_pattern};
 pub use error::{Error, Result};
+pub use estimates::{EstimatesFollower, send_broadcast};
 pub use events::{EventFormat, EventWriter, read_event};
 pub use follower::{Follower, Origin};
 pub use isoline_language::MILLISECOND;

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, ConfigEntry, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::error::RDKafkaErrorCode;
 
 use crate::cluster::{Diagnostics, RECORD_BYTES_MAX};
@@ -17,7 +19,7 @@ pub enum Topic {
     Monitors,
     /// Reports and heartbeats, from workers to the coordinator.
     Violations,
-    /// Directives and progress, from the coordinator to every worker.
+    /// The standing estimates, with asks and progress, from the coordinator to every worker.
     Estimates,
     /// Workers' claims on sites.
     Checkpoints,
@@ -34,9 +36,11 @@ pub enum Topic {
     Rejected,
 }
 
+const MINUTE: &str = "60000";
 const TEN_MINUTES: &str = "600000";
 const HOUR: &str = "3600000";
 const WEEK: &str = "604800000";
+const SIXTEEN_MIB: &str = "16777216";
 const SIXTY_FOUR_MIB: &str = "67108864";
 const ADMIN_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -90,7 +94,16 @@ impl Topic {
                 ("min.cleanable.dirty.ratio", "0.1"),
                 ("delete.retention.ms", HOUR),
             ],
-            Topic::Violations | Topic::Estimates | Topic::Status => {
+            // A worker that follows closely should meet every record, since a gap costs its monitors a new round.
+            Topic::Estimates => &[
+                ("cleanup.policy", "compact"),
+                ("segment.ms", TEN_MINUTES),
+                ("segment.bytes", SIXTEEN_MIB),
+                ("min.cleanable.dirty.ratio", "0.1"),
+                ("min.compaction.lag.ms", MINUTE),
+                ("delete.retention.ms", HOUR),
+            ],
+            Topic::Violations | Topic::Status => {
                 &[("cleanup.policy", "delete"), ("segment.ms", TEN_MINUTES), ("retention.ms", HOUR)]
             }
             Topic::Relays => &[("cleanup.policy", "delete"), ("retention.ms", WEEK)],
@@ -194,7 +207,6 @@ impl Cluster {
     /// What is wrong with those of isoline's topics that exist, or `None` if none does.
     pub fn topic_faults(&self) -> Result<Option<Vec<TopicFault>>> {
         let probe = Probe::new(self)?;
-        let (admin, options) = self.admin()?;
         self.shares(&probe)?;
         let mut faults: Option<Vec<TopicFault>> = None;
         for topic in Topic::ALL {
@@ -203,20 +215,68 @@ impl Cluster {
                 Err(Error::MissingTopic(_)) => continue,
                 found => found?.len(),
             };
-            let action = || format!("read the settings of `{name}`");
-            let answer =
-                futures_executor::block_on(admin.describe_configs(&[ResourceSpecifier::Topic(&name)], &options));
-            let mut settings = HashMap::new();
-            for resource in answer.map_err(|error| Error::kafka(action(), error))? {
-                let entries = resource.map_err(|code| Error::coded(action(), code, code))?.entries;
-                settings.extend(entries.into_iter().filter_map(|entry| Some((entry.name, entry.value?))));
-            }
-            if settings.is_empty() {
-                return Err(Error::failed(action(), "the broker gave none; DESCRIBE_CONFIGS may not be allowed"));
-            }
+            let entries = self.settings_of(&name)?.into_iter();
+            let settings = entries.filter_map(|entry| Some((entry.name, entry.value?))).collect();
             faults.get_or_insert_default().extend(self.faults_of(topic, partitions, &settings));
         }
         Ok(faults)
+    }
+
+    /// Makes the estimates topic compacted if it is not, as when an earlier version made it. Where that is not allowed
+    /// it warns, with the command. Nothing is lost meanwhile: a restart only costs more messages.
+    pub fn compact_estimates(&self) {
+        let name = self.topic(Topic::Estimates);
+        let outcome = self.settings_of(&name).and_then(|entries| {
+            let policy = entries.iter().find(|entry| entry.name == "cleanup.policy");
+            match policy.and_then(|entry| entry.value.as_deref()) {
+                Some("compact") => Ok(()),
+                _ => self.alter_settings(Topic::Estimates, &entries),
+            }
+        });
+        if let Err(error) = outcome {
+            let settings: Vec<_> = Topic::Estimates.settings().iter().map(|(key, it)| format!("{key}={it}")).collect();
+            tracing::warn!(
+                "{error}. If `{name}` is not compacted yet, have this run:\n  \
+                 kafka-configs.sh --bootstrap-server {} --alter --topic {name} --add-config {}",
+                self.brokers(),
+                settings.join(",")
+            );
+        }
+    }
+
+    fn settings_of(&self, topic: &str) -> Result<Vec<ConfigEntry>> {
+        let (admin, options) = self.admin()?;
+        let action = || format!("read the settings of `{topic}`");
+        let answer = futures_executor::block_on(admin.describe_configs(&[ResourceSpecifier::Topic(topic)], &options));
+        let mut entries = Vec::new();
+        for resource in answer.map_err(|error| Error::kafka(action(), error))? {
+            entries.extend(resource.map_err(|code| Error::coded(action(), code, code))?.entries);
+        }
+        if entries.is_empty() {
+            return Err(Error::failed(action(), "the broker gave none; DESCRIBE_CONFIGS may not be allowed"));
+        }
+        Ok(entries)
+    }
+
+    /// Gives the topic isoline's settings. This request resets whatever it leaves out, so it repeats the topic's others.
+    fn alter_settings(&self, topic: Topic, present: &[ConfigEntry]) -> Result<()> {
+        let name = self.topic(topic);
+        let action = || format!("change the settings of `{name}`");
+        if !self.creates_topics() {
+            return Err(Error::denied(action(), "--no-create-topics forbids it"));
+        }
+        let own = present.iter().filter(|entry| entry.source == ConfigSource::DynamicTopic);
+        let own = own.filter_map(|entry| Some((entry.name.as_str(), entry.value.as_deref()?)));
+        let settings = own.chain(topic.settings().iter().copied());
+        let request =
+            settings.fold(AlterConfig::new(ResourceSpecifier::Topic(&name)), |it, (key, value)| it.set(key, value));
+        let (admin, options) = self.admin()?;
+        let answer = futures_executor::block_on(admin.alter_configs([&request], &options));
+        for outcome in answer.map_err(|error| Error::kafka(action(), error))? {
+            outcome.map_err(|(_, code)| Error::coded(action(), code, code))?;
+        }
+        tracing::info!("gave `{name}` the settings of this version");
+        Ok(())
     }
 
     fn faults_of(&self, topic: Topic, partitions: usize, settings: &HashMap<String, String>) -> Vec<TopicFault> {
@@ -233,7 +293,7 @@ impl Cluster {
             faults.push(TopicFault {
                 problem: format!("`{name}` has {key}={found}, so {harm}"),
                 remedy: format!("kafka-configs.sh {server} --alter --topic {name} --add-config {setting}"),
-                is_grave: key == "cleanup.policy" && topic != Topic::Rejected,
+                is_grave: key == "cleanup.policy" && !matches!(topic, Topic::Rejected | Topic::Estimates),
             });
         }
         if partitions != 1 && !matches!(topic, Topic::Events | Topic::Rejected) && !Topic::SHARED_OUT.contains(&topic) {
@@ -275,9 +335,10 @@ fn harm_of(topic: Topic, key: &str, found: &str, wanted: &str) -> Option<&'stati
     match key {
         "cleanup.policy" if policies(found) == policies(wanted) => None,
         "cleanup.policy" => Some(match topic {
-            Topic::Violations | Topic::Estimates | Topic::Status | Topic::Relays | Topic::Inputs => {
+            Topic::Violations | Topic::Status | Topic::Relays | Topic::Inputs => {
                 "Kafka will refuse its records, which have no keys"
             }
+            Topic::Estimates => "old estimates are deleted, and a restart then costs messages from every site",
             Topic::Rejected => "it keeps copies or old records",
             _ => "Kafka will remove records that are still needed",
         }),

@@ -1,20 +1,19 @@
 //! Writes events and state in transactions, on a thread of its own so that no directive waits for a commit.
 
-use std::collections::BTreeMap;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_connector::{Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic, wall_clock};
-use isoline_engine::internal::Step;
-use isoline_schemas::{Downlink, Event, Progress, Relay, Relays, StateKey, Status, Stored, encode};
+use isoline_connector::{
+    Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic, send_broadcast, wall_clock,
+};
+use isoline_engine::internal::{Broadcast, CommitQueue, Step, Transaction};
+use isoline_language::Nanos;
+use isoline_schemas::{Relays, Status, encode};
 
 use crate::metrics::DetectionDelay;
-
-/// The least time between transactions that hold no event. A replay settles far more often than that.
-const QUIET_COMMIT_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Roughly in records, or in KiB for large ones. A transaction must stay well within its time-out.
 const BACKLOG_MAX: usize = 20_000;
@@ -22,41 +21,21 @@ const BACKLOG_MAX: usize = 20_000;
 /// For each monitor, of the statuses that were overtaken before they could be written.
 const CARRIED_POINTS_MAX: usize = 128;
 
-/// One or more whole steps.
-#[derive(Debug, Default, PartialEq)]
-pub struct Batch {
-    events: Vec<Event>,
-    state: BTreeMap<StateKey, Option<Stored>>,
-    /// By the partition that they are for.
-    relays: BTreeMap<i32, Vec<Relay>>,
+/// What the coordinator's driver writes beside the engine's steps.
+#[derive(Debug, Default)]
+pub struct Extras {
     /// How far the definitions had been read.
     pub definitions_read: i64,
-    progress: BTreeMap<String, Progress>,
-    status: Option<Status>,
-    /// Records of the inputs topic. The offset past them is in `state`.
+    pub status: Option<Status>,
+    /// Records of the inputs topic. The offset past them is in the step's state.
     pub rejected: Vec<RejectedRecord>,
     /// The patterns whose definitions are to be deleted.
     pub expired: Vec<String>,
 }
 
-impl Batch {
-    /// The step's directives are left out.
-    pub fn new(Step { events, state, relays, progress, .. }: Step, status: Option<Status>) -> Batch {
-        let progress = progress.into_iter().map(|progress| (progress.monitor.clone(), progress)).collect();
-        let mut batch = Batch { events, state: state.into_iter().collect(), progress, status, ..Batch::default() };
-        relays.into_iter().for_each(|(partition, relay)| batch.relays.entry(partition).or_default().push(relay));
-        batch
-    }
-
-    fn append(&mut self, later: Batch) {
-        self.events.extend(later.events);
-        self.state.extend(later.state);
-        later
-            .relays
-            .into_iter()
-            .for_each(|(partition, relays)| self.relays.entry(partition).or_default().extend(relays));
+impl Extras {
+    fn append(&mut self, later: Extras) {
         self.definitions_read = later.definitions_read;
-        self.progress.extend(later.progress);
         if let Some(mut status) = later.status {
             // A status has only the points since the one before.
             for mut earlier in self.status.take().into_iter().flat_map(|status| status.monitors) {
@@ -73,26 +52,26 @@ impl Batch {
         self.expired.extend(later.expired);
     }
 
-    fn weight(&self) -> usize {
-        let relays = self.relays.values().flatten().map(|relay| relay.inputs.len().max(1));
-        let rejected = self.rejected.iter().map(|it| 1 + (it.bytes() >> 10));
-        self.events.len() + self.state.len() + relays.chain(rejected).sum::<usize>()
-    }
-
     fn needs_transaction(&self) -> bool {
-        self.weight() > 0 || !self.expired.is_empty()
+        !self.rejected.is_empty() || !self.expired.is_empty()
     }
 
     fn is_empty(&self) -> bool {
-        !self.needs_transaction() && self.progress.is_empty() && self.status.is_none()
+        !self.needs_transaction() && self.status.is_none()
     }
+}
+
+fn weight_of(step: &Step, extras: &Extras) -> usize {
+    let relays = step.relays.iter().map(|(_, relay)| relay.inputs.len().max(1));
+    let rejected = extras.rejected.iter().map(|it| 1 + (it.bytes() >> 10));
+    step.events.len() + step.state.len() + relays.chain(rejected).sum::<usize>()
 }
 
 /// What is not yet committed when it is dropped is lost whole, and the next term finds it again.
 pub struct Committer {
     task: Task,
-    batches: Mailbox<Batch>,
-    /// The weight of the batches that wait for their turn.
+    steps: Mailbox<(Step, Extras)>,
+    /// The weight of the steps that wait for their turn.
     backlog: Arc<AtomicUsize>,
 }
 
@@ -107,8 +86,8 @@ impl Committer {
     ) -> Committer {
         let backlog = Arc::<AtomicUsize>::default();
         let output = Output { cluster: cluster.clone(), partition, events, writer, sender, backlog: backlog.clone() };
-        let (task, batches) = Task::with_mailbox("committer", move |stop, batches| output.serve(stop, &batches));
-        Committer { task, batches, backlog }
+        let (task, steps) = Task::with_mailbox("committer", move |stop, steps| output.serve(stop, &steps));
+        Committer { task, steps, backlog }
     }
 
     /// Input that can wait should then do so.
@@ -116,11 +95,12 @@ impl Committer {
         self.backlog.load(Ordering::Relaxed) > BACKLOG_MAX
     }
 
-    /// Fails if an earlier batch did, and then no later one has been written.
-    pub fn push(&mut self, batch: Batch) -> Result<()> {
-        if !batch.is_empty() {
-            self.backlog.fetch_add(batch.weight(), Ordering::Relaxed);
-            self.batches.post(batch);
+    /// Fails if an earlier step could not be written, and then no later one has been.
+    pub fn push(&mut self, step: Step, extras: Extras) -> Result<()> {
+        let weight = weight_of(&step, &extras);
+        if weight > 0 || !step.progress.is_empty() || !extras.is_empty() {
+            self.backlog.fetch_add(weight, Ordering::Relaxed);
+            self.steps.post((step, extras));
         }
         self.task.check()
     }
@@ -136,101 +116,66 @@ struct Output {
 }
 
 impl Output {
-    fn serve(&self, stop: &Stop, batches: &mpsc::Receiver<Batch>) -> Result<()> {
-        let (mut pending, mut weight) = (Batch::default(), 0);
-        let mut next_quiet_commit = Instant::now();
-        let delay = DetectionDelay::new();
+    fn serve(&self, stop: &Stop, steps: &mpsc::Receiver<(Step, Extras)>) -> Result<()> {
+        let (mut queue, mut extras, mut weight) = (CommitQueue::default(), Extras::default(), 0);
+        let (started, delay) = (Instant::now(), DetectionDelay::new());
         while !stop.is_set() {
-            for batch in batches.try_iter() {
-                weight += batch.weight();
-                pending.append(batch);
+            for (step, later) in steps.try_iter() {
+                weight += weight_of(&step, &later);
+                queue.push(step);
+                extras.append(later);
             }
-            let wait = next_quiet_commit.saturating_duration_since(Instant::now());
-            if pending.is_empty() {
-                thread::park();
-            } else if pending.needs_transaction() && pending.events.is_empty() && !wait.is_zero() {
-                thread::park_timeout(wait);
-            } else {
-                let batch = mem::take(&mut pending);
-                self.backlog.fetch_sub(mem::take(&mut weight), Ordering::Relaxed);
-                if batch.needs_transaction() {
-                    self.writer.transact(|| self.write(&batch))?;
-                    next_quiet_commit = Instant::now() + QUIET_COMMIT_INTERVAL;
-                    let now = wall_clock();
-                    batch.events.iter().for_each(|event| delay.record(event, now));
+            let now = started.elapsed().as_nanos() as Nanos;
+            match queue.due_at().or((!extras.is_empty()).then_some(now)) {
+                None => thread::park(),
+                Some(due) if due > now => thread::park_timeout(Duration::from_nanos((due - now) as u64)),
+                Some(_) => {
+                    self.backlog.fetch_sub(mem::take(&mut weight), Ordering::Relaxed);
+                    let (transaction, extras) = (queue.begin(now), mem::take(&mut extras));
+                    if !transaction.is_empty() || extras.needs_transaction() {
+                        self.writer.transact(|| self.write(&transaction, &extras))?;
+                        let committed_at = wall_clock();
+                        transaction.events.iter().for_each(|event| delay.record(event, committed_at));
+                    }
+                    self.announce(extras.status, &mut queue)?;
                 }
-                self.announce(batch)?;
             }
         }
         Ok(())
     }
 
-    fn write(&self, batch: &Batch) -> Result<()> {
+    fn write(&self, transaction: &Transaction, extras: &Extras) -> Result<()> {
         let state = self.cluster.topic(Topic::State);
-        for event in &batch.events {
+        for event in &transaction.events {
             self.events.send(&self.writer, event)?;
         }
-        for (key, stored) in &batch.state {
+        for (key, stored) in &transaction.state {
             let value = stored.as_ref().map(encode);
             self.writer.send(&state, Some(self.partition), Some(&encode(key)), value.as_deref())?;
         }
-        for (&partition, relays) in &batch.relays {
-            let wrap = |relays| Relays { definitions_read: batch.definitions_read, relays };
+        for (&partition, relays) in &transaction.relays {
+            let wrap = |relays| Relays { definitions_read: extras.definitions_read, relays };
             self.writer
                 .send_parts(&self.cluster.topic(Topic::Relays), partition, relays.clone(), &wrap, &|it| it.relays)?;
         }
-        for record in &batch.rejected {
+        for record in &extras.rejected {
             record.send(&self.writer, &self.cluster.topic(Topic::Rejected))?;
         }
-        for name in &batch.expired {
+        for name in &extras.expired {
             self.writer.send(&self.cluster.topic(Topic::Monitors), None, Some(name.as_bytes()), None)?;
         }
         Ok(())
     }
 
-    /// Sites forget what has settled and users rely on it, so they hear of it only once it is stored.
-    fn announce(&self, batch: Batch) -> Result<()> {
-        if let Some(status) = &batch.status {
+    /// Users rely on the status as sites do on progress, so it too waits until what it says is stored.
+    fn announce(&self, status: Option<Status>, queue: &mut CommitQueue) -> Result<()> {
+        if let Some(status) = &status {
             self.sender.send(&self.cluster.topic(Topic::Status), Some(self.partition), None, Some(&encode(status)))?;
         }
-        let progress: Vec<Progress> = batch.progress.into_values().collect();
+        let progress = queue.handle_committed();
         if progress.is_empty() {
             return Ok(());
         }
-        let wrap = |progress| Downlink { directives: Vec::new(), progress };
-        self.sender.send_parts(&self.cluster.topic(Topic::Estimates), 0, progress, &wrap, &|downlink| downlink.progress)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn step(tick: i64, state: &[(&str, Option<Stored>)]) -> Batch {
-        let event = Event { id: tick.to_string(), ..Event::default() };
-        let state =
-            state.iter().map(|(name, stored)| (StateKey { name: name.to_string(), group: None }, stored.clone()));
-        let progress = Progress {
-            monitor: "a".into(),
-            version: 1,
-            round: None,
-            serial: 0,
-            history: None,
-            settled: Some(tick),
-            fleet_time: None,
-        };
-        let step = Step { events: vec![event], state: state.collect(), progress: vec![progress], ..Step::default() };
-        Batch::new(step, None)
-    }
-
-    #[test]
-    fn merged_steps_keep_every_event_and_the_last_of_the_rest() {
-        let stored = Some(Stored::default());
-        let mut merged = step(1, &[("deleted", stored.clone()), ("made", None), ("untouched", stored.clone())]);
-        merged.append(step(2, &[("deleted", None), ("made", stored.clone())]));
-
-        let expected = step(2, &[("deleted", None), ("made", stored.clone()), ("untouched", stored)]);
-        assert_eq!(merged.events.iter().map(|event| event.id.as_str()).collect::<Vec<_>>(), ["1", "2"]);
-        assert_eq!((merged.state, merged.progress), (expected.state, expected.progress));
+        send_broadcast(&self.sender, &self.cluster, &Broadcast::of_progress(progress))
     }
 }

@@ -44,6 +44,7 @@ fn serve(cluster: &Cluster, format: EventFormat, stop: &Stop) -> Result<()> {
     let activity = metrics::ACTIVITY.post(false);
     let events = EventWriter::new(cluster, format)?;
     cluster.create_topics()?;
+    cluster.compact_estimates();
     let violations = cluster.topic(Topic::Violations);
     let probe = Probe::new(cluster)?;
     let uncommitted = Probe::uncommitted(cluster)?;

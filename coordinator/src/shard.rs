@@ -6,21 +6,20 @@
 //! begins a higher term.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use isoline_connector::telemetry::{Check, Role};
 use isoline_connector::{
-    Cluster, Defined, DefinedPattern, Definitions, Error, EventWriter, Follower, Mailbox, Message, Origin, Probe,
-    Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern, load_partition_state,
-    wall_clock,
+    Cluster, Defined, DefinedPattern, Definitions, Error, EstimatesFollower, EventWriter, Follower, Mailbox, Message,
+    Origin, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern,
+    load_partition_state, send_broadcast, wall_clock,
 };
-use isoline_engine::internal::{Coordinator, Share};
-use isoline_schemas::{Definition, Directive, Downlink, MonitorState, Status, Uplink, decode};
+use isoline_engine::internal::{Broadcast, Coordinator, Share};
+use isoline_schemas::{Definition, MonitorState, Status, decode};
 
-use crate::committer::{Batch, Committer};
+use crate::committer::{Committer, Extras};
 use crate::expiry::Expiry;
 use crate::inputs::{Horizon, Inputs};
 use crate::keyspace;
@@ -75,6 +74,7 @@ struct Term {
     running: BTreeMap<String, Definition>,
     cluster: Cluster,
     share: Share,
+    _sweeper: Task,
 }
 
 impl Term {
@@ -110,6 +110,7 @@ impl Term {
             relays: (share.of > 1).then(|| Inbox::open(cluster, &probe, partition, &coordinator)).transpose()?,
             expiry: Expiry::new(wall_clock()),
             committer: Committer::spawn(cluster, partition, events, writer, sender.clone()),
+            _sweeper: spawn_sweeper(cluster, sender.clone(), share, term),
             coordinator,
             sender,
             cluster: cluster.clone(),
@@ -132,18 +133,13 @@ impl Term {
                 self.pass_on_definitions();
             }
             let now = wall_clock();
-            let mut newest_term = self.number;
             let mut count = self.uplinks.drain(|record| match decode(record.payload().unwrap_or_default()) {
-                Ok(uplink) => {
-                    newest_term = terms_in(&uplink).fold(newest_term, i64::max);
-                    self.coordinator.handle_uplink(now, uplink);
-                }
+                Ok(uplink) => self.coordinator.handle_uplink(now, uplink),
                 Err(why) => {
                     unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()))
                 }
             })?;
-            // Sites that follow a later term let this one settle nothing, so no commit would ever be refused.
-            if newest_term > self.number {
+            if let Some(newest_term) = self.coordinator.deposed_by() {
                 let reason = format!("another coordinator has begun term {newest_term}");
                 return Err(Error::failed(format!("go on in term {}", self.number), reason));
             }
@@ -169,7 +165,7 @@ impl Term {
                 readiness.confirm();
             }
             let mut step = self.coordinator.step(now, caught_up);
-            match self.send_directives(mem::take(&mut step.directives)) {
+            match self.broadcast(&step.take_broadcasts()) {
                 Err(error) if self.sender.is_broken() => return Err(error),
                 // Sites notice the gap and ask for a new round.
                 Err(error) => dropped.warn(error),
@@ -190,10 +186,8 @@ impl Term {
             let patterns = self.definitions.patterns().filter(|(definition, _)| self.share.holds(&definition.name));
             let expired = status.as_ref().map(|it| self.expiry.take_due(now, patterns, &it.patterns));
             step.state.extend(self.inputs.take_change());
-            let mut batch = Batch::new(step, status);
-            (batch.rejected, batch.expired) = (rejected, expired.unwrap_or_default());
-            batch.definitions_read = self.definitions.next_offset();
-            self.committer.push(batch)?;
+            let (definitions_read, expired) = (self.definitions.next_offset(), expired.unwrap_or_default());
+            self.committer.push(step, Extras { definitions_read, status, rejected, expired })?;
             if count == 0 {
                 thread::park_timeout(STEP_INTERVAL);
             }
@@ -201,12 +195,8 @@ impl Term {
         Ok(())
     }
 
-    fn send_directives(&self, directives: Vec<Directive>) -> Result<()> {
-        if !directives.is_empty() {
-            let wrap = |directives| Downlink { directives, progress: Vec::new() };
-            let estimates = self.cluster.topic(Topic::Estimates);
-            self.sender.send_parts(&estimates, 0, directives, &wrap, &|downlink| downlink.directives)?;
-        }
+    fn broadcast(&self, records: &[Broadcast]) -> Result<()> {
+        records.iter().try_for_each(|record| send_broadcast(&self.sender, &self.cluster, record))?;
         self.sender.check()
     }
 
@@ -234,6 +224,16 @@ fn log_false_bound(state: &MonitorState, logged: &mut BTreeMap<String, i64>) {
     }
 }
 
-fn terms_in(uplink: &Uplink) -> impl Iterator<Item = i64> {
-    uplink.sites.iter().flat_map(|site| &site.monitors).filter_map(|update| Some(update.round?.term))
+/// Removes the states that earlier terms have left on the estimates topic. They only take room, so nothing waits for it.
+fn spawn_sweeper(cluster: &Cluster, sender: Arc<Sender>, share: Share, term: i64) -> Task {
+    let cluster = cluster.clone();
+    Task::spawn("sweeper", move |stop| {
+        let swept = EstimatesFollower::load(&cluster, stop).and_then(|(_, states)| {
+            states.leftovers(share, term).iter().try_for_each(|tombstone| send_broadcast(&sender, &cluster, tombstone))
+        });
+        if let Some(error) = swept.err().filter(|_| !stop.is_set()) {
+            tracing::warn!("{error}; the estimates of earlier coordinators stay until the next takeover");
+        }
+        Ok(())
+    })
 }

@@ -76,6 +76,10 @@ impl Guard {
         Some(Self { presence: None, ..Self::around(plan, empty, merged_values, &GroupState::default(), age)? })
     }
 
+    pub fn fingerprint(&self) -> i32 {
+        self.zone.fingerprint()
+    }
+
     /// Whether a party with `share` may be at `now` while the others take it to be at `known`.
     pub fn allows(&mut self, plan: &Plan, now: &Summary, known: &Summary, share: i32) -> bool {
         self.allows_drift(plan, &now.minus(known), share)

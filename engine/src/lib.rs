@@ -44,6 +44,7 @@
 //! accidents, and no proof of who sent them.
 
 mod backtest;
+mod broadcast;
 mod central;
 mod coordinator;
 mod event;
@@ -55,6 +56,7 @@ mod keyspace;
 mod library;
 mod pattern;
 mod plan;
+mod recovery;
 mod resends;
 mod sampler;
 mod site;
@@ -73,11 +75,16 @@ pub use library::{Coordinator, Error, Event, Function, Monitors, Site, Value, Zo
 #[doc(hidden)]
 pub mod internal {
     pub use crate::backtest::{Backtest, LinkStats, Mode, MonitorStats, PatternStats, Placement, Stats};
+    pub use crate::broadcast::{Broadcast, StandingStates};
     pub use crate::central::Tracer;
     pub use crate::coordinator::{Coordinator, NameTaken, Step, Synchronisation};
     pub use crate::event::new as bare_event;
     pub use crate::keyspace::{Share, partition_of, split_update};
     pub use crate::plan::fill_from;
+    pub use crate::recovery::{
+        CheckpointKey, CheckpointPlan, CheckpointSchedule, CheckpointWriter, CommitQueue, Resumption,
+        StoredCheckpoints, Transaction,
+    };
     pub use crate::site::{AHEAD_MAX, Site, TooFarAhead, can_restore, inherits_windows};
     pub use crate::survey::{AllFields, Delivery, Findings, SeriesGuard, Survey};
     pub use crate::window::GROUPS_MAX;

@@ -11,7 +11,7 @@ pub struct Downlink {
     pub progress: Vec<Progress>,
 }
 
-/// A stretch of a monitor's life with one coordinator and fixed sites. Every recovery opens a higher one.
+/// A stretch of a monitor's life with one coordinator and one set of sites. A site may change its owner within it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Round {
@@ -29,21 +29,30 @@ pub struct Directive {
     /// Counts the round's directives from 1, so that a repeat or a gap is noticed.
     pub serial: i64,
     /// Exactly one of these two is present.
-    pub opening: Option<Opening>,
+    pub seating: Option<Seating>,
     pub instruction: Option<Instruction>,
 }
 
+/// Who sits where in a round. It opens the round, and is sent again whenever a seat passes to a site's new run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
-pub struct Opening {
+pub struct Seating {
+    /// By seat.
     pub members: Vec<Member>,
+    /// The seat that this record grants. The one that opens the round has none here, and grants them all.
+    pub granted: Option<i32>,
+    /// The first tick that a site checks in the seat that it is granted.
+    pub from: i64,
+    /// The last serial of the instructions that tell it which of its own groups are firing.
+    pub resumed_by: i64,
+    /// A hash of the serials of the estimates that stand, by which it knows that it has read exactly those.
+    pub digest: i64,
     /// The first tick of the fleet's history.
     pub history: i64,
-    pub from: i64,
-    /// The last tick of the round, if an `ago` comes into reach after it.
+    /// The last tick of the round, if the rules change after it, as when a window becomes whole.
     pub until: Option<i64>,
-    /// The last serial of the instructions that resume groups from the previous round.
-    pub resumed_by: i64,
+    /// The fingerprint of the zone of cold groups. Without one, they stream.
+    pub cold_zone: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +62,7 @@ pub struct Member {
     pub run: i64,
 }
 
-/// What to do about one group.
+/// What to do about one group. One with `from` is the whole of what a site needs to know about the group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Instruction {
@@ -81,8 +90,12 @@ pub struct Estimate {
     pub summary: Summary,
     /// The value of each set, extreme or quantile.
     pub merged_values: Vec<f64>,
-    /// Each member's share, in 65,536ths. The coordinator has the rest.
+    /// For each of those that is an extreme, the seat that holds it and so watches it fall; otherwise -1.
+    pub holders: Vec<i32>,
+    /// Each seat's share, in 65,536ths. The coordinator has the rest.
     pub shares: Vec<i32>,
+    /// The fingerprint of the zone that the coordinator derives from this.
+    pub zone: i32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -24,7 +24,7 @@ pub use avro_event::AvroEvent;
 pub use checkpoint::{Bookmark, Checkpoint, Landmark, SavedReader};
 pub use codec::{DecodeError, Message, Record, decode, encode, encoded_len};
 pub use definition::Definition;
-pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Opening, Progress, Round};
+pub use downlink::{Directive, Downlink, Estimate, Instruction, Member, Progress, Round, Seating};
 pub use event::{Constituent, Event};
 pub use pattern::{Buffers, Input, Match, OpenGate, OutsideEvent, Part, PatternState, Position, Queued, StoredPattern};
 pub use relay::{Relay, Relays};

@@ -72,9 +72,9 @@ pub struct MonitorUpdate {
     pub sequence: i64,
     /// The newest round that the site has heard of.
     pub round: Option<Round>,
-    /// The site cannot go on in that round, and needs a new one.
-    pub needs_round: bool,
-    /// The last directive of the round that the site has followed.
+    /// The site has not been granted a seat in that round, or has missed a directive and left it.
+    pub lacks_seat: bool,
+    /// The last directive of the round that the site has followed or, without a seat, heard of.
     pub serial: i64,
     /// Under those directives, nothing more will be reported for this tick or an earlier one.
     pub checked: i64,

@@ -20,7 +20,7 @@ Examples:
 /// Each batch is acknowledged before the next is sent. A partition that fell seconds behind would have late readings.
 const RECORDS_PER_BATCH: u64 = 20_000;
 
-/// Send files to a monitor file's source topic as JSON or CSV, in time order and keyed by node
+/// Send files to a monitor file's source topic as JSON, CSV or line protocol, in time order and keyed by node
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Produce {

@@ -1,21 +1,22 @@
 //! The worker's traffic with the coordinator.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_engine::internal::split_update;
+use isoline_engine::internal::{Broadcast, Site, StandingStates, split_update};
 use isoline_language::MAIN_LOCATION;
-use isoline_schemas::{Directive, Downlink, Member, SiteUpdate, Uplink, decode};
-use rdkafka::message::Message;
+use isoline_schemas::{SiteUpdate, Uplink};
 
 use super::Worker;
 use super::partition::Order;
 use crate::{
-    Error, Follower, Mailbox, Origin, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, keep_trying,
+    Cluster, Error, EstimatesFollower, Mailbox, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, keep_trying,
 };
 
+/// Tombstones last an hour. A worker that has heard nothing for this long may have missed some, and loads again.
+const SILENCE_MAX: Duration = Duration::from_secs(30 * 60);
 /// Sites beat at the same moment. Waiting this long for the rest makes one record of their heartbeats.
 const HEARTBEAT_GATHERING: Duration = Duration::from_millis(2);
 /// Over a link a record's framing costs as much as several heartbeats, so stragglers are worth a longer wait.
@@ -25,31 +26,35 @@ const DISTANT_HEARTBEAT_GATHERING: Duration = Duration::from_millis(100);
 pub(super) struct Link {
     updates: Mailbox<SiteUpdate>,
     listeners: Listeners,
-    openings: Openings,
+    states: States,
 }
 
 type Listeners = Arc<Mutex<Vec<Mailbox<Order>>>>;
-/// The directive that opened each monitor's newest round.
-type Openings = Arc<Mutex<HashMap<String, Directive>>>;
+type States = Arc<Mutex<StandingStates>>;
 
 impl Link {
-    /// The end of the estimates is found before this returns, so no answer to a site's first update can be missed.
+    /// The estimates are loaded before this returns, so a site that starts later finds the zones that stand.
     pub fn open(worker: &Worker) -> Result<(Link, [Task; 2])> {
         let centre = &worker.location.centre;
         let shares = Probe::new(centre)?.partitions(&centre.topic(Topic::Violations))?.len() as i32;
-        let (listeners, openings) = (Listeners::default(), Openings::default());
+        let (listeners, states) = (Listeners::default(), States::default());
         let (opened, wait_until_open) = mpsc::channel();
         let down = Task::spawn("link-down", {
-            let (cluster, listeners, openings) = (centre.clone(), listeners.clone(), openings.clone());
+            let (cluster, listeners, states) = (centre.clone(), listeners.clone(), states.clone());
             move |stop| {
-                let open = || Follower::open(&cluster, &cluster.topic(Topic::Estimates), Origin::End);
-                let mut first = match open() {
+                let mut first = match load(&cluster, stop, &states) {
                     Ok(estimates) => Some(estimates),
                     Err(error) => return opened.send(Err(error)).map_err(|_| Error::Stopped),
                 };
                 opened.send(Ok(())).map_err(|_| Error::Stopped)?;
-                // Retention overtakes a worker that is cut off for long. Its sites notice what they have missed.
-                keep_trying(stop, || hand_down(stop, first.take().map_or_else(open, Ok)?, &listeners, &openings))
+                // Sites notice whatever passes them by while the topic is loaded again.
+                keep_trying(stop, || {
+                    while !stop.is_set() {
+                        let estimates = first.take().map_or_else(|| load(&cluster, stop, &states), Ok)?;
+                        hand_down(stop, estimates, &listeners, &states)?;
+                    }
+                    Ok(())
+                })
             }
         });
         wait_until_open.recv().map_err(|error| Error::failed("follow the estimates", error))??;
@@ -57,19 +62,19 @@ impl Link {
         let (worker, partitions) = (worker.clone(), listeners.clone());
         let (up, updates) =
             Task::with_mailbox("link-up", move |stop, updates| send_up(stop, &worker, shares, &partitions, &updates));
-        Ok((Link { updates, listeners, openings }, [down, up]))
+        Ok((Link { updates, listeners, states }, [down, up]))
     }
 
-    pub fn listen(&self, partition: Mailbox<Order>) {
-        self.listeners.lock().unwrap().push(partition);
+    /// Starts a partition's thread, and has it hear every record that is not among the states which it preloads.
+    pub fn listen(&self, spawn: impl FnOnce() -> (Task, Mailbox<Order>)) -> (Task, Mailbox<Order>) {
+        let mut listeners = self.listeners.lock().unwrap();
+        let (task, mailbox) = spawn();
+        listeners.push(mailbox.clone());
+        (task, mailbox)
     }
 
-    /// Whether the coordinator follows a higher run of the same site for this monitor, and so ignores `me`.
-    pub fn is_outranked(&self, monitor: &str, version: i64, me: &Member) -> bool {
-        let openings = self.openings.lock().unwrap();
-        let directive = openings.get(monitor).filter(|directive| directive.version == version);
-        let mut members = directive.into_iter().flat_map(|it| &it.opening).flat_map(|opening| &opening.members);
-        members.any(|member| member.site == me.site && member.run > me.run)
+    pub fn preload(&self, site: &mut Site) {
+        site.preload(&self.states.lock().unwrap());
     }
 
     pub fn send(&self, update: SiteUpdate) {
@@ -77,33 +82,27 @@ impl Link {
     }
 }
 
-fn hand_down(stop: &Stop, mut estimates: Follower, listeners: &Listeners, openings: &Openings) -> Result<()> {
-    let mut unreadable = Sparing::default();
-    while !stop.is_set() {
-        let mut downlinks = Vec::new();
-        let count = estimates.drain(|record| match decode::<Downlink>(record.payload().unwrap_or_default()) {
-            Ok(downlink) => downlinks.push(downlink),
-            Err(why) => {
-                unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()))
-            }
-        })?;
-        if count == 0 {
-            thread::park_timeout(Duration::from_secs(1));
-        } else {
-            note_openings(&mut openings.lock().unwrap(), &downlinks);
-            let downlinks: Arc<[Downlink]> = downlinks.into();
-            listeners.lock().unwrap().retain(|partition| partition.post(Order::Downlinks(downlinks.clone())));
-        }
-    }
-    Ok(())
+fn load(cluster: &Cluster, stop: &Stop, states: &States) -> Result<EstimatesFollower> {
+    let (estimates, loaded) = EstimatesFollower::load(cluster, stop)?;
+    *states.lock().unwrap() = loaded;
+    Ok(estimates)
 }
 
-fn note_openings(openings: &mut HashMap<String, Directive>, downlinks: &[Downlink]) {
-    for directive in downlinks.iter().flat_map(|downlink| &downlink.directives).filter(|it| it.opening.is_some()) {
-        if openings.get(&directive.monitor).is_none_or(|known| known.round < directive.round) {
-            openings.insert(directive.monitor.clone(), directive.clone());
+/// Returns when it is time to load again.
+fn hand_down(stop: &Stop, mut estimates: EstimatesFollower, listeners: &Listeners, states: &States) -> Result<()> {
+    let mut last_heard = Instant::now();
+    while !stop.is_set() && last_heard.elapsed() < SILENCE_MAX {
+        let records: Arc<[Broadcast]> = estimates.drain()?.into();
+        if records.is_empty() {
+            thread::park_timeout(Duration::from_secs(1));
+            continue;
         }
+        last_heard = Instant::now();
+        // The states come first, so a site that misses these records, because it has just begun, preloads them.
+        records.iter().for_each(|record| states.lock().unwrap().handle(record));
+        listeners.lock().unwrap().retain(|partition| partition.post(Order::Broadcasts(records.clone())));
     }
+    Ok(())
 }
 
 fn gather_heartbeats(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use isoline_engine::internal::{AHEAD_MAX, can_restore, fill_from};
+use isoline_engine::internal::{AHEAD_MAX, Resumption, can_restore, fill_from};
 use isoline_schemas::{Bookmark, Snapshot};
 
 use super::checkpoint::Saved;
@@ -92,17 +92,16 @@ impl Opener<'_> {
         let (topic, first, end) = (self.topic, *bounds.start(), *bounds.end());
         let mut seed = Seed { monitors, snapshot: Some(snapshot), skips_records: false, follows_gap: true };
         let mut start = Start { partition, next: first, last: None, end };
-        match next {
-            Some(next) if bounds.contains(&next) => {
+        match Resumption::of(next, bounds) {
+            Resumption::At(next) => {
                 (seed.follows_gap, start.next, start.last) = (false, next, last.filter(|last| last.offset >= first));
             }
-            Some(next) if next < first => tracing::warn!(
+            Resumption::AfterLossFrom(next) => tracing::warn!(
                 "offsets {next} to {} of partition {partition} of `{topic}` were deleted before they were read, so \
                  events are partial for one window",
                 first - 1
             ),
-            // The snapshot may hold readings that are about to be read again, so it goes.
-            _ => {
+            Resumption::Afresh => {
                 seed.snapshot = None;
                 tracing::warn!(
                     "partition {partition} of `{topic}` no longer holds the records that were read, as if the topic \

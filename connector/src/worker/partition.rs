@@ -6,11 +6,12 @@ use std::sync::mpsc::{self, TryRecvError};
 use std::thread;
 use std::time::Duration;
 
+use isoline_engine::internal::{Broadcast, CheckpointSchedule};
 use isoline_language::{MAIN_LOCATION, Nanos, SECOND};
-use isoline_schemas::{Downlink, Member, Retirement};
+use isoline_schemas::{Member, Retirement};
 
 use super::Worker;
-use super::checkpoint::{Job, Schedule};
+use super::checkpoint::Job;
 use super::feed::Feed;
 use super::link::Link;
 use super::metrics::Tally;
@@ -30,7 +31,7 @@ pub(super) enum Order {
     Remove(String),
     /// A change that keeps the monitor's windows.
     Redefine(Defined),
-    Downlinks(Arc<[Downlink]>),
+    Broadcasts(Arc<[Broadcast]>),
     Watermark(Watermark),
     PartitionCount(i32),
 }
@@ -44,7 +45,7 @@ pub(super) struct Partition {
     pub partition_count: i32,
     pub retirements: Arc<[Retirement]>,
     pub checkpoints: Mailbox<Job>,
-    pub schedule: Schedule,
+    pub schedule: CheckpointSchedule,
     pub caught_up: Check,
     pub tally: Notice<Tally>,
 }
@@ -138,8 +139,8 @@ impl Partition {
                 self.retirements = retirements;
                 readers.iter_mut().for_each(|reader| self.retire(reader));
             }
-            Order::Downlinks(downlinks) => {
-                for downlink in downlinks.iter() {
+            Order::Broadcasts(records) => {
+                for Broadcast { downlink, .. } in records.iter() {
                     readers.iter_mut().for_each(|reader| reader.site.handle_downlink(now, downlink));
                 }
             }
@@ -157,6 +158,7 @@ impl Partition {
     fn add(&mut self, seed: Seed, feed: Feed, readers: &mut Vec<Reader>) -> Result<()> {
         self.schedule.handle_outdated();
         let mut reader = Reader::new(self.me.site.clone(), self.me.run, self.partition_count, seed, feed)?;
+        self.link.preload(&mut reader.site);
         self.retire(&mut reader);
         readers.push(reader);
         Ok(())
@@ -195,8 +197,7 @@ impl Partition {
 
     /// A worker that thaws may claim a partition that it has lost, and silence the true owner until that claims again.
     fn check_run(&self, readers: &[Reader]) -> Result<()> {
-        let mut monitors = readers.iter().flat_map(|reader| &reader.versions);
-        if monitors.any(|(name, &version)| self.link.is_outranked(name, version, &self.me)) {
+        if readers.iter().any(|reader| reader.site.is_outranked()) {
             let action = format!("keep partition {} of `{}`", self.me.site.partition, self.topic);
             return Err(Error::failed(action, "another worker has claimed it"));
         }

@@ -5,12 +5,12 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_engine::internal::inherits_windows;
+use isoline_engine::internal::{CheckpointSchedule, inherits_windows};
 use isoline_language::Source;
 use isoline_schemas::{Member, Retirement, SiteId};
 
 use super::Worker;
-use super::checkpoint::{self, Job, Schedule, Writer};
+use super::checkpoint::{self, Job, Writer};
 use super::feed::Fetcher;
 use super::link::Link;
 use super::metrics::Tally;
@@ -183,9 +183,9 @@ impl<'a> Holdings<'a> {
         self.checkpoints.catch_up();
         let run = self.claim(stop, &partitions)?;
         let mut saved = BTreeMap::new();
-        for (partition, legacy) in checkpoint::load(&self.worker.location.source, stop, self.topic, &partitions)? {
-            self.checkpoints.jobs.post(Job::Inherit(legacy.keys));
-            saved.insert(partition, legacy.readers);
+        for (partition, inherited) in checkpoint::load(&self.worker.location.source, stop, self.topic, &partitions)? {
+            self.checkpoints.jobs.post(Job::Inherit(inherited.keys));
+            saved.insert(partition, inherited.readers);
         }
         // A partition starts with all its restored readers, or its first checkpoint would supersede the missing ones.
         let mut opened = self.opener().restore(&duties.monitors, saved)?;
@@ -202,13 +202,13 @@ impl<'a> Holdings<'a> {
                 partition_count: self.partition_count,
                 retirements: duties.retirements.clone(),
                 checkpoints: self.checkpoints.jobs.clone(),
-                schedule: Schedule::new(partition),
+                schedule: CheckpointSchedule::new(partition),
                 tally: Tally::post(self.topic, partition),
                 caught_up: Check::new(Role::Worker, "has not read its partitions to their ends"),
             };
             let name = format!("partition-{partition}");
-            let (task, mailbox) = Task::with_mailbox(&name, move |stop, orders| driver.run(stop, restored, &orders));
-            self.link.listen(mailbox.clone());
+            let spawn = || Task::with_mailbox(&name, move |stop, orders| driver.run(stop, restored, &orders));
+            let (task, mailbox) = self.link.listen(spawn);
             self.held.insert(partition, Held { task, mailbox, monitors });
         }
         tracing::info!(topic = self.topic, ?partitions, "took partitions");

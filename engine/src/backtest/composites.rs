@@ -65,7 +65,13 @@ impl Backtest {
     }
 
     pub(super) fn patterns_settled(&mut self) -> Nanos {
-        self.patterns().into_iter().map(Patterns::settled).min().unwrap_or(NEVER)
+        match (&self.composites, &mut self.evaluator) {
+            (Composites::Beside(_, patterns), _) => patterns.settled(),
+            (Composites::InCoordinator, Evaluator::Protocol(fleet)) => {
+                fleet.hub().shards.iter().map(|shard| shard.patterns_settled).min().unwrap_or(NEVER)
+            }
+            _ => NEVER,
+        }
     }
 
     pub(super) fn pattern_status(&mut self) -> Vec<PatternStatus> {

@@ -8,9 +8,11 @@ use isoline_schemas::{Definition, Downlink, Event, Relay, SiteId, SiteUpdate, Sn
 
 use super::Stats;
 use super::script::Script;
+use crate::broadcast::Broadcast;
 use crate::coordinator::{Coordinator, Step};
 use crate::keyspace::{Share, split_update};
 use crate::pattern::RELAYS_KEY;
+use crate::recovery::{CommitQueue, Transaction};
 use crate::site::Site;
 use crate::time::BEGINNING;
 
@@ -32,6 +34,10 @@ pub struct Hub {
 
 pub struct Shard {
     pub coordinator: Coordinator,
+    /// Only the coordinator of this term may commit.
+    pub term: i64,
+    /// The time up to which the occurrences of its patterns have been written.
+    pub patterns_settled: Nanos,
     store: BTreeMap<StateKey, Stored>,
     /// Those from `first_relay` on.
     relays: VecDeque<Relay>,
@@ -48,7 +54,8 @@ impl Hub {
         let shard = |partition| {
             let mut coordinator = Coordinator::new(Share { partition, of: shards }, 0, now, []);
             coordinator.set_definitions(now, definitions.clone());
-            Shard { coordinator, store: BTreeMap::new(), relays: VecDeque::new(), first_relay: 0 }
+            let (store, relays) = Default::default();
+            Shard { coordinator, term: 0, patterns_settled: BEGINNING, store, relays, first_relay: 0 }
         };
         let shards = (0..shards).map(shard).collect();
         let stats = Stats {
@@ -81,27 +88,35 @@ impl Hub {
     }
 
     pub fn deliver(&mut self, now: Nanos, update: SiteUpdate) {
-        let uplink = |update| Uplink { worker: String::new(), sites: vec![update] };
-        match &mut self.shards[..] {
-            [only] => only.coordinator.handle_uplink(now, uplink(update)),
-            shards => {
-                for (partition, part) in split_update(update, shards.len() as i32) {
-                    shards[partition as usize].coordinator.handle_uplink(now, uplink(part));
-                }
-            }
+        for (shard, uplink) in self.address(update) {
+            self.shards[shard].coordinator.handle_uplink(now, uplink);
         }
     }
 
-    /// Has each coordinator take a step, and carries them out.
-    pub fn step(&mut self, now: Nanos) -> Downlink {
-        let mut all = Downlink::default();
-        for shard in 0..self.shards.len() {
-            let step = self.begin_step(shard, now, true, usize::MAX);
-            let Downlink { directives, progress } = self.commit(shard, step);
-            all.directives.extend(directives);
-            all.progress.extend(progress);
+    /// The parts of an update, each with the shard that it goes to.
+    pub fn address(&self, update: SiteUpdate) -> Vec<(usize, Uplink)> {
+        let uplink = |update| Uplink { worker: String::new(), sites: vec![update] };
+        if self.shards.len() == 1 {
+            return vec![(0, uplink(update))];
         }
-        all
+        let parts = split_update(update, self.shards.len() as i32).into_iter();
+        parts.map(|(partition, part)| (partition as usize, uplink(part))).collect()
+    }
+
+    /// Has each coordinator take a step, and carries them out at once.
+    pub fn step(&mut self, now: Nanos) -> Vec<Broadcast> {
+        let mut records = Vec::new();
+        for shard in 0..self.shards.len() {
+            let mut step = self.begin_step(shard, now, true, usize::MAX);
+            records.extend(step.take_broadcasts());
+            let mut queue = CommitQueue::default();
+            queue.push(step);
+            self.commit(shard, queue.begin(now));
+            let progress = queue.handle_committed();
+            records.extend((!progress.is_empty()).then(|| Broadcast::of_progress(progress)));
+        }
+        records.iter().for_each(|record| self.announce(&record.downlink));
+        records
     }
 
     /// The coordinator first reads up to `relays_max` of the relays that wait for it.
@@ -115,34 +130,43 @@ impl Hub {
         coordinator.step(now, caught_up)
     }
 
-    pub fn commit(&mut self, shard: usize, Step { directives, events, state, relays, progress, .. }: Step) -> Downlink {
-        directives.iter().for_each(|directive| self.stats.count_directive(directive, self.sites));
+    pub fn commit(&mut self, shard: usize, Transaction { events, state, relays }: Transaction) {
         self.events.extend(events);
         self.shards[shard].store(state);
-        relays.into_iter().for_each(|(partition, relay)| self.shards[partition as usize].relays.push_back(relay));
-        for progress in &progress {
+        relays.into_iter().for_each(|(partition, relays)| self.shards[partition as usize].relays.extend(relays));
+    }
+
+    /// Takes note of what is sent to the sites.
+    pub fn announce(&mut self, Downlink { directives, progress }: &Downlink) {
+        directives.iter().for_each(|directive| self.stats.count_directive(directive, self.sites));
+        for progress in progress {
             let index = self.definitions.iter().position(|(definition, _)| definition.name == progress.monitor);
             if let Some((index, tick)) = index.zip(progress.settled) {
                 self.settled[index] = self.settled[index].max(tick * self.definitions[index].1.every);
             }
         }
-        Downlink { directives, progress }
     }
 
-    /// Replaces a coordinator with one that knows only what was stored.
-    pub fn restart(&mut self, shard: usize, now: Nanos) {
-        let share = Share { partition: shard as i32, of: self.shards.len() as i32 };
-        let Shard { coordinator, store, .. } = &mut self.shards[shard];
+    /// Fences a coordinator off and returns it. Its successor knows only what was stored.
+    pub fn restart(&mut self, shard: usize, now: Nanos) -> Coordinator {
+        let share = self.share(shard);
+        let Shard { coordinator, term, store, .. } = &mut self.shards[shard];
         self.stats.count_syncs(&coordinator.status(now));
         self.term += 1;
-        *coordinator = Coordinator::new(share, self.term, now, store.clone());
+        *term = self.term;
+        let deposed = std::mem::replace(coordinator, Coordinator::new(share, self.term, now, store.clone()));
         coordinator.set_definitions(now, self.definitions.clone());
         self.script.iter().for_each(|script| coordinator.set_patterns(script.definitions.clone()));
+        deposed
+    }
+
+    pub fn share(&self, shard: usize) -> Share {
+        Share { partition: shard as i32, of: self.shards.len() as i32 }
     }
 }
 
 impl Shard {
-    fn store(&mut self, state: Vec<(StateKey, Option<Stored>)>) {
+    fn store(&mut self, state: BTreeMap<StateKey, Option<Stored>>) {
         for (key, stored) in state {
             if let Some(next) = stored.as_ref().and_then(|it| it.offset).filter(|_| key.name == RELAYS_KEY) {
                 self.relays.drain(..(next - self.first_relay) as usize);

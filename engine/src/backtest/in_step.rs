@@ -27,13 +27,15 @@ impl InStep {
         let mut heartbeat = true;
         loop {
             self.sites.iter_mut().for_each(|site| _ = send_updates(site, &mut self.hub, heartbeat));
-            let downlink = self.hub.step(0);
-            self.sites.iter_mut().for_each(|site| site.handle_downlink(0, &downlink));
-            let is_quiet = downlink.directives.is_empty();
+            let records = self.hub.step(0);
+            for record in &records {
+                self.sites.iter_mut().for_each(|site| site.handle_downlink(0, &record.downlink));
+            }
+            let is_quiet = records.iter().all(|record| record.downlink.directives.is_empty());
             if is_quiet && closing.is_settled(&self.hub) {
                 return true;
             }
-            if is_quiet && heartbeat && downlink.progress.is_empty() {
+            if is_quiet && heartbeat && records.is_empty() {
                 // Only a monitor whose first tick is still to come can be unsettled now.
                 return false;
             }

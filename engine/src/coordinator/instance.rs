@@ -15,7 +15,7 @@ use super::ledger::{Draft, Ledger, Reports};
 use super::round::{Context, Decision, Reading};
 use super::shares::Shares;
 use crate::guard::{self, Guard, WHOLE_SHARE};
-use crate::plan::Summary;
+use crate::plan::{Plan, Summary};
 use crate::time::{BEGINNING, NEVER, Tick};
 use crate::verdict::{self, Observation};
 
@@ -24,6 +24,8 @@ pub struct Instance {
     name: Arc<str>,
     /// Everything up to this tick is final. `state` and `ledger` are as of it.
     pub done: Tick,
+    /// The last final tick at which a report was entered or a verdict taken.
+    pub last_change: Tick,
     state: GroupState,
     ledger: Ledger,
     /// Reports for later ticks.
@@ -33,6 +35,8 @@ pub struct Instance {
     ask: Option<Tick>,
     /// When it last asked, and why.
     asked: (Nanos, &'static str),
+    /// The ask went out by itself, so a site that reads only the standing states does not know of it.
+    is_ask_passing: bool,
     /// While streaming: a tick to evaluate even if nobody reports.
     pub wake: Option<Tick>,
     /// Reports sent before a site had followed this directive are void.
@@ -59,12 +63,14 @@ impl Instance {
         Self {
             name,
             done,
+            last_change: BEGINNING,
             state: GroupState::default(),
             ledger: Ledger::new(context.plan),
             inbox: BTreeMap::new(),
             stages: [Stage::cold(BEGINNING, 0, context)].into(),
             ask: None,
             asked: (0, ""),
+            is_ask_passing: false,
             wake: None,
             exact_serial: 0,
             last_serial: 0,
@@ -96,9 +102,61 @@ impl Instance {
         if !self.is_streaming() {
             self.economy.spend(context, 1.0, stands_for as f64);
         }
-        if serial >= self.exact_serial && tick > self.done {
-            self.inbox.entry(tick).or_default().insert(member, summary);
+        if serial < self.exact_serial {
+            return;
         }
+        if tick > self.done {
+            self.inbox.entry(tick).or_default().insert(member, summary);
+        } else if self.is_streaming() {
+            // A site's new run is catching up with ticks that its old one has made final. It will say no more unless
+            // the summary changes, so this is what it takes us to know.
+            self.ledger.enter(member, summary);
+        }
+    }
+
+    /// The seat has passed to a new run of its site, which knows only the standing state and checks from `from` on.
+    /// Says whether the instance now has work to do.
+    ///
+    /// The other sites keep their shares and their reports, so they have nothing to say unless we ask. We ask only
+    /// where the standing state does not tell the new run what held at `from`.
+    pub fn reseat(&mut self, seat: usize, from: Tick, context: &mut Context<'_>) -> bool {
+        // The old run's word for ticks that are not final is void, since the new one may see other readings.
+        self.inbox.values_mut().for_each(|reports| drop(reports.remove(&seat)));
+        if self.last_change < from {
+            self.done = from - 1;
+        }
+        if self.is_streaming() {
+            self.forget_reports_of(seat, context.plan);
+            return true;
+        }
+        let has_moved_on = self.done >= from || self.stages.len() > 1;
+        if has_moved_on || (self.is_warm && !context.plan.can_rejoin_estimate()) {
+            self.ask_for(self.done + 1, "restart", context);
+        } else if let Some(tick) = self.ask.filter(|_| self.is_ask_passing) {
+            self.ask_for(tick, self.asked.1, context);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// The seat's new run has checked its first tick. It takes us to know nothing of it, so from that tick on we do.
+    /// Says whether the instance now has work to do.
+    ///
+    /// A zone waits for this moment, since until the new reports are in, the total would lack the site and overdraw
+    /// the slack.
+    pub fn welcome(&mut self, seat: usize, plan: &Plan) -> bool {
+        let is_affected = !self.is_streaming() && self.ledger.latest.contains_key(&seat);
+        if is_affected {
+            self.forget_reports_of(seat, plan);
+        }
+        is_affected
+    }
+
+    fn forget_reports_of(&mut self, seat: usize, plan: &Plan) {
+        self.ledger.enter(seat, plan.empty.clone());
+        // The total has changed, so the next tick is looked at even if nobody reports it.
+        self.inbox.entry(self.done + 1).or_default();
     }
 
     /// Whether anything but a new report or its `wake` can move it on.
@@ -208,6 +266,7 @@ impl Instance {
         }
         while self.stages.get(1).is_some_and(|stage| stage.from <= through) {
             self.stages.pop_front();
+            self.last_change = self.last_change.max(self.stages[0].from);
             if let Stage { from, tracked: Some(value), .. } = self.stages[0] {
                 self.track(from, value, context);
             }
@@ -241,11 +300,12 @@ impl Instance {
     }
 
     fn ask_for(&mut self, tick: Tick, cause: &'static str, context: &mut Context<'_>) {
-        (self.ask, self.asked) = (Some(tick), (context.out.now, cause));
+        (self.ask, self.asked, self.is_ask_passing) = (Some(tick), (context.out.now, cause), true);
         self.send(Instruction { ask: self.ask, ..Instruction::default() }, context);
     }
 
     fn enter_reports(&mut self, tick: Tick) -> Vec<usize> {
+        self.last_change = self.last_change.max(tick);
         let reports = self.inbox.remove(&tick).unwrap_or_default();
         let reporters = reports.keys().copied().collect();
         reports.into_iter().for_each(|(member, summary)| self.ledger.enter(member, summary));
@@ -264,7 +324,7 @@ impl Instance {
         let before = self.state;
         let outcome = verdict::step(monitor, &mut self.state, tick, &seen, context.partial);
         if self.state != before {
-            context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome });
+            context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome, seat: None });
         }
         if !plan.is_grouped() {
             context.out.reading = Some(Reading {
@@ -282,7 +342,7 @@ impl Instance {
     fn track(&mut self, tick: Tick, value: f64, context: &mut Context<'_>) {
         if self.state.tracked != Some(value) {
             let outcome = Some(verdict::track(&mut self.state, value));
-            context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome });
+            context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome, seat: None });
         }
         if !context.plan.is_grouped() {
             context.out.reading = Some(Reading { value, is_unknown: false });
@@ -320,7 +380,8 @@ impl Instance {
 
         let due = verdict::due(monitor, &self.state);
         (self.ask, self.wake) = if guard.is_some() { (due, None) } else { (None, due) };
-        self.asked = (context.out.now, "timer");
+        (self.asked, self.is_ask_passing) = ((context.out.now, "timer"), false);
+        self.last_change = self.done;
         let from = self.done + 1;
         let instruction =
             Instruction { exact: true, from: Some(from), forget, ask: self.ask, ..Instruction::default() };
@@ -342,8 +403,13 @@ impl Instance {
         if let Some(guard) = &guard {
             let shares;
             Shares { sites: shares, slack } = Shares::divide(&self.ledger, context);
-            let merged_values = guard.merged_values.clone();
-            instruction.estimate = Some(Estimate { summary: guard.estimate.to_wire(), merged_values, shares });
+            instruction.estimate = Some(Estimate {
+                summary: guard.estimate.to_wire(),
+                merged_values: guard.merged_values.clone(),
+                holders: self.ledger.holders(context.plan),
+                shares,
+                zone: guard.fingerprint(),
+            });
             (instruction.firing, instruction.tracked) = (state.firing, state.tracked);
         }
         let from = instruction.from.unwrap_or(BEGINNING);

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::plan::{Plan, Summary};
+use crate::plan::{Part, Plan, Summary};
+use crate::window::Measure;
 
 /// Reports by member.
 pub type Reports = BTreeMap<usize, Summary>;
@@ -29,6 +30,19 @@ impl Ledger {
     /// Valid only where every site's latest report is whole and current.
     pub fn merged_values(&self, plan: &Plan) -> Vec<f64> {
         if plan.vector.merges == 0 { Vec::new() } else { plan.merged_values(&self.latest.values().collect::<Vec<_>>()) }
+    }
+
+    /// For each part that merges, a seat that has the fleet's extreme, or -1. It is valid where `merged_values` is.
+    pub fn holders(&self, plan: &Plan) -> Vec<i32> {
+        let holder = |slot: usize| {
+            let levels = self.latest.iter().filter_map(|(&seat, summary)| {
+                Some((summary.merged.as_ref()?[slot].numbers.iter().copied().reduce(f64::max)?, seat as i32))
+            });
+            levels.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, seat)| seat)
+        };
+        let is_extreme = |part: &Part| matches!(part.spec.measure, Measure::Extreme { .. });
+        let merging = plan.vector.parts.iter().filter_map(|part| Some((part, part.merge?)));
+        merging.map(|(part, slot)| is_extreme(part).then(|| holder(slot)).flatten().unwrap_or(-1)).collect()
     }
 
     /// Sets and extremes have just been merged, so their movement starts again from nothing.

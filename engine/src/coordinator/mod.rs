@@ -23,6 +23,7 @@ pub use self::insight::Synchronisation;
 use self::round::States;
 pub(crate) use self::supervisor::PROGRESS_INTERVAL_MAX;
 use self::supervisor::Supervisor;
+use crate::broadcast::Broadcast;
 use crate::keyspace::Share;
 use crate::pattern::Patterns;
 use crate::time::MILLISECOND;
@@ -37,6 +38,8 @@ const STEP_GAP_MAX: Nanos = 2 * SECOND;
 #[derive(Debug)]
 pub struct Coordinator {
     last_round: Round,
+    /// The highest term that a site has said it follows.
+    newest_term: i64,
     stepped_at: Nanos,
     monitors: BTreeMap<String, Supervisor>,
     /// What was stored, until the definitions say what has become of it.
@@ -49,6 +52,8 @@ pub struct Coordinator {
 /// What a step wants done, in this order.
 #[derive(Debug, Default)]
 pub struct Step {
+    /// Keys to remove from the estimates topic, before the directives are sent.
+    pub tombstones: Vec<String>,
     /// Send these at once. They bind nobody beyond this coordinator's term, so they need no transaction.
     pub directives: Vec<Directive>,
     /// Write these, `state` and `relays` atomically.
@@ -61,6 +66,14 @@ pub struct Step {
     pub progress: Vec<Progress>,
     /// Those that have just ended. They ask for nothing.
     pub syncs: Vec<Synchronisation>,
+}
+
+impl Step {
+    /// Takes out what is to be sent at once, as records of the estimates topic.
+    pub fn take_broadcasts(&mut self) -> Vec<Broadcast> {
+        let tombstones = std::mem::take(&mut self.tombstones).into_iter().map(Broadcast::tombstone);
+        tombstones.chain(Broadcast::of_directives(std::mem::take(&mut self.directives))).collect()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -83,6 +96,7 @@ impl Coordinator {
         let last_round = Round { term, number: 0 };
         Self {
             last_round,
+            newest_term: term,
             stepped_at: now,
             monitors: BTreeMap::new(),
             restored,
@@ -184,10 +198,18 @@ impl Coordinator {
         for mut site in uplink.sites {
             for update in std::mem::take(&mut site.monitors) {
                 if let Some(supervisor) = self.monitors.get_mut(&update.monitor) {
+                    self.newest_term = self.newest_term.max(update.round.map_or(i64::MIN, |round| round.term));
                     supervisor.receive(now, &uplink.worker, &site, update);
                 }
             }
         }
+    }
+
+    /// The term of a later coordinator, if sites follow one. This one must then give up.
+    ///
+    /// Fencing refuses its commits, but those sites let it settle nothing, so it might never try one.
+    pub fn deposed_by(&self) -> Option<i64> {
+        Some(self.newest_term).filter(|&term| term > self.last_round.term)
     }
 
     /// `caught_up` says that everything sent to the coordinator has been read, so that a site's silence is its own.

@@ -220,10 +220,9 @@ impl Roster {
         members.collect::<Option<Vec<_>>>().filter(|members| !members.is_empty())
     }
 
-    pub fn has_members(&self, members: &[Member]) -> bool {
-        self.present()
-            .map(|(id, site)| (id, site.run))
-            .eq(members.iter().map(|member| (&member.site, Some(member.run))))
+    /// Whether these are the sites that are present, whichever runs hold them now.
+    pub fn has_sites(&self, members: &[Member]) -> bool {
+        self.present().map(|(id, _)| id).eq(members.iter().map(|member| &member.site))
     }
 
     /// The first tick of history, once no site can still come up with an earlier reading.

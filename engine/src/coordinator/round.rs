@@ -1,17 +1,23 @@
-//! A stretch of one monitor's life with fixed sites. Nothing in it is stored: a new round starts from the settled state.
+//! A stretch of one monitor's life with one set of sites, each in its seat. A share of a zone belongs to the seat, so
+//! a site's new run can take over without disturbing the others.
+//!
+//! Nothing in a round is stored: a new one starts from the settled state, with every group cold.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use isoline_language::{Nanos, Rule};
-use isoline_schemas::{self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Signal, SignalKind};
+use isoline_schemas::{
+    self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Seating, Signal, SignalKind,
+};
 
 use super::claims::Claims;
 use super::insight::Synchronisation;
 use super::instance::Instance;
+use crate::broadcast;
 use crate::guard::Guard;
 use crate::plan::{Plan, Summary};
-use crate::time::Tick;
+use crate::time::{NEVER, Tick};
 use crate::verdict::{self, Outcome};
 
 /// Sites whose windows are this many ticks past the settled one are working off a backlog.
@@ -22,19 +28,23 @@ pub type States = BTreeMap<Arc<str>, GroupState>;
 #[derive(Debug)]
 pub struct Round {
     pub id: wire::Round,
-    /// In order of site.
+    /// By seat, which is in order of site.
     pub members: Vec<Member>,
     pub terms: Terms,
     pub settled: Tick,
-    /// By member.
+    /// By seat.
     marks: Vec<Mark>,
     cold: Option<Guard>,
     pub instances: BTreeMap<Arc<str>, Instance>,
     /// The instances that hold `settled` back until they are done.
     busy: BTreeSet<Arc<str>>,
+    /// The instances that may be dropped once their last change has settled.
+    spent: BTreeSet<Arc<str>>,
     wakes: BTreeSet<(Tick, Arc<str>)>,
     /// Groups within one node that were resumed, and that no site has yet said it holds.
     unheld: States,
+    /// The seat that has last spoken of each such group, while the group is firing or tracked.
+    holders: BTreeMap<Arc<str>, usize>,
     pub out: Output,
 }
 
@@ -53,14 +63,20 @@ struct Mark {
     serial: i64,
     checked: Tick,
     closed: Tick,
+    /// The serial of the seating that granted the seat to its present run.
+    granted_by: i64,
+    /// The ledgers still hold the reports of the run before.
+    is_returning: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Output {
-    /// That of the last directive; the opening has 1.
+    /// That of the last directive, counted from 1.
     pub serial: i64,
     /// Those still to be sent, of which the last has `serial`.
-    pub instructions: Vec<Instruction>,
+    pub orders: Vec<Order>,
+    /// The serial of each group's standing state.
+    pub standing: BTreeMap<String, i64>,
     /// They take effect when their tick settles.
     decisions: BTreeMap<Tick, Vec<Decision>>,
     /// The coordinator's clock.
@@ -72,11 +88,20 @@ pub struct Output {
     pub claims: Claims,
 }
 
+/// What a directive says.
+#[derive(Debug)]
+pub enum Order {
+    Seating(Seating),
+    Instruction(Instruction),
+}
+
 #[derive(Clone, Debug)]
 pub struct Decision {
     pub group: Arc<str>,
     pub state: GroupState,
     pub outcome: Option<Outcome>,
+    /// The seat that took it, for a group within one node.
+    pub seat: Option<usize>,
 }
 
 /// An ungrouped monitor as it was when last found exactly.
@@ -105,8 +130,13 @@ pub struct Context<'a> {
 impl Output {
     /// Returns the instruction's serial.
     pub fn instruct(&mut self, instruction: Instruction) -> i64 {
-        self.instructions.push(instruction);
         self.serial += 1;
+        if instruction.forget {
+            self.standing.remove(&instruction.group);
+        } else if instruction.from.is_some() {
+            self.standing.insert(instruction.group.clone(), self.serial);
+        }
+        self.orders.push(Order::Instruction(instruction));
         self.serial
     }
 
@@ -125,31 +155,93 @@ impl<'a> Context<'a> {
 impl Round {
     pub fn open(id: wire::Round, members: Vec<Member>, terms: Terms, plan: &Plan, states: &States, now: Nanos) -> Self {
         let settled = terms.from - 1;
-        let mut out = Output { serial: 1, now, ..Output::default() };
-        let cold = Guard::cold(plan, terms.from - terms.history);
-        let (mut instances, mut unheld) = (BTreeMap::new(), States::new());
+        let mark = Mark { serial: 0, checked: settled, closed: settled, granted_by: 1, is_returning: false };
+        let (instances, busy, spent, wakes, unheld, holders) = Default::default();
+        let (marks, cold) = (vec![mark; members.len()], Guard::cold(plan, terms.from - terms.history));
+        let out = Output { now, ..Output::default() };
+        let mut round =
+            Self { id, members, terms, settled, marks, cold, instances, busy, spent, wakes, unheld, holders, out };
         if plan.monitor.is_per_node() {
-            for (group, &GroupState { firing, tracked, .. }) in states {
-                out.instruct(Instruction { group: group.to_string(), firing, tracked, ..Instruction::default() });
+            round.grant(None, states);
+            round.unheld.clone_from(states);
+            return round;
+        }
+        round.grant(None, &States::new());
+        let mut context = Context::new(plan, round.cold.as_ref(), terms, round.members.len(), &mut round.out);
+        let whole_fleet = (!plan.is_grouped() && states.is_empty()).then(|| ("".into(), GroupState::default()));
+        for (group, state) in states.clone().into_iter().chain(whole_fleet) {
+            let mut instance = Instance::new(group.clone(), settled, &context);
+            instance.resume(state, &mut context);
+            round.busy.insert(group.clone());
+            round.instances.insert(group, instance);
+        }
+        round
+    }
+
+    /// Passes a seat to a new run of its site, which checks from the tick after the settled one.
+    ///
+    /// No tick settles until it has, so whatever the old run said of later ticks is either confirmed or dropped.
+    pub fn reseat(&mut self, plan: &Plan, seat: usize, run: i64, states: &States) {
+        self.members[seat].run = run;
+        let (checked, closed, granted_by) = (self.settled, self.settled, self.out.serial + 1);
+        self.marks[seat] = Mark { checked, closed, granted_by, is_returning: true, ..self.marks[seat] };
+        self.out.decisions.values_mut().for_each(|decisions| decisions.retain(|it| it.seat != Some(seat)));
+
+        let mut resumed = States::new();
+        for (group, &state) in states.iter().filter(|_| plan.monitor.is_per_node()) {
+            match self.holders.get(group) {
+                Some(&holder) if holder != seat => continue,
+                Some(_) => drop(self.unheld.insert(group.clone(), state)),
+                // No site has had a reading of the group, and the next may come to this one.
+                None => {}
             }
-            unheld.clone_from(states);
-        } else {
-            let mut context = Context::new(plan, cold.as_ref(), terms, members.len(), &mut out);
-            let whole_fleet = (!plan.is_grouped() && states.is_empty()).then(|| ("".into(), GroupState::default()));
-            for (group, state) in states.clone().into_iter().chain(whole_fleet) {
-                let mut instance = Instance::new(group.clone(), settled, &context);
-                instance.resume(state, &mut context);
-                instances.insert(group, instance);
+            resumed.insert(group.clone(), state);
+        }
+        self.grant(Some(seat), &resumed);
+
+        let mut context = Context::new(plan, self.cold.as_ref(), self.terms, self.members.len(), &mut self.out);
+        for (group, instance) in &mut self.instances {
+            if instance.reseat(seat, self.settled + 1, &mut context) {
+                self.busy.insert(group.clone());
             }
         }
-        let marks = vec![Mark { serial: 0, checked: settled, closed: settled }; members.len()];
-        let busy = instances.keys().cloned().collect();
-        Self { id, members, terms, settled, marks, cold, instances, busy, wakes: BTreeSet::new(), unheld, out }
+    }
+
+    /// Sends the seating, and then the states of the groups that the granted seats decide for themselves.
+    fn grant(&mut self, seat: Option<usize>, resumed: &States) {
+        self.out.serial += 1;
+        self.out.orders.push(Order::Seating(Seating {
+            members: self.members.clone(),
+            granted: seat.map(|seat| seat as i32),
+            from: self.settled + 1,
+            resumed_by: self.out.serial + resumed.len() as i64,
+            digest: broadcast::digest(self.out.standing.values().copied()),
+            history: self.terms.history,
+            until: Some(self.terms.until).filter(|&until| until != NEVER),
+            cold_zone: self.cold.as_ref().map(Guard::fingerprint),
+        }));
+        for (group, &GroupState { firing, tracked, .. }) in resumed {
+            self.out.instruct(Instruction { group: group.to_string(), firing, tracked, ..Instruction::default() });
+        }
+    }
+
+    /// Whether a site that has come as far as `serial` has had the chance to take its seat.
+    pub fn has_granted(&self, seat: usize, serial: i64) -> bool {
+        serial >= self.marks[seat].granted_by
     }
 
     /// `None` if a report does not fit the monitor.
     pub fn receive(&mut self, plan: &Plan, member: usize, update: MonitorUpdate) -> Option<()> {
-        self.marks[member] = Mark { serial: update.serial, checked: update.checked, closed: update.closed };
+        let mark = &mut self.marks[member];
+        (mark.serial, mark.checked, mark.closed) = (update.serial, update.checked, update.closed);
+        if mark.is_returning && update.checked > self.settled {
+            mark.is_returning = false;
+            for (group, instance) in &mut self.instances {
+                if instance.welcome(member, plan) {
+                    self.busy.insert(group.clone());
+                }
+            }
+        }
         let context = Context::new(plan, self.cold.as_ref(), self.terms, self.members.len(), &mut self.out);
         for report in update.reports {
             let summary = Summary::from_wire(report.summary, &plan.vector)?;
@@ -162,14 +254,15 @@ impl Round {
             instance.receive(&context, member, update.serial, report.tick, summary, report.stands_for);
             self.busy.insert(group);
         }
-        update.signals.into_iter().for_each(|signal| self.receive_signal(plan, signal));
+        update.signals.into_iter().for_each(|signal| self.receive_signal(plan, member, signal));
         Some(())
     }
 
-    fn receive_signal(&mut self, plan: &Plan, Signal { group, tick, kind, values }: Signal) {
+    fn receive_signal(&mut self, plan: &Plan, seat: usize, Signal { group, tick, kind, values }: Signal) {
         let state = match kind {
             SignalKind::Held => {
                 self.unheld.remove(group.as_str());
+                self.holders.insert(group.into(), seat);
                 return;
             }
             SignalKind::Resolved | SignalKind::Expired if self.terms.partial => return,
@@ -179,7 +272,7 @@ impl Round {
         };
         let is_event = kind == SignalKind::Value || matches!(plan.monitor.rule, Rule::Alert { .. });
         let outcome = is_event.then_some(Outcome { kind, values });
-        self.out.decide(tick, Decision { group: group.into(), state, outcome });
+        self.out.decide(tick, Decision { group: group.into(), state, outcome, seat: Some(seat) });
     }
 
     /// Acts on all that has been received, and returns the decisions that have settled, by tick and group.
@@ -203,20 +296,36 @@ impl Round {
             self.wakes.extend(instance.wake.map(|tick| (tick, group.clone())));
             let is_busy = instance.is_busy(&context);
             if !is_busy && instance.is_spent() {
-                self.instances.remove(group);
+                self.spent.insert(group.clone());
             }
             is_busy
         });
-        if settled >= self.terms.from {
-            decide_unheld(std::mem::take(&mut self.unheld), self.terms.from, &mut context);
+        if settled > self.settled {
+            decide_unheld(std::mem::take(&mut self.unheld), self.settled + 1, &mut context);
+            self.settled = settled;
         }
-        self.settled = self.settled.max(settled);
+        // An instance stays until its last change has settled, since a site's new run would report those ticks again.
+        self.spent.retain(|group| {
+            let spent = self.instances.get(group).filter(|it| it.is_spent() && !self.busy.contains(group));
+            let has_settled = spent.map(|instance| instance.last_change <= self.settled);
+            if has_settled == Some(true) {
+                self.instances.remove(group);
+            }
+            has_settled == Some(false)
+        });
 
         let mut decisions = Vec::new();
         while let Some(entry) = self.out.decisions.first_entry().filter(|entry| *entry.key() <= self.settled) {
             let (tick, mut of_tick) = entry.remove_entry();
             of_tick.sort_by(|a, b| a.group.cmp(&b.group));
             decisions.extend(of_tick.into_iter().map(|decision| (tick, decision)));
+        }
+        for (_, Decision { group, state, seat, .. }) in &decisions {
+            if *state == GroupState::default() {
+                self.holders.remove(group);
+            } else {
+                self.holders.extend(seat.map(|seat| (group.clone(), seat)));
+            }
         }
         decisions
     }
@@ -231,7 +340,7 @@ fn decide_unheld(unheld: States, tick: Tick, context: &mut Context<'_>) {
         let outcome = verdict::step(&plan.monitor, &mut state, tick, &seen, context.partial);
         // Restating what was resumed would undo a site's word that the group has ended at this very tick.
         if state != before {
-            context.out.decide(tick, Decision { group, state, outcome });
+            context.out.decide(tick, Decision { group, state, outcome, seat: None });
         }
     }
 }

@@ -1,20 +1,21 @@
 //! One monitor at the coordinator: opens its rounds, and turns what settles into events and stored state.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use isoline_language::{Function, Monitor, Nanos, Rule, SECOND};
 use isoline_schemas::{
-    self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Opening, Point,
-    Progress, SiteUpdate, StateKey, Stored,
+    self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Point, Progress,
+    SiteUpdate, StateKey, Stored,
 };
 
 use super::Step;
 use super::roster::{Arrival, Roster};
-use super::round::{Decision, Reading, Round, States, Terms};
+use super::round::{Decision, Order, Reading, Round, States, Terms};
 use crate::pattern::{GroupName, quiet_through};
 use crate::plan::Plan;
 use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_at_or_before};
-use crate::{event, group};
+use crate::{broadcast, event, group};
 
 /// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.
 const STALL_EVENT_AFTER: Nanos = 30 * SECOND;
@@ -36,6 +37,8 @@ pub struct Supervisor {
     states: States,
     pub roster: Roster,
     round: Option<Round>,
+    /// The keys on the estimates topic of rounds that are over.
+    outdated: BTreeSet<String>,
     needs_round: bool,
     has_news: bool,
     must_store: bool,
@@ -59,6 +62,7 @@ impl Supervisor {
             states,
             roster,
             round: None,
+            outdated: BTreeSet::new(),
             needs_round: false,
             has_news: false,
             must_store: true,
@@ -84,7 +88,9 @@ impl Supervisor {
         if self.plan.monitor.source.topic != monitor.source.topic {
             (self.stored.partitions, self.stored.lost) = Default::default();
         }
-        Self::new(MonitorState { definition, history: None, disproof: None, ..self.stored }, monitor, self.states)
+        self.close_round();
+        let stored = MonitorState { definition, history: None, disproof: None, ..self.stored };
+        Self { outdated: self.outdated, ..Self::new(stored, monitor, self.states) }
     }
 
     pub fn delete(mut self, now: Nanos, step: &mut Step) {
@@ -95,6 +101,8 @@ impl Supervisor {
             step.events.push(event::new(&self.plan.monitor, None, "recovered", time, Some("deleted"), &occasion));
         }
         step.state.push((self.key(None), None));
+        self.close_round();
+        step.tombstones.extend(self.outdated);
     }
 
     pub fn receive(&mut self, now: Nanos, worker: &str, from: &SiteUpdate, update: MonitorUpdate) {
@@ -115,8 +123,11 @@ impl Supervisor {
         let Some(round) = self.round.as_mut().filter(|round| Some(round.id) == update.round) else { return };
         let member = round.members.binary_search_by(|member| member.site.cmp(&from.site));
         let Some(member) = member.ok().filter(|&member| round.members[member].run == from.run) else { return };
+        if !round.has_granted(member, update.serial) {
+            return;
+        }
         // Once something is missing, nothing more in this round can be believed.
-        self.needs_round |= arrival == Arrival::AfterGap || update.needs_round;
+        self.needs_round |= arrival == Arrival::AfterGap || update.lacks_seat;
         self.needs_round = self.needs_round || round.receive(&self.plan, member, update).is_none();
     }
 
@@ -132,9 +143,12 @@ impl Supervisor {
             self.advance(now, step);
         }
         if self.round.as_ref().is_none_or(|round| self.is_over(round)) {
-            self.round = None;
-            self.open_round(now, next_round, step);
+            self.close_round();
+            self.open_round(now, next_round);
         }
+        self.reseat_new_runs(now);
+        self.send_orders(step);
+        self.remove_outdated_states(step);
         self.note_stall(now, step);
 
         let has_settled = (self.stored.settled, *next_round) != before;
@@ -251,8 +265,8 @@ impl Supervisor {
         if ticks > 0 {
             self.stored.settled = Some(round.settled * every);
         }
-        self.send_instructions(step);
-        for (tick, Decision { group, state, outcome }) in decisions {
+        self.send_orders(step);
+        for (tick, Decision { group, state, outcome, .. }) in decisions {
             // A site that starts a round afresh may repeat a verdict that is already known.
             if self.store_group(&group, state, step)
                 && let Some(outcome) = outcome
@@ -266,16 +280,48 @@ impl Supervisor {
         }
     }
 
-    fn send_instructions(&mut self, step: &mut Step) {
+    fn send_orders(&mut self, step: &mut Step) {
         let Some(round) = &mut self.round else { return };
-        let instructions = std::mem::take(&mut round.out.instructions);
-        self.tally.messages += (instructions.len() * round.members.len()) as i64;
-        for (serial, instruction) in (round.out.serial + 1 - instructions.len() as i64..).zip(instructions) {
-            step.directives.push(Directive {
-                instruction: Some(instruction),
-                ..directive(&self.stored.definition, round.id, serial)
-            });
+        let orders = std::mem::take(&mut round.out.orders);
+        self.tally.messages += (orders.len() * round.members.len()) as i64;
+        let Definition { name, version, .. } = &self.stored.definition;
+        for (serial, order) in (round.out.serial + 1 - orders.len() as i64..).zip(orders) {
+            let (seating, instruction) = match order {
+                Order::Seating(seating) => (Some(seating), None),
+                Order::Instruction(instruction) => (None, Some(instruction)),
+            };
+            let (monitor, version) = (name.clone(), *version);
+            step.directives.push(Directive { monitor, version, round: round.id, serial, seating, instruction });
         }
+    }
+
+    fn reseat_new_runs(&mut self, now: Nanos) {
+        let Some(round) = &mut self.round else { return };
+        round.out.now = now;
+        for (seat, (_, site)) in self.roster.present().enumerate() {
+            if let Some(run) = site.run.filter(|&run| run != round.members[seat].run) {
+                round.reseat(&self.plan, seat, run, &self.states);
+            }
+        }
+    }
+
+    fn close_round(&mut self) {
+        self.outdated.extend(self.standing_keys());
+        self.round = None;
+    }
+
+    /// This waits until the new round has settled a tick, by when it has written most of the same keys again.
+    fn remove_outdated_states(&mut self, step: &mut Step) {
+        if !self.outdated.is_empty() && self.round.as_ref().is_some_and(|round| round.settled >= round.terms.from) {
+            step.tombstones.extend(&std::mem::take(&mut self.outdated) - &self.standing_keys());
+        }
+    }
+
+    fn standing_keys(&self) -> BTreeSet<String> {
+        let Some(round) = &self.round else { return BTreeSet::new() };
+        let (monitor, term) = (&self.stored.definition.name, round.id.term);
+        let groups = round.out.standing.keys().map(|group| broadcast::group_key(monitor, term, group));
+        groups.chain([broadcast::seating_key(monitor, term)]).collect()
     }
 
     /// Events are partial until what retention took, or what added partitions moved, has left the windows.
@@ -303,10 +349,12 @@ impl Supervisor {
     }
 
     fn is_over(&self, round: &Round) -> bool {
-        self.needs_round || round.settled >= round.terms.until || !self.roster.has_members(&round.members)
+        // A site whose checkpoint is ahead of the round cannot check the round's next tick.
+        let is_overtaken = self.roster.present().any(|(_, site)| site.forgotten > round.settled);
+        self.needs_round || round.settled >= round.terms.until || !self.roster.has_sites(&round.members) || is_overtaken
     }
 
-    fn open_round(&mut self, now: Nanos, id: &mut wire::Round, step: &mut Step) {
+    fn open_round(&mut self, now: Nanos, id: &mut wire::Round) {
         let every = self.plan.monitor.every;
         let history = self.history_tick().or_else(|| self.roster.history());
         let Some((members, history)) = self.roster.members().zip(history) else { return };
@@ -325,13 +373,9 @@ impl Supervisor {
         };
 
         id.number += 1;
-        let round = Round::open(*id, members.clone(), terms, &self.plan, &self.states, now);
-        self.tally.messages += members.len() as i64;
-        let opening = Opening { members, history, from, until, resumed_by: round.out.serial };
-        step.directives.push(Directive { opening: Some(opening), ..directive(&self.stored.definition, *id, 1) });
+        let round = Round::open(*id, members, terms, &self.plan, &self.states, now);
         self.must_store |= self.stored.history.replace(history * every).is_none();
         (self.round, self.needs_round) = (Some(round), false);
-        self.send_instructions(step);
     }
 
     fn hold_up(&self, patience: Nanos) -> Option<String> {
@@ -388,16 +432,5 @@ impl Supervisor {
 
     fn key(&self, group: Option<&str>) -> StateKey {
         StateKey { name: self.stored.definition.name.clone(), group: group.map(str::to_owned) }
-    }
-}
-
-fn directive(definition: &Definition, round: wire::Round, serial: i64) -> Directive {
-    Directive {
-        monitor: definition.name.clone(),
-        version: definition.version,
-        round,
-        serial,
-        opening: None,
-        instruction: None,
     }
 }

@@ -75,6 +75,12 @@ impl Plan {
         matches!(self.monitor.rule, Rule::Track { .. }) && self.vector.merges == 0
     }
 
+    /// Whether a site that has lost its memory can work under an estimate that stands. It cannot tell how a set has
+    /// changed since the estimate was made, since it no longer has the set of that time.
+    pub fn can_rejoin_estimate(&self) -> bool {
+        self.vector.parts.iter().all(|part| part.spec.measure != window::Measure::Distinct)
+    }
+
     pub fn presence(&self, summary: &Summary) -> Presence {
         let holds = |offset: Option<usize>| offset.is_none_or(|offset| !summary.sums[offset].is_zero());
         Presence { present: holds(self.present), recent: holds(self.recent) }

@@ -8,7 +8,8 @@ use isoline_language::first_part;
 use isoline_schemas::{GroupState, Instruction, Signal, SignalKind};
 
 use super::scan::Scan;
-use super::watch::{Outbox, Seat, View};
+use super::seat::Seat;
+use super::watch::{Outbox, View};
 use crate::group::{self, Id};
 use crate::time::{NEVER, Tick};
 use crate::verdict::{self, Observation, Outcome};

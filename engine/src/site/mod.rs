@@ -9,6 +9,7 @@ mod removal;
 mod resent;
 mod saving;
 mod scan;
+mod seat;
 mod shared;
 mod tombstones;
 mod watch;
@@ -25,6 +26,7 @@ use self::keys::Keys;
 pub use self::saving::can_restore;
 use self::tombstones::Tombstones;
 use self::watch::{Outbox, Watch};
+use crate::broadcast::StandingStates;
 use crate::group::{self, Id};
 use crate::resends::Resends;
 use crate::sampler::Omission;
@@ -184,6 +186,14 @@ impl Site {
         meant.for_each(|watch| watch.note_doubt(time, why));
     }
 
+    /// Gives a new site the states that stand on the estimates topic. It must then hear every later record.
+    pub fn preload(&mut self, states: &StandingStates) {
+        for watch in &mut self.watches {
+            let Definition { name, version, .. } = &watch.definition;
+            watch.attendance.preloaded = states.of_monitor(name).filter(|it| it.version == *version).cloned().collect();
+        }
+    }
+
     /// Ignores what is not about this site's monitors.
     pub fn handle_downlink(&mut self, now: Nanos, downlink: &Downlink) {
         for directive in &downlink.directives {
@@ -194,7 +204,7 @@ impl Site {
         }
         for progress in &downlink.progress {
             if let Some(watch) = self.watches.iter_mut().find(|w| w.is_addressed(&progress.monitor, progress.version)) {
-                watch.handle_progress(&self.windows, progress);
+                watch.handle_progress(&self.me, &self.windows, progress);
                 progress.fleet_time.inspect(|&time| self.clock.handle_fleet_time(now, time));
             }
         }
@@ -219,6 +229,11 @@ impl Site {
             counts: heartbeat.then_some(self.counts),
             monitors,
         })
+    }
+
+    /// Whether a coordinator has given this site's seat to a later run, and so ignores this one.
+    pub fn is_outranked(&self) -> bool {
+        self.watches.iter().any(|watch| watch.attendance.is_outranked)
     }
 
     /// Whether the site is so far past the settled tick that its reader should pause.

@@ -1,12 +1,13 @@
 //! How far a site's sets and extremes have moved since the fleet's were last merged.
 //!
 //! These do not add up, but bounds on them do: the fleet's set has grown by at most what all sites have gained, and
-//! its greatest value has fallen by at most what the sites that held it have lost.
+//! its greatest value has fallen by at most what one site that held it has lost.
 
 use std::collections::BTreeMap;
 
+use isoline_schemas::Estimate;
+
 use crate::group::Id;
-use crate::guard::Guard;
 use crate::plan::{Logs, Vector};
 use crate::time::Tick;
 use crate::window::{Measure, tally};
@@ -25,14 +26,15 @@ enum PartMovement {
 }
 
 impl Movement {
-    pub fn since(tick: Tick, group: Id, logs: &Logs<'_>, vector: &Vector, guard: &Guard) -> Self {
+    /// `estimate` was found exactly at `tick`.
+    pub fn since(tick: Tick, group: Id, logs: &Logs<'_>, vector: &Vector, estimate: &Estimate, seat: usize) -> Self {
         let parts = logs.parts().filter_map(|(index, part, log)| {
             let level = || log.entry_at(group, tick - part.lag).and_then(|entry| entry.level);
             let movement = match part.spec.measure {
                 Measure::Distinct => PartMovement::Set { toggled: BTreeMap::new(), size_then: level().unwrap_or(0.0) },
                 Measure::Extreme { .. } => {
-                    let fleet = vector.extreme_of(index, &guard.merged_values);
-                    PartMovement::Extreme { fleet, held: level() == Some(fleet) }
+                    let fleet = vector.extreme_of(index, &estimate.merged_values);
+                    PartMovement::Extreme { fleet, held: estimate.holders.get(part.merge?) == Some(&(seat as i32)) }
                 }
                 _ => return None,
             };

@@ -1,4 +1,4 @@
-//! Sites to and from snapshots. A snapshot holds nothing of the current round: a restored site joins a new one.
+//! Sites to and from snapshots. A snapshot holds nothing of the current round: a restored site is granted its seat anew.
 
 use std::sync::Arc;
 

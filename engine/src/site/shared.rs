@@ -8,7 +8,8 @@ use isoline_schemas::{GroupState, Instruction, Report};
 
 use super::movement::Movement;
 use super::scan::Scan;
-use super::watch::{Outbox, Seat, View};
+use super::seat::Seat;
+use super::watch::{Outbox, View};
 use crate::group::{self, Id};
 use crate::guard::{self, Guard};
 use crate::plan::{Plan, Summary};
@@ -32,9 +33,28 @@ pub struct Shared {
 #[derive(Clone, Debug)]
 struct Stage {
     from: Tick,
-    /// Without one, every change is reported.
-    guard: Option<Box<Guard>>,
-    share: i32,
+    constraint: Constraint,
+}
+
+/// When the site has to report a group.
+#[derive(Clone, Debug)]
+enum Constraint {
+    /// At every change, with all that the exact value needs.
+    Stream,
+    /// When it leaves its share of the zone.
+    Zone { guard: Box<Guard>, share: i32 },
+    /// At every change, because the coordinator has a zone that this site cannot derive. A site that never drifts
+    /// keeps to any zone.
+    UnknownZone,
+}
+
+impl Constraint {
+    fn within(guard: Option<Guard>, fingerprint: i32, share: i32) -> Self {
+        match guard.filter(|guard| guard.fingerprint() == fingerprint) {
+            Some(guard) => Self::Zone { guard: Box::new(guard), share },
+            None => Self::UnknownZone,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -52,10 +72,10 @@ struct Followed {
 
 impl Shared {
     pub fn open(seat: Seat, plan: &Plan) -> Self {
-        let guard = Guard::cold(plan, seat.age()).map(Box::new);
+        let cold = |zone| Constraint::within(Guard::cold(plan, seat.age()), zone, guard::cold_share(seat.members));
         Self {
             scan: Scan::new(seat.from, []),
-            cold: Stage { from: seat.from, guard, share: guard::cold_share(seat.members) },
+            cold: Stage { from: seat.from, constraint: seat.cold_zone.map_or(Constraint::Stream, cold) },
             groups: HashMap::default(),
             leaving: VecDeque::new(),
             seat,
@@ -66,29 +86,30 @@ impl Shared {
     pub fn follow(&mut self, view: &View<'_>, instruction: &Instruction) -> Option<()> {
         let id = group::id_of(&instruction.group);
         let group = self.groups.entry(id).or_insert_with(|| Followed::new(instruction.group.as_str().into()));
+        // The timer in a standing estimate is never behind the seat, since no tick settles past an open ask.
         group.ask = instruction.ask;
         if let Some(ask) = instruction.ask {
             self.scan.schedule(ask, id);
         }
-        let Some(from) = instruction.from else { return Some(()) };
+        // An estimate that stood before the site took its seat binds it from there on.
+        let Some(from) = instruction.from.map(|from| from.max(self.seat.from)) else { return Some(()) };
 
-        let mut stage = Stage { from, guard: None, share: 0 };
+        let mut stage = Stage { from, constraint: Constraint::Stream };
         if let Some(estimate) = &instruction.estimate {
             let summary = Summary::from_wire(estimate.summary.clone(), &view.plan.vector)?;
             if estimate.merged_values.len() != view.plan.merged_values(&[]).len() {
                 return None;
             }
             let state = GroupState { firing: instruction.firing, tracked: instruction.tracked, pending_since: None };
-            stage.guard = Guard::around(view.plan, summary, estimate.merged_values.clone(), &state, self.seat.age())
-                .map(Box::new);
-            stage.share = *estimate.shares.get(self.seat.member)?;
+            let guard = Guard::around(view.plan, summary, estimate.merged_values.clone(), &state, self.seat.age());
+            stage.constraint = Constraint::within(guard, estimate.zone, *estimate.shares.get(self.seat.index)?);
         }
         if instruction.exact {
             group.stages.clear();
             group.reports.retain(|&(tick, _)| tick < from);
             group.reports.iter_mut().for_each(|(_, summary)| summary.changes.fill(0.0));
-            let since = |guard: &Guard| Movement::since(from - 1, id, &view.logs, &view.plan.vector, guard);
-            group.movement = stage.guard.as_deref().map(since).unwrap_or_default();
+            let since = |it| Movement::since(from - 1, id, &view.logs, &view.plan.vector, it, self.seat.index);
+            group.movement = instruction.estimate.as_ref().map(since).unwrap_or_default();
             group.checked = from - 1;
         } else {
             group.stages.retain(|earlier| earlier.from < from);
@@ -130,7 +151,7 @@ impl Shared {
 
     fn is_too_far(&self, id: Id, tick: Tick, settled: Tick) -> bool {
         self.groups.get(&id).is_some_and(|group| {
-            let is_guarded = group.stages.back().unwrap_or(&self.cold).guard.is_some();
+            let is_guarded = matches!(group.stages.back().unwrap_or(&self.cold).constraint, Constraint::Zone { .. });
             let reports_up_to = |limit: Tick| group.reports.partition_point(|&(reported, _)| reported <= limit);
             let is_new = tick > group.checked && group.ask.is_none_or(|ask| tick <= ask);
             is_guarded && is_new && reports_up_to(tick - 1) >= reports_up_to(settled) + VIOLATIONS_AHEAD_MAX
@@ -192,16 +213,20 @@ impl Followed {
         let plan = view.plan;
         let stage = self.stages.iter_mut().rev().find(|stage| stage.from <= tick).unwrap_or(cold);
         let known = self.reports.iter().rev().find(|&&(reported, _)| reported <= tick).map(|(_, summary)| summary);
-        let mut now = view.logs.summary(id, tick, stage.guard.is_none());
-        let Some(guard) = &mut stage.guard else {
+        let is_streaming = matches!(stage.constraint, Constraint::Stream);
+        let mut now = view.logs.summary(id, tick, is_streaming);
+        if is_streaming {
             return known.map_or(!now.is_empty(), |known| *known != now).then_some(now);
-        };
+        }
         self.movement.measure(tick, id, &view.logs, &mut now.changes);
         let known = known.unwrap_or(&plan.empty);
+        let Constraint::Zone { guard, share } = &mut stage.constraint else {
+            return (!now.minus(known).is_blank()).then_some(now);
+        };
         // A cold group may come and go unseen, unless the coordinator holds a report of it and must learn of its end.
         let minds_presence = guard.presence.is_some() || !known.is_empty();
         let has_come_or_gone = minds_presence && plan.presence(&now) != plan.presence(known);
-        (has_come_or_gone || !guard.allows(plan, &now, known, stage.share)).then_some(now)
+        (has_come_or_gone || !guard.allows(plan, &now, known, *share)).then_some(now)
     }
 
     fn forget_settled(&mut self, settled: Tick) {

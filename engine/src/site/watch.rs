@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use isoline_language::{Monitor, Nanos};
-use isoline_schemas::{Definition, Directive, Doubt, Member, MonitorUpdate, Opening, Progress, Report, Round, Signal};
+use isoline_schemas::{
+    Definition, Directive, Doubt, Instruction, Member, MonitorUpdate, Progress, Report, Round, Signal,
+};
 
 use super::local::Local;
+use super::seat::{Attendance, Duty, Seat};
 use super::shared::Shared;
 use crate::group::Id;
 use crate::plan::{Logs, Plan};
-use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
+use crate::time::{BEGINNING, Tick, tick_at_or_after};
 use crate::window::Window;
 use crate::window::lifetimes::SILENCE_MIN;
 
@@ -35,38 +38,18 @@ pub struct Watch {
     /// Deletions that came before there was a `local` to take them.
     pub early_deletions: BTreeMap<Tick, HashSet<Id>>,
     pub shared: Option<Shared>,
-    round: Option<Round>,
-    /// `None` if the site has no part in `round`, or has lost the thread of it.
-    seat: Option<Seat>,
-    serial: i64,
+    pub attendance: Attendance,
     /// The last directive that changed what must be checked.
     binding_serial: i64,
     sequence: i64,
     said: Option<Said>,
 }
 
-/// The site's place in a round.
-#[derive(Clone, Copy, Debug)]
-pub struct Seat {
-    pub member: usize,
-    pub members: usize,
-    pub history: Tick,
-    pub from: Tick,
-    pub until: Tick,
-    resumed_by: i64,
-}
-
-impl Seat {
-    /// A round ends where a window that something waits for becomes whole, so one age serves for all its ticks.
-    pub fn age(&self) -> Tick {
-        self.from - self.history
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Said {
     round: Option<Round>,
-    needs_round: bool,
+    has_seat: bool,
+    has_left: bool,
     binding_serial: i64,
     checked: Tick,
 }
@@ -132,9 +115,7 @@ impl Watch {
             local: None,
             early_deletions: BTreeMap::new(),
             shared: None,
-            round: None,
-            seat: None,
-            serial: 0,
+            attendance: Attendance::default(),
             binding_serial: 0,
             sequence: 0,
             said: None,
@@ -183,43 +164,33 @@ impl Watch {
     }
 
     pub fn handle_directive(&mut self, me: &Member, windows: &[Window], directive: &Directive) {
-        if Some(directive.round) > self.round {
-            self.leave_for(directive.round);
-            if let Some(opening) = &directive.opening {
-                self.open(me, windows, opening);
+        match self.attendance.handle_directive(me, directive) {
+            Duty::Nothing => {}
+            // The logs up to the settled tick are gone.
+            Duty::TakeSeat(seat, _) if seat.from <= self.settled => self.attendance.leave(),
+            Duty::TakeSeat(seat, standing) => {
+                self.take_seat(windows, seat);
+                standing.iter().for_each(|instruction| self.follow(windows, seat, instruction));
             }
-            return;
+            Duty::Follow(seat, instruction) => {
+                if instruction.from.is_some() {
+                    self.binding_serial = directive.serial;
+                }
+                match &mut self.local {
+                    Some(local) if directive.serial <= seat.resumed_by => local.resume(instruction),
+                    _ => self.follow(windows, seat, instruction),
+                }
+            }
         }
-        let Some(seat) = self.seat.filter(|_| Some(directive.round) == self.round) else { return };
-        if directive.serial <= self.serial {
-            return;
-        }
-        let next = directive.instruction.as_ref().filter(|_| directive.serial == self.serial + 1);
-        let Some(instruction) = next else { return self.leave_for(directive.round) };
-        self.serial = directive.serial;
-        if instruction.from.is_some() {
-            self.binding_serial = directive.serial;
-        }
-        if let Some(local) = &mut self.local {
-            local.resume(instruction);
-        }
-        let view = view(&self.plan, &self.windows, windows, self.settled, seat.age());
-        let is_misfit = self.shared.as_mut().is_some_and(|shared| shared.follow(&view, instruction).is_none());
-        drop(view);
-        if is_misfit {
-            self.leave_for(directive.round);
-        }
+        self.fall_silent_without_seat();
     }
 
-    pub fn handle_progress(&mut self, windows: &[Window], progress: &Progress) {
-        if let Some(round) = progress.round
-            && (progress.round, progress.serial) > (self.round, self.serial)
-        {
-            self.leave_for(round);
-        }
-        // A deposed coordinator's last word may come after its successor's opening, which needs the log as it is.
+    pub fn handle_progress(&mut self, me: &Member, windows: &[Window], progress: &Progress) {
+        self.attendance.handle_progress(me, progress);
+        self.fall_silent_without_seat();
+        // A deposed coordinator's last word may come after its successor's seating, which needs the log as it is.
         if let Some((history, settled)) =
-            progress.history.zip(progress.settled).filter(|_| progress.round >= self.round)
+            progress.history.zip(progress.settled).filter(|_| progress.round >= self.attendance.round)
         {
             self.settle(windows, history, settled);
         }
@@ -229,15 +200,16 @@ impl Watch {
         let closed = self.closed(windows);
         let checked = self.check(windows, outbox);
         let (reports, signals) = (std::mem::take(&mut outbox.reports), std::mem::take(&mut outbox.signals));
-        let needs_round = self.round.is_some() && self.seat.is_none();
-        let now = Said { round: self.round, needs_round, binding_serial: self.binding_serial, checked };
+        let Attendance { round, serial, .. } = self.attendance;
+        let (seat, has_left) = (self.attendance.seat(), self.attendance.has_left());
+        let now = Said { round, has_seat: seat.is_some(), has_left, binding_serial: self.binding_serial, checked };
 
         // Progress normally waits for the heartbeat, unless the coordinator or this site cannot go on without it.
-        let is_held_up = self.seat.is_some_and(|seat| checked < closed || checked == seat.until);
+        let is_held_up = seat.is_some_and(|seat| checked < closed || checked == seat.until);
         let is_pressing = std::mem::take(&mut outbox.is_awaited) || is_held_up;
         let is_news = self.said.is_none_or(|said| {
             let has_moved = said.checked < checked || said.binding_serial < now.binding_serial;
-            (said.round, said.needs_round) != (now.round, needs_round) || (is_pressing && has_moved)
+            (said.round, said.has_seat, said.has_left) != (round, now.has_seat, has_left) || (is_pressing && has_moved)
         });
         if !heartbeat && !is_news && reports.is_empty() && signals.is_empty() {
             return None;
@@ -248,9 +220,9 @@ impl Watch {
             monitor: self.definition.name.clone(),
             version: self.definition.version,
             sequence: self.sequence,
-            round: self.round,
-            needs_round,
-            serial: self.serial,
+            round,
+            lacks_seat: seat.is_none(),
+            serial,
             checked,
             closed,
             forgotten: self.settled,
@@ -266,9 +238,10 @@ impl Watch {
 
     /// Returns how far the round has been checked.
     fn check(&mut self, windows: &[Window], outbox: &mut Outbox) -> Tick {
-        let unchecked = self.seat.map_or(BEGINNING, |seat| seat.from - 1);
-        // An opening is sent before the events ahead of it are stored, and only `Progress` says that they are.
-        if self.seat.is_some_and(|seat| self.serial < seat.resumed_by || self.settled < unchecked) {
+        let seat = self.attendance.seat();
+        let unchecked = seat.map_or(BEGINNING, |seat| seat.from - 1);
+        // A seat is granted before the events ahead of it are stored, and only `Progress` says that they are.
+        if seat.is_some_and(|seat| self.attendance.serial < seat.resumed_by || self.settled < unchecked) {
             return unchecked;
         }
         if let Some(local) = &mut self.local {
@@ -281,22 +254,24 @@ impl Watch {
                 }
             }
         }
-        let Some((shared, seat)) = self.shared.as_mut().zip(self.seat) else { return unchecked };
+        let Some((shared, seat)) = self.shared.as_mut().zip(seat) else { return unchecked };
         shared.check(&view(&self.plan, &self.windows, windows, self.settled, seat.age()), outbox);
         shared.scan.checked()
     }
 
-    fn open(&mut self, me: &Member, windows: &[Window], opening: &Opening) {
-        let Opening { history, from, resumed_by, .. } = *opening;
-        let member = opening.members.iter().position(|member| member == me);
-        let Some(member) = member.filter(|_| from > self.settled) else { return };
-        let until = opening.until.unwrap_or(NEVER);
-        let seat = Seat { member, members: opening.members.len(), history, from, until, resumed_by };
-        self.settle(windows, history, self.settled);
-        (self.seat, self.serial) = (Some(seat), 1);
+    fn take_seat(&mut self, windows: &[Window], seat: Seat) {
+        self.settle(windows, seat.history, self.settled);
+        self.binding_serial = 0;
         match &mut self.local {
             Some(local) => local.join(seat),
             None => self.shared = Some(Shared::open(seat, &self.plan)),
+        }
+    }
+
+    fn follow(&mut self, windows: &[Window], seat: Seat, instruction: &Instruction) {
+        let view = view(&self.plan, &self.windows, windows, self.settled, seat.age());
+        if self.shared.as_mut().is_some_and(|shared| shared.follow(&view, instruction).is_none()) {
+            self.attendance.leave();
         }
     }
 
@@ -308,10 +283,11 @@ impl Watch {
         self.settled = self.settled.max(tick);
     }
 
-    fn leave_for(&mut self, round: Round) {
-        (self.round, self.seat, self.shared) = (Some(round), None, None);
-        (self.serial, self.binding_serial) = (0, 0);
-        self.local.iter_mut().for_each(Local::fall_silent);
+    fn fall_silent_without_seat(&mut self) {
+        if self.attendance.seat().is_none() {
+            self.shared = None;
+            self.local.iter_mut().for_each(Local::fall_silent);
+        }
     }
 }
 

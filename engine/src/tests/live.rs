@@ -6,7 +6,7 @@ use isoline_schemas::{Event, MonitorStatus, SiteUpdate, Snapshot};
 use super::Row;
 use crate::backtest::Hub;
 use crate::event;
-use crate::internal::Site;
+use crate::internal::{Site, StandingStates};
 
 /// The wall clock at the start; a multiple of every tick length in use.
 pub const START: Nanos = 1_800_000_000 * SECOND;
@@ -18,6 +18,8 @@ pub struct Live {
     pub partitions: Vec<Partition>,
     /// Everything that sites have sent.
     pub sent: Vec<SiteUpdate>,
+    /// What stands on the estimates topic.
+    pub states: StandingStates,
     runs: i64,
 }
 
@@ -40,7 +42,8 @@ impl Live {
 
     pub fn with_coordinators(monitors: Vec<Monitor>, partitions: usize, coordinators: i32) -> Self {
         let hub = Hub::new(START, &monitors.into_iter().map(Into::into).collect::<Vec<_>>(), partitions, coordinators);
-        let mut live = Self { now: START, hub, partitions: Vec::new(), sent: Vec::new(), runs: 0 };
+        let mut live =
+            Self { now: START, hub, partitions: Vec::new(), sent: Vec::new(), states: Default::default(), runs: 0 };
         live.grow_to(partitions);
         live
     }
@@ -103,10 +106,11 @@ impl Live {
     pub fn restart(&mut self, index: usize) {
         self.runs += 1;
         let partition = &mut self.partitions[index];
-        let (site, position) = match partition.checkpoint.clone() {
+        let (mut site, position) = match partition.checkpoint.clone() {
             Some((snapshot, position)) => (self.hub.restore_site(index, self.runs, snapshot), position),
             None => (self.hub.new_site(index, self.runs), 0),
         };
+        site.preload(&self.states);
         (partition.site, partition.position) = (Some(site), position);
     }
 
@@ -148,12 +152,15 @@ impl Live {
                     self.hub.deliver(self.now, update);
                 }
             }
-            let downlink = self.hub.step(self.now);
-            if downlink == Default::default() {
+            let records = self.hub.step(self.now);
+            if records.is_empty() {
                 return;
             }
-            let sites = self.partitions.iter_mut().filter_map(|partition| partition.site.as_mut());
-            sites.for_each(|site| site.handle_downlink(self.now, &downlink));
+            for record in records {
+                self.states.handle(&record);
+                let sites = self.partitions.iter_mut().filter_map(|partition| partition.site.as_mut());
+                sites.for_each(|site| site.handle_downlink(self.now, &record.downlink));
+            }
             heartbeat = false;
         }
     }

@@ -87,7 +87,7 @@ fn heartbeats_that_come_together_get_one_word_of_progress() {
             let heartbeat = live.site(index as usize).poll_update(now, true).unwrap();
             live.hub.deliver(now, heartbeat);
         }
-        words += live.hub.step(now).progress.len();
+        words += live.hub.step(now).iter().map(|record| record.downlink.progress.len()).sum::<usize>();
     }
     assert_eq!(words, 10);
 }

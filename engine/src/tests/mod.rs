@@ -10,6 +10,7 @@ mod locations;
 mod patterns;
 mod properties;
 mod recovery;
+mod seats;
 mod series;
 mod traffic;
 

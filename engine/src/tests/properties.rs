@@ -159,7 +159,7 @@ fn sites_on_their_own_clocks_agree_with_a_central_evaluation() {
             live.write(partition, row);
             match generator.0.random_range(0..200) {
                 0 => live.restart(partition),
-                1 => live.hub.restart(0, live.now),
+                1 => drop(live.hub.restart(0, live.now)),
                 2..10 => live.checkpoint(partition),
                 _ => {}
             }

@@ -87,12 +87,9 @@ fn rightful_owners_come_back_after_a_higher_run_and_a_higher_term() {
     let usurper = transactional(&system, "coordinator.0");
     let state = system.cluster.topic(Topic::State);
     let term = usurper.transact(|| usurper.send(&state, Some(0), Some(&claim_key()), None)).unwrap();
-    let mut downlink = wait_for("progress", || {
-        let downlink: Downlink = decode(&compacted(&system, Topic::Estimates)[&Vec::new()]).unwrap();
-        Some(downlink).filter(|downlink| !downlink.progress.is_empty()).ok_or("a directive came last".into())
-    });
+    let mut downlink: Downlink = decode(&compacted(&system, Topic::Estimates)[&b"progress"[..]]).unwrap();
     downlink.progress[0].round = Some(Round { term, number: 1 });
-    write(&system, Topic::Estimates, b"", Some(&encode(&downlink)));
+    write(&system, Topic::Estimates, b"progress", Some(&encode(&downlink)));
     coordinator.wait_for_log("starting again from the stored state");
     nodes.report(9..=12, 20.0);
     assert_eq!(nodes.events_by(&system, 11), ["0 firing 20", "4 resolved 10", "11 firing 15"]);

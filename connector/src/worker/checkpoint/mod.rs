@@ -1,18 +1,14 @@
 //! Checkpoints: the snapshots of one partition's readers, in the compacted checkpoints topic.
-//!
-//! Every checkpoint has keys of its own, and its writer deletes only lower ones, once it is stored whole. So the
-//! highest whole checkpoint of a partition survives any crash, and whatever a former owner goes on writing.
+//! The engine's `recovery` module decides the order of their writes.
 
 mod format;
-mod schedule;
 mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use format::Shelf;
-pub(super) use format::{Key, Saved};
+pub(super) use format::Saved;
+use isoline_engine::internal::{CheckpointKey, StoredCheckpoints};
 use rdkafka::message::{BorrowedMessage, Message};
-pub(super) use schedule::Schedule;
 pub(super) use writer::{Job, Writer};
 
 use super::location::Location;
@@ -20,9 +16,9 @@ use crate::{Cluster, Definitions, Follower, Origin, Purpose, Result, Sender, Sto
 
 /// What the earlier owners of a partition have left.
 #[derive(Default)]
-pub(super) struct Legacy {
+pub(super) struct Inherited {
     pub readers: Vec<Saved>,
-    pub keys: Vec<Key>,
+    pub keys: Vec<CheckpointKey>,
 }
 
 pub(super) fn load(
@@ -30,24 +26,25 @@ pub(super) fn load(
     stop: &Stop,
     topic: &str,
     partitions: &BTreeSet<i32>,
-) -> Result<BTreeMap<i32, Legacy>> {
-    let mut shelves: BTreeMap<i32, Shelf> = partitions.iter().map(|&partition| (partition, Shelf::default())).collect();
+) -> Result<BTreeMap<i32, Inherited>> {
+    let mut by_partition: BTreeMap<i32, StoredCheckpoints<Vec<u8>>> =
+        partitions.iter().map(|&partition| (partition, StoredCheckpoints::default())).collect();
     let mut follower = Follower::open(cluster, &cluster.topic(Topic::Checkpoints), Origin::Start)?;
     // While the first pass is under way, compaction may remove a checkpoint whose successor lies past its end.
     for _ in 0..2 {
         follower.read_to_end(stop, |record| {
             if let Some(key) = key_of(record).filter(|key| key.topic == topic)
-                && let Some(shelf) = shelves.get_mut(&key.partition)
+                && let Some(stored) = by_partition.get_mut(&key.partition)
             {
-                shelf.put(key, record.payload());
+                stored.handle_record(key, record.payload().map(Vec::from));
             }
         })?;
     }
-    let unpack = |(partition, shelf): (i32, Shelf)| {
+    let unpack = |(partition, stored): (i32, StoredCheckpoints<Vec<u8>>)| {
         let complain = |why| tracing::warn!("cannot use a checkpoint of partition {partition} of `{topic}`: {why}");
-        (partition, Legacy { readers: shelf.newest_whole(complain), keys: shelf.into_keys() })
+        (partition, Inherited { readers: format::newest_whole(&stored, complain), keys: stored.keys() })
     };
-    Ok(shelves.into_iter().map(unpack).collect())
+    Ok(by_partition.into_iter().map(unpack).collect())
 }
 
 /// Deletes the checkpoints of topics that no monitor reads here, which have no owner to do it.
@@ -78,6 +75,6 @@ pub(super) fn sweep(location: &Location, stop: &Stop) -> Result<()> {
     Ok(())
 }
 
-fn key_of(record: &BorrowedMessage) -> Option<Key> {
-    Key::parse(str::from_utf8(record.key()?).ok()?)
+fn key_of(record: &BorrowedMessage) -> Option<CheckpointKey> {
+    CheckpointKey::parse(str::from_utf8(record.key()?).ok()?)
 }

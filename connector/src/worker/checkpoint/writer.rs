@@ -1,11 +1,12 @@
 //! The thread that encodes and stores the checkpoints of one source topic.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use super::format::{Key, Saved, pack};
+use isoline_engine::internal::{CheckpointKey, CheckpointPlan, CheckpointWriter};
+
+use super::format::{Saved, pack};
 use crate::worker::rejected::Rejected;
 use crate::{Cluster, Mailbox, Purpose, Result, Sender, Sparing, Stop, Task, Topic};
 
@@ -21,7 +22,7 @@ pub enum Job {
         stored: mpsc::Sender<u64>,
     },
     /// Records of earlier owners, to be deleted once they are superseded.
-    Inherit(Vec<Key>),
+    Inherit(Vec<CheckpointKey>),
     Acknowledge(mpsc::Sender<()>),
 }
 
@@ -33,7 +34,7 @@ pub struct Writer {
 impl Writer {
     pub fn spawn(cluster: &Cluster, topic: &str, rejected: Arc<Rejected>) -> Writer {
         let (cluster, topic) = (cluster.clone(), topic.into());
-        let store = Store { cluster, topic, rejected, sender: None, serial: 0, written: BTreeMap::new() };
+        let store = Store { cluster, topic, rejected, sender: None, writer: CheckpointWriter::default() };
         let (_task, jobs) = Task::with_mailbox("checkpoints", move |stop, jobs| store.serve(stop, &jobs));
         Writer { jobs, _task }
     }
@@ -51,9 +52,7 @@ struct Store {
     topic: String,
     rejected: Arc<Rejected>,
     sender: Option<Sender>,
-    serial: i64,
-    /// By partition, the keys that may have a value.
-    written: BTreeMap<i32, BTreeSet<Key>>,
+    writer: CheckpointWriter,
 }
 
 impl Store {
@@ -68,11 +67,7 @@ impl Store {
                         stop.sleep(Duration::from_secs(1));
                     }
                 },
-                Ok(Job::Inherit(keys)) => {
-                    for key in keys {
-                        self.written.entry(key.partition).or_default().insert(key);
-                    }
-                }
+                Ok(Job::Inherit(keys)) => self.writer.inherit(keys),
                 Ok(Job::Acknowledge(done)) => drop(done.send(())),
                 Err(_) => thread::park(),
             }
@@ -84,26 +79,24 @@ impl Store {
         // It is put back only after success, so that no failed record is mistaken for one of the next checkpoint.
         let sender = self.sender.take().map_or_else(|| Sender::new(&self.cluster, Purpose::Prompt), Ok)?;
         let checkpoints = self.cluster.topic(Topic::Checkpoints);
-        let send = |key: &Key, value: Option<&[u8]>| {
+        let send = |key: &CheckpointKey, value: Option<&[u8]>| {
             sender.send(&checkpoints, Some(0), Some(key.to_string().as_bytes()), value)
         };
-        self.serial += 1;
-        let manifest = Key { topic: self.topic.clone(), partition, run, serial: self.serial, part: 0 };
         let packed = pack(readers);
-        let written = self.written.entry(partition).or_default();
-        written.extend((0..=packed.parts.len() as i32).map(|part| manifest.with_part(part)));
+        let CheckpointPlan { parts, manifest, deletions } =
+            self.writer.plan(&self.topic, partition, run, packed.parts.len());
 
-        (1..).zip(&packed.parts).try_for_each(|(part, bytes)| send(&manifest.with_part(part), Some(bytes)))?;
+        parts.iter().zip(&packed.parts).try_for_each(|(key, bytes)| send(key, Some(bytes)))?;
         sender.flush(stop)?;
         // Records before the checkpoint are never read again, so the copies of rejected ones must be safe first.
         self.rejected.catch_up(stop);
         stop.check()?;
         send(&manifest, Some(&packed.manifest))?;
         sender.flush(stop)?;
-        written.range(..&manifest).try_for_each(|superseded| send(superseded, None))?;
+        deletions.iter().try_for_each(|superseded| send(superseded, None))?;
         sender.flush(stop)?;
 
-        written.retain(|key| *key >= manifest);
+        self.writer.handle_stored(&manifest);
         self.sender = Some(sender);
         Ok(packed.uncompressed_bytes)
     }

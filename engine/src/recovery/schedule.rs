@@ -12,7 +12,7 @@ const INTERVAL_MAX: Nanos = 600 * SECOND;
 const BYTES_READ_PER_BYTE_SAVED: u64 = 10;
 
 #[derive(Default)]
-pub struct Schedule {
+pub struct CheckpointSchedule {
     delay: Nanos,
     taken_at: Nanos,
     last_size: u64,
@@ -20,7 +20,7 @@ pub struct Schedule {
     is_outdated: bool,
 }
 
-impl Schedule {
+impl CheckpointSchedule {
     pub fn new(partition: i32) -> Self {
         Self { delay: Nanos::from(partition % STAGGERED_PARTITIONS) * STAGGER, ..Self::default() }
     }
@@ -56,7 +56,7 @@ mod tests {
     #[test]
     fn checkpoints_follow_the_reading_done() {
         let first_due = |partition, bytes_a_second| {
-            let mut schedule = Schedule::new(partition);
+            let mut schedule = CheckpointSchedule::new(partition);
             schedule.handle_stored(1000);
             (1..10_000).find(|second| {
                 schedule.handle_read(bytes_a_second);

@@ -1,0 +1,58 @@
+//! The engine's broadcasts as records of the compacted estimates topic, and back.
+
+use isoline_engine::internal::{Broadcast, StandingStates};
+use isoline_schemas::{Downlink, decode, encode};
+use rdkafka::message::{BorrowedMessage, Header, Message, OwnedHeaders};
+use rdkafka::producer::BaseRecord;
+
+use crate::headers::header;
+use crate::{Cluster, Follower, Origin, Result, Sender, Sparing, Stop, Topic};
+
+/// A tombstone has no value, so this header tells the sites that are following from which tick its group is cold.
+const DIRECTIVE_HEADER: &str = "directive";
+
+pub fn send_broadcast(sender: &Sender, cluster: &Cluster, broadcast: &Broadcast) -> Result<()> {
+    let (topic, bytes) = (cluster.topic(Topic::Estimates), encode(&broadcast.downlink));
+    let record = BaseRecord::to(&topic).partition(0).key(broadcast.key.as_bytes());
+    sender.send_record(match broadcast {
+        Broadcast { is_tombstone: false, .. } => record.payload(&bytes[..]),
+        Broadcast { downlink, .. } if downlink.directives.is_empty() => record,
+        _ => record.headers(OwnedHeaders::new().insert(Header { key: DIRECTIVE_HEADER, value: Some(&bytes) })),
+    })
+}
+
+/// Follows the estimates topic.
+pub struct EstimatesFollower {
+    follower: Follower,
+    unreadable: Sparing,
+}
+
+impl EstimatesFollower {
+    /// Reads the topic to its end, and gives the states that stand there too.
+    pub fn load(cluster: &Cluster, stop: &Stop) -> Result<(EstimatesFollower, StandingStates)> {
+        let mut follower = Follower::open(cluster, &cluster.topic(Topic::Estimates), Origin::Start)?;
+        let mut states = StandingStates::default();
+        // What another version has left is of no use, and no cause for a warning.
+        follower.read_to_end(stop, |record| read(record).iter().for_each(|broadcast| states.handle(broadcast)))?;
+        Ok((EstimatesFollower { follower, unreadable: Sparing::default() }, states))
+    }
+
+    /// A batch of what has arrived, without waiting.
+    pub fn drain(&mut self) -> Result<Vec<Broadcast>> {
+        let mut broadcasts = Vec::new();
+        self.follower.drain(|record| match read(record) {
+            Ok(broadcast) => broadcasts.push(broadcast),
+            Err(why) => {
+                self.unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()))
+            }
+        })?;
+        Ok(broadcasts)
+    }
+}
+
+fn read(record: &BorrowedMessage) -> Result<Broadcast, isoline_schemas::DecodeError> {
+    let bytes = record.payload().or_else(|| header(record, DIRECTIVE_HEADER));
+    let downlink: Downlink = bytes.map(decode).transpose()?.unwrap_or_default();
+    let key = String::from_utf8_lossy(record.key().unwrap_or_default()).into_owned();
+    Ok(Broadcast { key, downlink, is_tombstone: record.payload().is_none() })
+}
