@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use isoline_coordinator::admin::locations_of;
+use isoline_control::admin::locations_of;
 use isoline_language::{Context, Pattern, Semantics, format_duration};
 
 use crate::cluster::{Connection, check_cluster, decoder_for};

@@ -136,7 +136,7 @@ impl Cluster {
     }
 
     /// As a location's source cluster, which has only these of isoline's topics.
-    pub(crate) fn at_location(self) -> Cluster {
+    pub fn at_location(self) -> Cluster {
         Cluster { own_topics: &[Topic::Checkpoints, Topic::Rejected], ..self }
     }
 
@@ -145,7 +145,7 @@ impl Cluster {
     }
 
     /// As the centre, seen from a location.
-    pub(crate) fn across_link(self) -> Cluster {
+    pub fn across_link(self) -> Cluster {
         Cluster { link_settings: &LINK_SETTINGS, ..self }
     }
 
@@ -162,7 +162,7 @@ impl Cluster {
         format!("{}.{suffix}", self.prefix)
     }
 
-    pub(crate) fn property(&self, key: &str) -> Option<&str> {
+    pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.get(key).map(String::as_str)
     }
 
@@ -204,7 +204,7 @@ impl Cluster {
     }
 
     /// A consumer that is told where to read, and stores no offset. It unparks the calling thread when it has news.
-    pub(crate) fn consumer(&self, settings: &[(&str, &str)]) -> Result<Arc<BaseConsumer<Diagnostics>>> {
+    pub fn consumer(&self, settings: &[(&str, &str)]) -> Result<Arc<BaseConsumer<Diagnostics>>> {
         // librdkafka wants a group even of a consumer that never joins it.
         let group = self.name("readers");
         let shared = [
@@ -232,7 +232,7 @@ impl Cluster {
 }
 
 /// Whether a consumer cannot get over this error by itself.
-pub(crate) fn is_lasting(error: &KafkaError) -> bool {
+pub fn is_lasting(error: &KafkaError) -> bool {
     use RDKafkaErrorCode::*;
     match error {
         KafkaError::MessageConsumption(code) => {
@@ -245,7 +245,7 @@ pub(crate) fn is_lasting(error: &KafkaError) -> bool {
 
 /// Keeps librdkafka's complaints out of the log, where every client would repeat them, and remembers the last one.
 #[derive(Default)]
-pub(crate) struct Diagnostics {
+pub struct Diagnostics {
     last_reason: Mutex<Option<String>>,
     /// A failed login or handshake. The disconnections around it must not hide it.
     refusal: Mutex<Option<String>>,
@@ -255,7 +255,7 @@ pub(crate) struct Diagnostics {
 impl Diagnostics {
     /// Polls without waiting, and gives `None` only if the queue is empty. A plain poll also gives it after each log
     /// line or rebalance, and a queue that is left with something in it never wakes its thread.
-    pub(crate) fn poll<'a, C: ConsumerContext>(
+    pub fn poll<'a, C: ConsumerContext>(
         &self,
         consumer: &'a BaseConsumer<C>,
     ) -> Option<KafkaResult<BorrowedMessage<'a>>> {
@@ -276,7 +276,7 @@ impl Diagnostics {
         self.refusal.lock().unwrap().take()
     }
 
-    pub(crate) fn last_reason(&self) -> Option<String> {
+    pub fn last_reason(&self) -> Option<String> {
         self.last_reason.lock().unwrap().clone()
     }
 }

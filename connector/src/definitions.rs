@@ -147,3 +147,8 @@ pub fn compile(definition: Definition) -> Result<Defined, String> {
     let monitor = Monitor::from_definition(&definition.text).map_err(|error| error.to_string())?;
     Ok((definition, Arc::new(monitor)))
 }
+
+/// The time on the wall clock at which the pattern ends.
+pub fn expiry_of((definition, pattern): &DefinedPattern) -> Option<isoline_language::Nanos> {
+    Some(definition.start?.saturating_add(pattern.ttl?))
+}

@@ -27,7 +27,7 @@ impl Error {
         Error::Failed { action: action.into(), reason: reason.to_string() }
     }
 
-    pub(crate) fn denied(action: impl Into<String>, reason: impl ToString) -> Error {
+    pub fn denied(action: impl Into<String>, reason: impl ToString) -> Error {
         Error::Denied { action: action.into(), reason: reason.to_string() }
     }
 
@@ -46,7 +46,7 @@ impl Error {
         Error::denied(action, format!("not authorized; this user lacks {lacking}"))
     }
 
-    pub(crate) fn kafka(action: impl Into<String>, error: KafkaError) -> Error {
+    pub fn kafka(action: impl Into<String>, error: KafkaError) -> Error {
         match error {
             // The error's own text quotes the value, which may be a secret.
             KafkaError::ClientConfig(_, reason, key, value) => {

@@ -1,6 +1,6 @@
 //! The engine's broadcasts as records of the compacted estimates topic, and back.
 
-use isoline_engine::internal::{Broadcast, StandingStates};
+use isoline_engine::protocol::broadcast::{Broadcast, StandingStates};
 use isoline_schemas::{Downlink, decode, encode};
 use rdkafka::message::{BorrowedMessage, Header, Message, OwnedHeaders};
 use rdkafka::producer::BaseRecord;

@@ -38,7 +38,7 @@ pub struct Follower {
 
 /// How far a partition has been read.
 #[derive(Clone, Copy)]
-pub(crate) struct Cursor {
+pub struct Cursor {
     pub next: i64,
     /// Where the partition ended before reading began.
     pub first_end: i64,

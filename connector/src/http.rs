@@ -60,7 +60,7 @@ fn read_certificates(path: &Path) -> Result<RootCerts> {
 }
 
 /// Some of the client's errors quote the URL or the answer.
-pub(crate) fn without_secrets(error: &ureq::Error) -> String {
+pub fn without_secrets(error: &ureq::Error) -> String {
     use ureq::Error::*;
     match error {
         Io(_) | Timeout(_) | HostNotFound | ConnectionFailed | Tls(_) | NativeTls(_) => error.to_string(),

@@ -1,4 +1,4 @@
-//! Kafka clients, the worker, and what every role needs.
+//! Kafka for every role: clients, topics, security and the schema registry.
 //!
 //! Everything runs on plain threads. A consumer unparks the thread that opened it when a record arrives, so a loop
 //! drains what it has and then parks: it costs nothing while idle, and reacts at once.
@@ -22,38 +22,36 @@ mod rejection;
 mod security;
 mod sender;
 pub mod server;
-pub mod sink;
 mod state;
 mod task;
 pub mod telemetry;
 mod topics;
-mod worker;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use isoline_language::Nanos;
 
-pub use cluster::{Cluster, REQUEST_TIMEOUT};
-pub use definitions::{Defined, DefinedPattern, Definitions, compile, compile_pattern};
+pub use cluster::{Cluster, Diagnostics, REQUEST_TIMEOUT, is_lasting};
+pub use definitions::{Defined, DefinedPattern, Definitions, compile, compile_pattern, expiry_of};
 pub use error::{Error, Result};
 pub use estimates::{EstimatesFollower, send_broadcast};
 pub use events::{EventFormat, EventWriter, read_event};
-pub use follower::{Follower, Origin};
+pub use follower::{Cursor, Follower, Origin};
+pub use headers::header;
 pub use isoline_language::MILLISECOND;
 pub use membership::Membership;
-pub use probe::Probe;
+pub use probe::{Probe, partition_list, position};
 pub use rdkafka::message::{BorrowedMessage, Message, OwnedMessage};
 pub use registry::{Credentials, Registry};
 pub use rejection::RejectedRecord;
 pub use security::{Properties, read_properties};
 pub use sender::{Purpose, Sender};
 pub use state::{claim_key, load_partition_state, load_state};
-pub use task::{Mailbox, Sparing, Stop, Task, keep_trying};
+pub use task::{Mailbox, Sparing, Stop, Task, keep_trying, until_answered};
 pub use topics::{Topic, TopicFault};
-pub use worker::{Worker, fetch_schema, source_record};
 
 /// `HOST:PID`
-fn process_name() -> String {
+pub fn process_name() -> String {
     format!("{}:{}", gethostname::gethostname().to_string_lossy(), std::process::id())
 }
 

@@ -73,7 +73,7 @@ impl Membership {
     }
 
     /// The group takes offsets only from a member.
-    pub(crate) fn client(&self) -> &BaseConsumer<impl ConsumerContext + use<>> {
+    pub fn client(&self) -> &BaseConsumer<impl ConsumerContext + use<>> {
         &self.consumer
     }
 

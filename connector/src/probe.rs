@@ -29,7 +29,7 @@ impl Probe {
         Probe::with_isolation(cluster, "read_uncommitted")
     }
 
-    pub(crate) fn with_isolation(cluster: &Cluster, level: &str) -> Result<Probe> {
+    pub fn with_isolation(cluster: &Cluster, level: &str) -> Result<Probe> {
         let client = cluster.client(&[("isolation.level", level)], Diagnostics::default(), |_| {})?;
         Ok(Probe { client, brokers: cluster.brokers().into() })
     }
@@ -46,7 +46,7 @@ impl Probe {
         }
     }
 
-    pub(crate) fn cluster_id(&self) -> Result<String> {
+    pub fn cluster_id(&self) -> Result<String> {
         let id = self.client.client().fetch_cluster_id(REQUEST_TIMEOUT);
         id.ok_or_else(|| Error::failed(format!("identify the cluster at {}", self.brokers), "it gave no ID"))
     }
@@ -60,7 +60,7 @@ impl Probe {
     }
 
     /// The first record with a timestamp at or after `millis`, if there is one.
-    pub(crate) fn first_since(&self, topic: &str, partitions: &[i32], millis: i64) -> Result<Vec<Option<i64>>> {
+    pub fn first_since(&self, topic: &str, partitions: &[i32], millis: i64) -> Result<Vec<Option<i64>>> {
         let offsets = self.offsets(topic, partitions, Offset::Offset(millis))?;
         Ok(offsets.into_iter().map(|offset| (offset >= 0).then_some(offset)).collect())
     }
@@ -113,7 +113,7 @@ pub(crate) fn patiently<T>(mut ask: impl FnMut() -> Result<T>) -> Result<T> {
     }
 }
 
-pub(crate) fn partition_list(topic: &str, offsets: impl IntoIterator<Item = (i32, Offset)>) -> TopicPartitionList {
+pub fn partition_list(topic: &str, offsets: impl IntoIterator<Item = (i32, Offset)>) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     for (partition, offset) in offsets {
         list.add_partition_offset(topic, partition, offset).expect("offsets and times are not negative");
@@ -122,7 +122,7 @@ pub(crate) fn partition_list(topic: &str, offsets: impl IntoIterator<Item = (i32
 }
 
 /// The offset after the last thing consumed. Unlike a record's offset, it also moves past transaction markers.
-pub(crate) fn position(consumer: &BaseConsumer<Diagnostics>, topic: &str, partition: i32) -> Option<i64> {
+pub fn position(consumer: &BaseConsumer<Diagnostics>, topic: &str, partition: i32) -> Option<i64> {
     match consumer.position().ok()?.find_partition(topic, partition)?.offset() {
         Offset::Offset(offset) => Some(offset),
         _ => None,

@@ -34,7 +34,7 @@ impl RejectedRecord {
     }
 
     /// The sink's name also ends the key, or compaction would keep only one sink's copy.
-    pub(crate) fn parked_by(self, sink: &str) -> RejectedRecord {
+    pub fn parked_by(self, sink: &str) -> RejectedRecord {
         RejectedRecord { sink: Some(sink.into()), ..self }
     }
 

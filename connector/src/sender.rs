@@ -138,7 +138,7 @@ impl Sender {
     }
 
     /// Waits for as many records as have been sent so far. Unlike `flush`, it ends while other threads go on sending.
-    pub(crate) fn catch_up(&self, stop: &Stop) -> Result<()> {
+    pub fn catch_up(&self, stop: &Stop) -> Result<()> {
         let Deliveries { sent, finished, .. } = &**self.producer.context();
         let awaited = sent.load(Ordering::Relaxed);
         while finished.load(Ordering::Relaxed) < awaited {

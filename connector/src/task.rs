@@ -161,7 +161,7 @@ pub fn keep_trying(stop: &Stop, mut attempt: impl FnMut() -> Result<()>) -> Resu
 }
 
 /// Like [`keep_trying`], but a refusal is returned too.
-pub(crate) fn until_answered(stop: &Stop, mut attempt: impl FnMut() -> Result<()>) -> Result<()> {
+pub fn until_answered(stop: &Stop, mut attempt: impl FnMut() -> Result<()>) -> Result<()> {
     let mut outcome = Ok(());
     keep_trying(stop, || match attempt() {
         Err(refusal @ Error::Denied { .. }) => {

@@ -1,15 +1,16 @@
 //! Writes events and state in transactions, on a thread of its own so that no directive waits for a commit.
 
-use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use isoline_connector::{
     Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic, send_broadcast, wall_clock,
 };
-use isoline_engine::internal::{Broadcast, CommitQueue, Step, Transaction};
+use isoline_engine::protocol::broadcast::Broadcast;
+use isoline_engine::protocol::coordinator::Step;
+use isoline_engine::protocol::recovery::{CommitQueue, Transaction};
 use isoline_language::Nanos;
 use isoline_schemas::{Relays, Status, encode};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use isoline_connector::DefinedPattern;
+use isoline_connector::{DefinedPattern, expiry_of};
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::PatternStatus;
 
@@ -13,11 +13,6 @@ pub struct Expiry {
     term_began: Nanos,
     /// Names and versions. Deleting one twice could hit its successor.
     deleted: BTreeSet<(String, i64)>,
-}
-
-/// The time on the wall clock at which the pattern ends.
-pub fn expiry_of((definition, pattern): &DefinedPattern) -> Option<Nanos> {
-    Some(definition.start?.saturating_add(pattern.ttl?))
 }
 
 impl Expiry {

@@ -6,7 +6,7 @@ use isoline_connector::{
     Cluster, Definitions, Follower, MILLISECOND, Message, Origin, OwnedMessage, Probe, RejectedRecord, Result, Sparing,
     Topic,
 };
-use isoline_engine::internal::Coordinator;
+use isoline_engine::protocol::coordinator::Coordinator;
 use isoline_language::Nanos;
 use isoline_readings::parse_outside_event;
 use isoline_schemas::{InputCounts, StateKey, Stored};

@@ -3,20 +3,15 @@
 //! Coordinators share the partitions of the violations topic as a consumer group. The holder of a partition runs a
 //! shard for it, with the monitors and patterns whose names hash there. One that holds none stands by.
 //!
-//! [`admin`] has what users do to a running system, for any front end.
-//!
 //! This crate is internal to isoline, and its interface may change in any version.
 
 #![doc(hidden)]
 
-pub mod admin;
-pub mod api;
 mod committer;
 mod expiry;
 mod inputs;
 mod keyspace;
 mod metrics;
-pub mod page;
 mod relays;
 mod shard;
 
@@ -24,13 +19,12 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use admin::latest_status;
 use inputs::Horizon;
 use isoline_connector::telemetry::{Check, Role};
 use isoline_connector::{
     Cluster, Error, EventFormat, EventWriter, Membership, Probe, Result, Sparing, Stop, Topic, keep_trying, wall_clock,
 };
-use isoline_engine::internal::Share;
+use isoline_engine::keyspace::Share;
 use shard::{Shard, Watermark};
 
 const WATERMARK_INTERVAL: Duration = Duration::from_secs(1);

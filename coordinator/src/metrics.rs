@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use isoline_connector::telemetry::{Durations, Metric, Metrics, Notice, Observer, SCOPE};
-use isoline_engine::internal::Synchronisation;
+use isoline_engine::protocol::coordinator::Synchronisation;
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Event, MonitorStatus, PatternStatus, Status};
 use jiff::Timestamp;

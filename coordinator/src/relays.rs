@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use isoline_connector::{Cluster, Definitions, Error, Follower, Message, Origin, Probe, Result, Topic};
-use isoline_engine::internal::Coordinator;
+use isoline_engine::protocol::coordinator::Coordinator;
 use isoline_schemas::{Relays, decode};
 
 pub struct Inbox {

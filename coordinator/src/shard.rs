@@ -16,7 +16,9 @@ use isoline_connector::{
     Origin, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern,
     load_partition_state, send_broadcast, wall_clock,
 };
-use isoline_engine::internal::{Broadcast, Coordinator, Share};
+use isoline_engine::keyspace::Share;
+use isoline_engine::protocol::broadcast::Broadcast;
+use isoline_engine::protocol::coordinator::Coordinator;
 use isoline_schemas::{Definition, MonitorState, Status, decode};
 
 use crate::committer::{Committer, Extras};

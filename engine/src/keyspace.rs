@@ -12,7 +12,7 @@ pub struct Share {
 }
 
 impl Share {
-    pub(crate) const WHOLE: Share = Share { partition: 0, of: 1 };
+    pub const WHOLE: Share = Share { partition: 0, of: 1 };
 
     pub fn holds(self, name: &str) -> bool {
         partition_of(name, self.of) == self.partition

@@ -43,49 +43,37 @@
 //! Messages are opaque, and only for parties built from the same version of this crate. They carry a checksum against
 //! accidents, and no proof of who sent them.
 
-mod backtest;
-mod broadcast;
-mod central;
-mod coordinator;
-mod event;
-mod exact;
-mod group;
-mod guard;
-mod keyspace;
+// The hidden modules are for isoline's own crates, which name this one's exact version. They may change in any release.
+// Each imports only from those above it.
+
+#[doc(hidden)]
+pub mod time;
+
+#[doc(hidden)]
+pub mod group;
+
+#[doc(hidden)]
+pub mod keyspace;
+
+#[doc(hidden)]
+pub mod verdict;
+
+#[doc(hidden)]
+pub mod event;
+
+#[doc(hidden)]
+pub mod store;
+
+#[doc(hidden)]
+pub mod pattern;
+
+#[doc(hidden)]
+pub mod protocol;
+
+#[doc(hidden)]
+pub mod survey;
+
 #[warn(missing_docs)]
 mod library;
-mod pattern;
-mod plan;
-mod recovery;
-mod resends;
-mod sampler;
-mod site;
-mod sketch;
-mod steps;
-mod survey;
-#[cfg(test)]
-mod tests;
-mod time;
-mod verdict;
-mod window;
 
 pub use library::{Coordinator, Error, Event, Function, Monitors, Site, Value, Zone};
-
-/// For isoline's own crates, which name this one's exact version. Anything here may change in any release.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::backtest::{Backtest, LinkStats, Mode, MonitorStats, PatternStats, Placement, Stats};
-    pub use crate::broadcast::{Broadcast, StandingStates};
-    pub use crate::central::Tracer;
-    pub use crate::coordinator::{Coordinator, NameTaken, Step, Synchronisation};
-    pub use crate::event::new as bare_event;
-    pub use crate::keyspace::{Share, partition_of, split_update};
-    pub use crate::plan::fill_from;
-    pub use crate::recovery::{
-        CheckpointKey, CheckpointPlan, CheckpointSchedule, CheckpointWriter, CommitQueue, Resumption,
-        StoredCheckpoints, Transaction,
-    };
-    pub use crate::site::{AHEAD_MAX, Site, TooFarAhead, can_restore, inherits_windows};
-    pub use crate::survey::{AllFields, Delivery, Findings, SeriesGuard, Survey};
-    pub use crate::window::GROUPS_MAX;
-}

@@ -3,8 +3,8 @@
 use isoline_language::{Edge, Monitor, Nanos, Rule, Term};
 use isoline_schemas::{GroupState, SignalKind};
 
+use crate::store::window;
 use crate::time::{Tick, tick_at_or_after};
-use crate::window;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Presence {

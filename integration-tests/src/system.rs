@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use isoline_connector::{Cluster, Follower, Message, Origin, Stop, Topic, read_event};
-use isoline_coordinator::latest_status;
+use isoline_control::admin::latest_status;
 use isoline_language::Nanos;
 use isoline_schemas::Event;
 use serde_json::Value;

@@ -5,10 +5,10 @@ use std::io::Write;
 use std::str::FromStr;
 
 use indicatif::HumanCount;
-use isoline_engine::internal::{Placement, Stats};
 use isoline_language::limits::{LOCATIONS_MAX, NAME_BYTES_MAX};
 use isoline_language::{Fields, Usage};
 use isoline_readings::SortedReadings;
+use isoline_simulator::{Placement, Stats};
 use tabwriter::{Alignment, TabWriter};
 
 use super::SITES_MAX;

@@ -13,11 +13,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use isoline_coordinator::admin::locations_of;
-use isoline_engine::internal::{Backtest, Delivery, Mode, Placement, Survey};
+use isoline_control::admin::locations_of;
+use isoline_engine::survey::{Delivery, Survey};
 use isoline_language::{Fields, Strategy};
 use isoline_readings::{Files, NODES_COUNTED_MAX, SortedReadings};
 use isoline_schemas::OutsideEvent;
+use isoline_simulator::{Backtest, Mode, Placement};
+use locations::{Locations, Spread};
+use output::{Kind, Output};
+use report::Recorder;
 
 use crate::data_files::read_with_bar;
 use crate::event_printer::EventPrinter;
@@ -25,9 +29,6 @@ use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
 use crate::progress;
 use crate::terminal::{note, warn};
-use locations::{Locations, Spread};
-use output::{Kind, Output};
-use report::Recorder;
 
 /// Every site is simulated in this process, and every synchronisation visits them all.
 const SITES_MAX: usize = 10_000;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use isoline_engine::internal::{Stats, Tracer};
 use isoline_language::{Fields, Monitor, Nanos, Reading, SECOND};
 use isoline_schemas::{Event, Point};
+use isoline_simulator::{Stats, Tracer};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -89,7 +89,7 @@ impl Recorder {
             }
         });
         let report = Report { file, readings: stats.readings, monitors: plots.collect() };
-        out.write_all(isoline_coordinator::page::report(&report)?.as_bytes())
+        out.write_all(isoline_control::page::report(&report)?.as_bytes())
     }
 }
 

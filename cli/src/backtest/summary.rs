@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use indicatif::HumanCount;
-use isoline_engine::internal::Stats;
 use isoline_language::Monitor;
 use isoline_readings::Summary;
+use isoline_simulator::Stats;
 use serde::Serialize;
 
 use crate::data_files::print_warnings;

@@ -1,6 +1,6 @@
 //! Compares the monitors with the files, and refuses or warns where they do not fit.
 
-use isoline_engine::internal::{AllFields, Findings, Survey};
+use isoline_engine::survey::{AllFields, Findings, Survey};
 use isoline_language::Fields;
 use isoline_readings::{Files, SortedReadings, Summary};
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use isoline_coordinator::admin::{self, ApplyOptions, Change, Outcome};
+use isoline_control::admin::{self, ApplyOptions, Change, Outcome};
 use isoline_language::Start;
 
 use super::{Connection, refusal};

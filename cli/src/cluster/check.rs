@@ -2,7 +2,7 @@
 
 use anyhow::bail;
 use isoline_connector::{Cluster, Error, Probe, Topic};
-use isoline_coordinator::admin::{FIELDS_SHOWN_MAX, Sample, fields_of, locations_of, timestamp, whole_seconds};
+use isoline_control::admin::{FIELDS_SHOWN_MAX, Sample, fields_of, locations_of, timestamp, whole_seconds};
 use isoline_language::{Format, MAIN_LOCATION, Source};
 use isoline_readings::Decoder;
 

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use isoline_connector::{Cluster, Worker};
+use isoline_connector::Cluster;
+use isoline_worker::Worker;
 
 use super::Connection;
 use super::connection::{brokers_in, client_properties};

@@ -20,7 +20,7 @@ pub use check::{check_cluster, decoder_for};
 pub use connection::Connection;
 pub use events::parse_event;
 use isoline_connector::Error;
-use isoline_coordinator::admin::AdminError;
+use isoline_control::admin::AdminError;
 pub use listen::Listen;
 pub use log::start_logging;
 pub use produce::read_records;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use isoline_connector::{Probe, Purpose, Sender, Stop};
-use isoline_coordinator::admin::{fields_of, locations_of};
+use isoline_control::admin::{fields_of, locations_of};
 use isoline_readings::{Files, SortedRecords};
 
 use super::Connection;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use anyhow::bail;
 use isoline_connector::{Cluster, Definitions, Stop, wall_clock};
-use isoline_coordinator::admin::{Changes, Sample, is_spread, monitors_in, require_monitor, timestamp};
+use isoline_control::admin::{Changes, Sample, is_spread, monitors_in, require_monitor, timestamp};
 use isoline_language::{Fields, Monitor, Nanos, Source};
 use isoline_readings::Decoder;
 use isoline_schemas::Retirement;

@@ -4,7 +4,8 @@ use std::time::Duration;
 use std::{process, thread};
 
 use anyhow::Context;
-use isoline_connector::{EventFormat, Stop, Task, Worker, telemetry};
+use isoline_connector::{EventFormat, Stop, Task, telemetry};
+use isoline_worker::Worker;
 
 use super::listen::Listen;
 use super::location::LocationOptions;
@@ -67,7 +68,7 @@ impl RoleCommand {
         let coordinates = roles.iter().any(|role| matches!(role, Role::Coordinator(_)));
         let listener = self.listen.bind(if coordinates { COORDINATOR_PORT } else { WORKER_PORT })?;
         let kinds: Vec<_> = roles.iter().map(Role::kind).collect();
-        let routes = if coordinates { isoline_coordinator::api::routes(&cluster) } else { Default::default() };
+        let routes = if coordinates { isoline_control::api::routes(&cluster) } else { Default::default() };
         let _telemetry = telemetry::Telemetry::start(listener, &kinds, routes).map_err(explain)?;
         let access = if coordinates {
             cluster.wait_for_access(true, &interrupted)

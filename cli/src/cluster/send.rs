@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use isoline_coordinator::admin;
+use isoline_control::admin;
 
 use super::{Connection, refusal};
 use crate::terminal::warn;

@@ -6,9 +6,9 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
-use isoline_connector::sink::{Client, Counts, Kind, Progress, Sink, proton_definition};
 use isoline_connector::telemetry::{Role, Telemetry};
 use isoline_language::is_name;
+use isoline_sinks::{Client, Counts, Kind, Progress, Sink, proton_definition};
 use jiff::SignedDuration;
 
 use super::listen::Listen;

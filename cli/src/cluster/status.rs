@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use indicatif::HumanCount;
-use isoline_coordinator::admin::{
+use isoline_control::admin::{
     self, LocationRow, MonitorRow, PatternRow, Report, SILENCE_WORTH_TELLING_MS, SiteRow, whole_seconds,
 };
 use isoline_language::MAIN_LOCATION;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::ensure;
-use isoline_connector::{Cluster, Purpose, Sender, Stop, Worker, wall_clock};
+use isoline_connector::{Cluster, Purpose, Sender, Stop, wall_clock};
 use isoline_language::{Nanos, SECOND};
+use isoline_worker::Worker;
 
 /// At most two batches are unread, and a batch overshoots by at most one row of 1 MiB.
 const BATCH_BYTES: usize = 1 << 20;

@@ -10,11 +10,12 @@ use axum::middleware::{self, Next};
 use axum::response::Response;
 use isoline_connector::server::{Listener, refusal};
 use isoline_connector::telemetry::{Role, Telemetry};
-use isoline_connector::{Cluster, EventFormat, Task, Topic, Worker, wall_clock};
-use isoline_coordinator::admin::{Changes, first_definition, first_pattern_definition, is_spread, locations_of};
-use isoline_coordinator::api;
+use isoline_connector::{Cluster, EventFormat, Task, Topic, wall_clock};
+use isoline_control::admin::{Changes, first_definition, first_pattern_definition, is_spread, locations_of};
+use isoline_control::api;
 use isoline_language::{Monitor, Nanos};
 use isoline_schemas::Status;
+use isoline_worker::Worker;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
 

@@ -1,7 +1,7 @@
 use std::fs::{self, File};
 use std::io;
 
-use isoline_engine::internal::GROUPS_MAX;
+use isoline_engine::store::window::GROUPS_MAX;
 use serde_json::Value;
 
 use crate::support::{Folder, Run};

@@ -1,4 +1,4 @@
-//! The data in `backtest --report`. The tests in `coordinator/page/test/` look at it in a browser.
+//! The data in `backtest --report`. The tests in `control/page/test/` look at it in a browser.
 
 use std::fs;
 

@@ -41,7 +41,7 @@ impl Cluster {
     }
 
     /// The refusal comes through the consumer's queue, while the question itself only times out.
-    pub(crate) fn try_group(&self) -> Result<()> {
+    pub fn try_group(&self) -> Result<()> {
         if self.is_anonymous() {
             return Ok(());
         }

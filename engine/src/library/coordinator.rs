@@ -4,8 +4,8 @@ use isoline_language::Nanos;
 use isoline_schemas::{Downlink, Uplink};
 
 use super::{Error, Event, Monitors, message};
-use crate::coordinator;
 use crate::keyspace::Share;
+use crate::protocol::coordinator;
 
 /// Settles what the sites report, and finds the events.
 ///

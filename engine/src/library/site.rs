@@ -5,9 +5,10 @@ use isoline_schemas::{Downlink, SiteId, Uplink};
 
 use super::row::Row;
 use super::{Error, Monitors, message};
+use crate::group;
+use crate::protocol::site;
 use crate::survey::SeriesGuard;
 use crate::time::{BEGINNING, tick_at_or_before};
-use crate::{group, site};
 
 /// The year 2200, which leaves room to add the longest windows.
 const TIME_MAX: Duration = Duration::from_secs(7_258_118_400);

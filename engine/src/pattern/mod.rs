@@ -7,8 +7,6 @@ mod exchange;
 mod gates;
 mod groups;
 mod queue;
-#[cfg(test)]
-pub mod tests;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -32,11 +30,11 @@ use crate::time::{BEGINNING, NEVER};
 /// one Kafka record, which has to stay under 1 MB.
 pub const GROUP_EVENTS_MAX: usize = 2_000;
 /// How many events all of a pattern's groups hold. Past it, the group that has been idle longest goes.
-const PATTERN_EVENTS_MAX: usize = 1_000_000;
+pub const PATTERN_EVENTS_MAX: usize = 1_000_000;
 /// How many events the matches that one event completes may hold between them.
-const STEP_EVENTS_MAX: usize = 100_000;
+pub const STEP_EVENTS_MAX: usize = 100_000;
 /// How many inputs may wait for a slower one.
-const QUEUED_MAX: usize = 1_000_000;
+pub const QUEUED_MAX: usize = 1_000_000;
 
 /// No monitor's name has a slash.
 const KEY_PREFIX: &str = "pattern/";

@@ -8,7 +8,7 @@ use super::probe::{Probe, Sighting};
 use super::split::{Proof, extend_series};
 use super::streams::Streams;
 use super::{listed, series_line, shown};
-use crate::site::Site;
+use crate::protocol::site::Site;
 
 /// For each probe. Other streams wait for a later symptom.
 const TRIALS_MAX: usize = 64;

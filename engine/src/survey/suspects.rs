@@ -7,7 +7,7 @@ use isoline_language::{Nanos, Reading};
 use super::evidence::Evidence;
 use super::probe::Sighting;
 use super::streams::Streams;
-use crate::steps::has_restarted;
+use crate::store::steps::has_restarted;
 
 const SUSPECTS_MAX: usize = 32;
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use isoline_connector::{Follower, Message, Origin, Stop, Topic};
-use isoline_coordinator::latest_status;
+use isoline_control::admin::latest_status;
 use isoline_integration_tests::{Broker, Container, Nodes, Process, System, isoline, wait_for};
 use isoline_language::SECOND;
 use isoline_schemas::{Event, Status, decode};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use isoline_connector::{Cluster, Follower, Message, Origin, Stop, Task, wall_clock};
-use isoline_coordinator::latest_status;
+use isoline_control::admin::latest_status;
 use isoline_integration_tests::{Broker, Process, Proxy, System, Workload, wait_for};
 use isoline_schemas::Status;
 use rdkafka::producer::{BaseRecord, Producer};

@@ -1,6 +1,6 @@
 //! The API on Apache Kafka.
 
-use isoline_coordinator::admin::timestamp;
+use isoline_control::admin::timestamp;
 use isoline_integration_tests::{Broker, Nodes, System};
 use serde_json::json;
 

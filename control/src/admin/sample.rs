@@ -1,0 +1,219 @@
+//! What the newest records of a source topic show.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use isoline_connector::{Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, wall_clock};
+use isoline_engine::protocol::site::Site;
+use isoline_engine::survey::Findings;
+use isoline_language::{Fields, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
+use isoline_readings::Decoder;
+use isoline_schemas::SiteId;
+use isoline_simulator::{Backtest, Mode, Placement};
+use isoline_worker::{fetch_schema, source_record};
+
+use super::kept_records::KeptRecords;
+use super::spellings::Spellings;
+use super::{AdminError, Result, first_definition, whole_seconds};
+
+const RECORDS_PER_PARTITION: i64 = 2_000;
+/// Listing a record's fields is much slower than decoding it.
+const LISTED_PER_PARTITION: u32 = 200;
+pub const FIELDS_SHOWN_MAX: usize = 100;
+
+/// Every reading that is behind its site's clock is late for this monitor, so the site measures the longest delay.
+const STRICTEST_MONITOR: &str = "
+[source]
+topic = 'sample'
+lateness = '0s'
+
+[[monitor]]
+name = 'sample'
+when = 'nodes() > 0'
+last = 1
+every = '1ms'";
+
+#[derive(Default)]
+pub struct Sample {
+    pub records: u64,
+    pub newest: Option<Nanos>,
+    pub oldest: Option<Nanos>,
+    pub readings: u64,
+    /// Records with anything that cannot be read.
+    rejected: u64,
+    /// The number of the last of them.
+    last_rejected: Option<u64>,
+    first_rejection: Option<String>,
+    /// The first partition on which each node was seen.
+    pub nodes: HashMap<String, i32>,
+    pub split_nodes: HashSet<String>,
+    /// One more than is shown, if there are more.
+    pub fields: Vec<String>,
+    unseen_fields: Vec<String>,
+    /// One of the times, if they are numbers that land in the 1970s.
+    early_time: Option<String>,
+    sites: HashMap<i32, Site>,
+    pub lateness_needed_ms: i64,
+    pub(super) spellings: Spellings,
+    kept: KeptRecords,
+}
+
+impl Sample {
+    pub fn read(cluster: &Cluster, topic: &str, mut decoder: Decoder) -> Result<Sample> {
+        let mut sample = Sample::default();
+        let mut follower = Follower::open(cluster, topic, Origin::Last(RECORDS_PER_PARTITION))?;
+        let mut listed = HashMap::<i32, u32>::new();
+        let mut fetched = Ok(());
+        follower.read_to_end(&Stop::default(), |message| {
+            let Some(record) = source_record(message, &decoder).filter(|_| fetched.is_ok()) else { return };
+            if let Some(id) = decoder.needed_schema(record) {
+                fetched = fetch_schema(cluster, topic, id).map(|texts| {
+                    decoder.add_schema(id, texts.as_deref());
+                    sample.kept.add_schema(id, texts);
+                });
+            }
+            let written = message.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND));
+            sample.records += 1;
+            sample.kept.push(message.partition(), record);
+            decoder.decode(record, |decoded| match decoded {
+                Ok(reading) => sample.add(wall_clock(), reading, message.partition(), written),
+                Err(rejection) => sample.reject(rejection),
+            });
+            let listed = listed.entry(message.partition()).or_default();
+            if *listed < LISTED_PER_PARTITION {
+                *listed += 1;
+                sample.note_fields(decoder.list_fields(record));
+            }
+        })?;
+        if let Err(Error::Setting(message)) = fetched {
+            return Err(AdminError::Invalid(message));
+        }
+        fetched?;
+        if sample.readings > 0 {
+            sample.unseen_fields = decoder.unseen_fields();
+        }
+        sample.spellings = decoder.spellings();
+        sample.early_time = decoder.early_time().map(String::from);
+        Ok(sample)
+    }
+
+    /// Compares the file's monitors with the records. It fails if they would plainly give wrong events.
+    pub fn review(&self, source: &Source, file: &MonitorFile) -> Result<Vec<String>> {
+        let mut fields = fields_of(file);
+        self.spellings.iter().for_each(|(name, spelling)| fields.settle_spelling(name, spelling));
+        let Findings { refusal, warnings } = (self.kept.survey(source, &file.monitors, &fields))
+            .map_err(|error| AdminError::Invalid(format!("in [source], {error}")))?;
+        if let Some(refusal) = refusal {
+            return Err(AdminError::Invalid(format!("on `{}`, {refusal}", source.topic)));
+        }
+        let of_monitors = warnings.into_iter().map(|warning| format!("going by the topic's newest records: {warning}"));
+        Ok(self.warnings(source).into_iter().chain(of_monitors).collect())
+    }
+
+    fn add(&mut self, now: Nanos, reading: &Reading, partition: i32, written: Option<Nanos>) {
+        let site = self.sites.entry(partition).or_insert_with(|| strictest_site(partition));
+        if let Err(why) = site.handle_reading(now, reading, None, written) {
+            return self.reject(format_args!("from `{}`, and {why}", reading.node));
+        }
+        self.lateness_needed_ms = self.lateness_needed_ms.max(site.counts_mut().lateness_needed_ms);
+        self.readings += 1;
+        self.oldest = Some(reading.time.min(self.oldest.unwrap_or(Nanos::MAX)));
+        self.newest = self.newest.max(Some(reading.time));
+        if *self.nodes.entry(reading.node.clone()).or_insert(partition) != partition {
+            self.split_nodes.insert(reading.node.clone());
+        }
+    }
+
+    fn note_fields(&mut self, names: Vec<String>) {
+        for name in names {
+            if self.fields.len() <= FIELDS_SHOWN_MAX && !self.fields.contains(&name) {
+                self.fields.push(name);
+            }
+        }
+    }
+
+    fn reject(&mut self, why: impl ToString) {
+        self.rejected += u64::from(self.last_rejected.replace(self.records) != Some(self.records));
+        self.first_rejection.get_or_insert_with(|| why.to_string());
+    }
+
+    /// Whatever would keep any monitor from giving the right events.
+    fn warnings(&self, source: &Source) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if let Some(rejection) = &self.first_rejection {
+            let (rejected, records) = (self.rejected, self.records);
+            warnings.push(format!(
+                "{rejected} of the topic's newest {records} records cannot be read; the first is {rejection}"
+            ));
+        }
+        for field in &self.unseen_fields {
+            warnings.push(format!("none of the topic's newest records has the field `{field}`"));
+        }
+        if let Some(time) = &self.early_time {
+            warnings.push(format!("times such as `{time}` land in the 1970s; check `time`, or set `time_format`"));
+        }
+        if let Some(example) = self.split_nodes.iter().min() {
+            let nodes =
+                if self.split_nodes.len() == 1 { "1 node".into() } else { format!("{} nodes", self.split_nodes.len()) };
+            warnings.push(format!(
+                "found {nodes} on more than one partition, such as `{example}`; key the records by node"
+            ));
+        }
+        // A site rounds a delay up by a millisecond.
+        if self.lateness_needed_ms - 1 > source.lateness / MILLISECOND {
+            let (given, needed) = (format_duration(source.lateness), whole_seconds(self.lateness_needed_ms));
+            warnings
+                .push(format!("readings come more than {given} out of order; set lateness = \"{needed}\" in [source]"));
+        }
+        warnings
+    }
+}
+
+fn strictest_site(partition: i32) -> Site {
+    let monitor = Monitor::from_definition(STRICTEST_MONITOR).expect("the monitor above is valid");
+    let id = SiteId { location: MAIN_LOCATION.into(), partition };
+    Site::new(id, 0, partition + 1, vec![(first_definition(&monitor, 0, None), Arc::new(monitor))])
+}
+
+/// The fields that the file's monitors use.
+pub fn fields_of(file: &MonitorFile) -> Fields {
+    fields_used_by(&file.monitors)
+}
+
+pub(super) fn fields_used_by(monitors: &[Monitor]) -> Fields {
+    Backtest::new(monitors.to_vec(), Mode::Central, Placement::Partitions(1)).fields().clone()
+}
+
+#[cfg(test)]
+mod tests {
+    use isoline_language::SECOND;
+
+    use super::*;
+
+    const NOW: Nanos = 1_800_000_000 * SECOND;
+
+    /// Each reading is a partition, a node and its age in seconds.
+    fn sample_of(readings: &[(i32, &str, i64)]) -> Sample {
+        let mut sample = Sample::default();
+        for &(partition, node, age) in readings {
+            let mut reading = Reading::default();
+            (reading.node, reading.time) = (node.into(), NOW - age * SECOND);
+            sample.add(NOW, &reading, partition, None);
+        }
+        sample
+    }
+
+    #[test]
+    fn lateness_is_measured_against_each_partitions_own_clock() {
+        let in_order = sample_of(&[(0, "a", 10), (0, "b", 10), (1, "c", 900), (1, "d", 900), (0, "a", 10)]);
+        assert_eq!((in_order.split_nodes.len(), in_order.lateness_needed_ms), (0, 0));
+        let delayed = sample_of(&[(0, "a", 10), (0, "b", 10), (0, "c", 50), (1, "c", 5)]);
+        assert_eq!((delayed.split_nodes.len(), whole_seconds(delayed.lateness_needed_ms)), (1, "41s".into()));
+    }
+
+    #[test]
+    fn a_reading_that_a_worker_would_reject_is_not_the_newest() {
+        let sample = sample_of(&[(0, "a", 10), (0, "b", -7200)]);
+        assert_eq!((sample.newest, sample.rejected), (Some(NOW - 10 * SECOND), 1));
+    }
+}

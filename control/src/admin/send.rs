@@ -1,0 +1,47 @@
+//! Sending an outside event.
+
+use isoline_connector::{Cluster, Purpose, Sender, Stop, Topic, wall_clock};
+use isoline_engine::protocol::coordinator::NameTaken;
+use isoline_language::origin_of;
+use isoline_readings::parse_outside_event;
+use isoline_schemas::OutsideEvent;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{AdminError, Result, load_definitions, patterns_naming, timestamp};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Sent {
+    pub event: String,
+    pub time: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+/// `json` is as on the inputs topic, and its time defaults to now. What the coordinator would reject is refused.
+pub fn send(cluster: &Cluster, json: &[u8]) -> Result<Sent> {
+    let refused = |why: String| AdminError::Invalid(format!("nothing was sent: {why}"));
+    let now = wall_clock();
+    let OutsideEvent { event, time, group } =
+        parse_outside_event(json, Some(now)).map_err(|rejection| refused(rejection.detail))?;
+    let (stored, origin) = (load_definitions(cluster)?, origin_of(&event));
+    if stored.names().any(|name| name == origin) {
+        return Err(refused(NameTaken(origin.into()).to_string()));
+    }
+    let mut warnings = Vec::new();
+    if patterns_naming(&stored, origin).is_empty() {
+        warnings.push(format!("no pattern names `{origin}`"));
+    }
+    if time > now {
+        warnings.push("its time is in the future, and it will wait until then".into());
+    }
+
+    let time = timestamp(time);
+    let record = serde_json::json!({ "event": event, "time": time, "group": group }).to_string();
+    let sender = Sender::new(cluster, Purpose::Prompt)?;
+    sender.send(&cluster.topic(Topic::Inputs), Some(0), None, Some(record.as_bytes()))?;
+    let flushed = sender.flush(&Stop::default());
+    flushed.map_err(|cause| AdminError::Write { outcome: "the event may not have been sent", cause })?;
+    Ok(Sent { event, time, group, warnings })
+}

@@ -1,0 +1,64 @@
+//! What the coordinator of each partition last said, and the whole that this makes.
+
+use isoline_connector::{Cluster, Error, Follower, Message, Origin, Result, Stop, Topic, wall_clock};
+use isoline_engine::keyspace::partition_of;
+use isoline_language::{Nanos, SECOND};
+use isoline_schemas::{Status, decode};
+
+/// An active coordinator speaks every second. The rest allows for clocks that disagree.
+pub(super) const SILENCE_MAX: Nanos = 10 * SECOND;
+
+/// One entry for each partition.
+pub(crate) struct Statuses(pub Vec<Option<Status>>);
+
+/// Any part of it may be old.
+pub fn latest_status(cluster: &Cluster) -> Result<Option<Status>> {
+    Ok(Statuses::load(cluster)?.merged(wall_clock()))
+}
+
+impl Statuses {
+    pub fn load(cluster: &Cluster) -> Result<Statuses> {
+        let topic = cluster.topic(Topic::Status);
+        let mut follower = Follower::open(cluster, &topic, Origin::Last(1))?;
+        let mut newest: Vec<_> = follower.next_offsets().iter().map(|_| None).collect();
+        follower.read_to_end(&Stop::default(), |record| {
+            newest[record.partition() as usize] = Some(decode(record.payload().unwrap_or_default()));
+        })?;
+        let newest = newest.into_iter().map(Option::transpose).collect::<Result<_, _>>();
+        newest.map(Statuses).map_err(|error| Error::failed(format!("read the last record of `{topic}`"), error))
+    }
+
+    pub fn partition_of(&self, name: &str) -> usize {
+        partition_of(name, self.0.len().max(1) as i32) as usize
+    }
+
+    /// The partitions whose coordinators have not just spoken.
+    pub fn silent(&self, now: Nanos) -> Vec<usize> {
+        (0..self.0.len()).filter(|&at| !self.0[at].as_ref().is_some_and(|status| is_fresh(status, now))).collect()
+    }
+
+    pub fn merged(&self, now: Nanos) -> Option<Status> {
+        let mut whole = self.0.iter().flatten().max_by_key(|status| (is_fresh(status, now), status.time))?.clone();
+        let parts = || self.0.iter().flatten();
+        whole.monitors = parts().flat_map(|part| part.monitors.clone()).collect();
+        whole.patterns = parts().flat_map(|part| part.patterns.clone()).collect();
+        // Only the first partition's coordinator counts them.
+        whole.inputs = self.0[0].as_ref().map(|first| first.inputs).unwrap_or_default();
+        // What an absent coordinator last said of the sites would look like health.
+        whole.sites = parts().filter(|part| is_fresh(part, now)).flat_map(|part| part.sites.clone()).collect();
+        // A site speaks to each partition that has one of its monitors. Its main reader is the one that has read most.
+        whole.sites.sort_by(|a, b| (&a.topic, &a.site, b.counts.readings).cmp(&(&b.topic, &b.site, a.counts.readings)));
+        whole.sites.dedup_by(|other, kept| {
+            let is_same = (&other.topic, &other.site) == (&kept.topic, &kept.site);
+            if is_same {
+                (kept.reports, kept.lost) = (kept.reports + other.reports, kept.lost || other.lost);
+            }
+            is_same
+        });
+        Some(whole)
+    }
+}
+
+fn is_fresh(status: &Status, now: Nanos) -> bool {
+    now.abs_diff(status.time) < SILENCE_MAX as u64
+}

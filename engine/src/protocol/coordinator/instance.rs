@@ -1,0 +1,433 @@
+//! One group of one monitor at the coordinator.
+//!
+//! The instance walks the ticks in order. Up to the tick that every site has checked, what it finds is final.
+//! Beyond that it looks ahead with the reports at hand, so that running out of slack is acted on at once.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use isoline_language::{Nanos, Rule, Strategy};
+use isoline_schemas::{Estimate, GroupState, Instruction};
+
+use super::economy::Economy;
+use super::insight::{self, Sample, Synchronisation};
+use super::ledger::{Draft, Ledger, Reports};
+use super::round::{Context, Decision, Reading};
+use super::shares::Shares;
+use crate::protocol::guard::{self, Guard, WHOLE_SHARE};
+use crate::protocol::plan::{Plan, Summary};
+use crate::time::{BEGINNING, NEVER, Tick};
+use crate::verdict::{self, Observation};
+
+#[derive(Clone, Debug)]
+pub struct Instance {
+    name: Arc<str>,
+    /// Everything up to this tick is final. `state` and `ledger` are as of it.
+    pub done: Tick,
+    /// The last final tick at which a report was entered or a verdict taken.
+    pub last_change: Tick,
+    state: GroupState,
+    ledger: Ledger,
+    /// Reports for later ticks.
+    inbox: BTreeMap<Tick, Reports>,
+    /// The one in force at `done`, then those that take over later.
+    stages: VecDeque<Stage>,
+    ask: Option<Tick>,
+    /// When it last asked, and why.
+    asked: (Nanos, &'static str),
+    /// The ask went out by itself, so a site that reads only the standing states does not know of it.
+    is_ask_passing: bool,
+    /// While streaming: a tick to evaluate even if nobody reports.
+    pub wake: Option<Tick>,
+    /// Reports sent before a site had followed this directive are void.
+    exact_serial: i64,
+    last_serial: i64,
+    /// Whether the sites hold an instruction about the group.
+    is_warm: bool,
+    economy: Economy,
+}
+
+#[derive(Clone, Debug)]
+struct Stage {
+    from: Tick,
+    serial: i64,
+    /// Without one the sites stream, and the total is exact at every tick.
+    guard: Option<Box<Guard>>,
+    slack: i32,
+    /// The value that a `track` monitor takes on at `from`, if this stage stands.
+    tracked: Option<f64>,
+}
+
+impl Instance {
+    pub fn new(name: Arc<str>, done: Tick, context: &Context<'_>) -> Self {
+        Self {
+            name,
+            done,
+            last_change: BEGINNING,
+            state: GroupState::default(),
+            ledger: Ledger::new(context.plan),
+            inbox: BTreeMap::new(),
+            stages: [Stage::cold(BEGINNING, 0, context)].into(),
+            ask: None,
+            asked: (0, ""),
+            is_ask_passing: false,
+            wake: None,
+            exact_serial: 0,
+            last_serial: 0,
+            is_warm: false,
+            economy: Economy::new(!context.plan.is_grouped()),
+        }
+    }
+
+    /// Has the group evaluated at the first tick of a round, starting from `state`.
+    pub fn resume(&mut self, state: GroupState, context: &mut Context<'_>) {
+        self.state = state;
+        if self.is_streaming() {
+            self.wake = Some(self.done + 1);
+        } else {
+            self.ask_for(self.done + 1, "round", context);
+        }
+    }
+
+    /// `serial` is the last directive that the site had followed.
+    pub fn receive(
+        &mut self,
+        context: &Context<'_>,
+        member: usize,
+        serial: i64,
+        tick: Tick,
+        summary: Summary,
+        stands_for: i64,
+    ) {
+        if !self.is_streaming() {
+            self.economy.spend(context, 1.0, stands_for as f64);
+        }
+        if serial < self.exact_serial {
+            return;
+        }
+        if tick > self.done {
+            self.inbox.entry(tick).or_default().insert(member, summary);
+        } else if self.is_streaming() {
+            // A site's new run is catching up with ticks that its old one has made final. It will say no more unless
+            // the summary changes, so this is what it takes us to know.
+            self.ledger.enter(member, summary);
+        }
+    }
+
+    /// The seat has passed to a new run of its site, which knows only the standing state and checks from `from` on.
+    /// Says whether the instance now has work to do.
+    ///
+    /// The other sites keep their shares and their reports, so they have nothing to say unless we ask. We ask only
+    /// where the standing state does not tell the new run what held at `from`.
+    pub fn reseat(&mut self, seat: usize, from: Tick, context: &mut Context<'_>) -> bool {
+        // The old run's word for ticks that are not final is void, since the new one may see other readings.
+        self.inbox.values_mut().for_each(|reports| drop(reports.remove(&seat)));
+        if self.last_change < from {
+            self.done = from - 1;
+        }
+        if self.is_streaming() {
+            self.forget_reports_of(seat, context.plan);
+            return true;
+        }
+        let has_moved_on = self.done >= from || self.stages.len() > 1;
+        if has_moved_on || (self.is_warm && !context.plan.can_rejoin_estimate()) {
+            self.ask_for(self.done + 1, "restart", context);
+        } else if let Some(tick) = self.ask.filter(|_| self.is_ask_passing) {
+            self.ask_for(tick, self.asked.1, context);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// The seat's new run has checked its first tick. It takes us to know nothing of it, so from that tick on we do.
+    /// Says whether the instance now has work to do.
+    ///
+    /// A zone waits for this moment, since until the new reports are in, the total would lack the site and overdraw
+    /// the slack.
+    pub fn welcome(&mut self, seat: usize, plan: &Plan) -> bool {
+        let is_affected = !self.is_streaming() && self.ledger.latest.contains_key(&seat);
+        if is_affected {
+            self.forget_reports_of(seat, plan);
+        }
+        is_affected
+    }
+
+    fn forget_reports_of(&mut self, seat: usize, plan: &Plan) {
+        self.ledger.enter(seat, plan.empty.clone());
+        // The total has changed, so the next tick is looked at even if nobody reports it.
+        self.inbox.entry(self.done + 1).or_default();
+    }
+
+    /// Whether anything but a new report or its `wake` can move it on.
+    pub fn is_busy(&self, context: &Context<'_>) -> bool {
+        !self.inbox.is_empty() || self.stages.len() > 1 || self.last_serial > context.serial_followed
+    }
+
+    /// Whether it is as it would be had nobody ever spoken of the group.
+    pub fn is_spent(&self) -> bool {
+        let is_waiting = self.ask.is_some() || self.wake.is_some();
+        !self.is_warm && !is_waiting && self.ledger.latest.is_empty() && self.state == GroupState::default()
+    }
+
+    pub fn advance(&mut self, context: &mut Context<'_>) {
+        loop {
+            let has_synchronised =
+                if self.is_streaming() { self.follow_stream(context) } else { self.follow_zones(context) };
+            if !has_synchronised {
+                return;
+            }
+        }
+    }
+
+    fn is_streaming(&self) -> bool {
+        self.stages[0].guard.is_none()
+    }
+
+    /// The last tick that every site has checked under the stage that is in force at it.
+    fn checked(&self, context: &Context<'_>) -> Tick {
+        let unheard = self.stages.iter().find(|stage| stage.serial > context.serial_followed);
+        context.checked.min(unheard.map_or(NEVER, |stage| stage.from - 1))
+    }
+
+    fn follow_stream(&mut self, context: &mut Context<'_>) -> bool {
+        let checked = self.checked(context);
+        let mut latest = None;
+        while let Some(tick) =
+            self.inbox.keys().next().copied().into_iter().chain(self.wake).min().filter(|&t| t <= checked)
+        {
+            let reporters = self.enter_reports(tick);
+            let (seen, merged_values) = self.decide(tick, context);
+            self.wake = verdict::due(&context.plan.monitor, &self.state);
+            if context.plan.monitor.strategy == Strategy::Auto {
+                self.economy.try_zone(context, &self.ledger, &merged_values, &self.state, &reporters);
+            }
+            latest = Some((seen, merged_values));
+        }
+        self.done = self.done.max(checked);
+        latest.is_some_and(|(seen, merged_values)| self.choose_stage(&seen, merged_values, context))
+    }
+
+    fn follow_zones(&mut self, context: &mut Context<'_>) -> bool {
+        let checked = self.checked(context);
+        let breach = self.first_breach(context);
+        let end = breach.as_ref().map(|&(tick, _)| tick).or(self.ask).unwrap_or(NEVER);
+        self.finalise(checked.min(end - 1), context);
+        if let Some((tick, total)) = breach {
+            if !self.recentre(tick, total, context) {
+                self.ask_for(tick, "drift", context);
+            }
+            return false;
+        }
+        let vector = &context.plan.vector;
+        let is_complete =
+            |answers: &Reports| answers.len() == context.members && answers.values().all(|a| a.is_whole(vector));
+        if end > checked || !self.inbox.get(&end).is_some_and(is_complete) {
+            return false;
+        }
+        self.enter_reports(end);
+        let (before, monitor) = (self.state, &context.plan.monitor);
+        let (seen, merged_values) = self.decide(end, context);
+        context.out.syncs.push(Synchronisation {
+            monitor: monitor.name.clone(),
+            group: insight::group_name(monitor, &self.name),
+            time: end * monitor.every,
+            asked_at: self.asked.0,
+            cause: self.asked.1,
+            outcome: insight::outcome(&before, &self.state, verdict::is_unknown(monitor, &seen)),
+            value: verdict::headline(monitor, &seen),
+        });
+        self.choose_stage(&seen, merged_values, context)
+    }
+
+    /// The first tick before `ask` at which the reports at hand overdraw the slack, and their total there.
+    ///
+    /// Reports come in any order across sites, so an early one that arrives late has all later ticks checked again.
+    fn first_breach(&mut self, context: &Context<'_>) -> Option<(Tick, Summary)> {
+        let mut ticks: Vec<Tick> =
+            self.inbox.keys().copied().chain(self.stages.iter().skip(1).map(|stage| stage.from)).collect();
+        ticks.sort_unstable();
+        ticks.dedup();
+        let mut draft = Draft::new(&self.ledger);
+        for tick in ticks.into_iter().take_while(|&tick| self.ask.is_none_or(|ask| tick < ask)) {
+            self.inbox.get(&tick).into_iter().flatten().for_each(|(&member, summary)| draft.enter(member, summary));
+            let stage = self.stages.iter_mut().rev().find(|stage| stage.from <= tick)?;
+            if !stage.guard.as_mut()?.allows_total(context.plan, &draft.total, stage.slack) {
+                return Some((tick, draft.total));
+            }
+        }
+        None
+    }
+
+    /// Makes the ticks up to `through` final. Everyone has kept to the zones there, so the verdict has not changed.
+    fn finalise(&mut self, through: Tick, context: &mut Context<'_>) {
+        while let Some(tick) = self.inbox.keys().next().copied().filter(|&tick| tick <= through) {
+            self.enter_reports(tick);
+        }
+        while self.stages.get(1).is_some_and(|stage| stage.from <= through) {
+            self.stages.pop_front();
+            self.last_change = self.last_change.max(self.stages[0].from);
+            if let Stage { from, tracked: Some(value), .. } = self.stages[0] {
+                self.track(from, value, context);
+            }
+        }
+        self.done = self.done.max(through);
+    }
+
+    /// Moves a tracked value and its zone to the total of the latest reports, from `tick` on, without asking anyone.
+    /// That takes a third of the messages of a synchronisation.
+    fn recentre(&mut self, tick: Tick, total: Summary, context: &mut Context<'_>) -> bool {
+        let (plan, monitor) = (context.plan, &context.plan.monitor);
+        let has_been_tried = self.stages.iter().skip(1).any(|stage| stage.from == tick);
+        let should_stream = monitor.strategy == Strategy::Auto && self.economy.has_zones_losing();
+        if !plan.can_recentre() || self.ask.is_some() || has_been_tried || should_stream {
+            return false;
+        }
+        let seen = plan.observe(&total, &[], context.age);
+        let state = GroupState { tracked: Some(verdict::headline(monitor, &seen)), ..self.state };
+        let is_as_present = self.stages[0].guard.as_ref().is_some_and(|guard| guard.presence == Some(seen.presence));
+        if !is_as_present || verdict::is_unknown(monitor, &seen) {
+            return false;
+        }
+        let Some(guard) = Guard::around(plan, total, Vec::new(), &state, context.age) else { return false };
+        let later = self.stages.iter().skip(1).filter(|stage| stage.from >= tick).count();
+        // Sites that have yet to hear of a dropped stage will check its ticks again, under this one.
+        self.stages.truncate(self.stages.len() - later);
+        let stage =
+            self.instruct(Instruction { from: Some(tick), ..Instruction::default() }, Some(guard), &state, context);
+        self.stages.push_back(Stage { tracked: state.tracked, ..stage });
+        true
+    }
+
+    fn ask_for(&mut self, tick: Tick, cause: &'static str, context: &mut Context<'_>) {
+        (self.ask, self.asked, self.is_ask_passing) = (Some(tick), (context.out.now, cause), true);
+        self.send(Instruction { ask: self.ask, ..Instruction::default() }, context);
+    }
+
+    fn enter_reports(&mut self, tick: Tick) -> Vec<usize> {
+        self.last_change = self.last_change.max(tick);
+        let reports = self.inbox.remove(&tick).unwrap_or_default();
+        let reporters = reports.keys().copied().collect();
+        reports.into_iter().for_each(|(member, summary)| self.ledger.enter(member, summary));
+        reporters
+    }
+
+    /// Takes the verdict at a tick for which the ledger is exact.
+    fn decide(&mut self, tick: Tick, context: &mut Context<'_>) -> (Observation, Vec<f64>) {
+        let (plan, monitor) = (context.plan, &context.plan.monitor);
+        self.ledger.clear_changes();
+        let merged_values = self.ledger.merged_values(plan);
+        let seen = plan.observe_at(tick, &self.ledger.total, &merged_values, context.age);
+        if !monitor.functions.is_empty() && !plan.must_stream {
+            context.out.claims.test(&monitor.formula, &seen.values);
+        }
+        let before = self.state;
+        let outcome = verdict::step(monitor, &mut self.state, tick, &seen, context.partial);
+        if self.state != before {
+            context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome, seat: None });
+        }
+        if !plan.is_grouped() {
+            context.out.reading = Some(Reading {
+                value: verdict::headline(monitor, &seen),
+                is_unknown: verdict::is_unknown(monitor, &seen),
+            });
+        }
+        if let Some(points) = &mut context.out.points {
+            insight::keep(points, Sample::new(monitor, tick * monitor.every, &seen).to_point(monitor, &self.name));
+        }
+        self.done = tick;
+        (seen, merged_values)
+    }
+
+    fn track(&mut self, tick: Tick, value: f64, context: &mut Context<'_>) {
+        if self.state.tracked != Some(value) {
+            let outcome = Some(verdict::track(&mut self.state, value));
+            context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome, seat: None });
+        }
+        if !context.plan.is_grouped() {
+            context.out.reading = Some(Reading { value, is_unknown: false });
+        }
+    }
+
+    /// With the ledger exact at `done`, settles how the group is watched from the next tick on. Returns whether
+    /// that needed an instruction.
+    fn choose_stage(&mut self, seen: &Observation, merged_values: Vec<f64>, context: &mut Context<'_>) -> bool {
+        let (plan, monitor) = (context.plan, &context.plan.monitor);
+        let was_streaming = self.is_streaming();
+        let forget = !seen.presence.present && self.ledger.latest.is_empty() && self.state == GroupState::default();
+        let wants_zone = match monitor.strategy {
+            _ if forget || !seen.presence.recent => false,
+            Strategy::Auto if was_streaming => self.economy.has_streaming_losing(),
+            Strategy::Auto => !self.economy.has_zones_losing(),
+            _ => true,
+        };
+        // A tracked value is taken on afresh, so that the whole tolerance lies on either side of it.
+        let value = Some(verdict::headline(monitor, seen)).filter(|value| !value.is_nan());
+        let tracked = value.filter(|_| matches!(monitor.rule, Rule::Track { .. }) && seen.presence.present);
+        let state = GroupState { tracked: tracked.or(self.state.tracked), ..self.state };
+        let guard = wants_zone
+            .then(|| Guard::around(plan, self.ledger.total.clone(), merged_values, &state, context.age))
+            .flatten();
+        match (was_streaming, guard.is_some()) {
+            (true, false) if !(forget && self.is_warm) => return false,
+            (true, true) => self.economy.take_up_zones(),
+            (false, false) => self.economy.take_up_streaming(),
+            _ => {}
+        }
+        if let Some(value) = tracked.filter(|_| guard.is_some()) {
+            self.track(self.done, value, context);
+        }
+
+        let due = verdict::due(monitor, &self.state);
+        (self.ask, self.wake) = if guard.is_some() { (due, None) } else { (None, due) };
+        (self.asked, self.is_ask_passing) = ((context.out.now, "timer"), false);
+        self.last_change = self.done;
+        let from = self.done + 1;
+        let instruction =
+            Instruction { exact: true, from: Some(from), forget, ask: self.ask, ..Instruction::default() };
+        let stage = self.instruct(instruction, guard, &state, context);
+        self.stages = [if forget { Stage::cold(from, stage.serial, context) } else { stage }].into();
+        (self.exact_serial, self.is_warm) = (self.last_serial, !forget);
+        self.inbox.clear();
+        true
+    }
+
+    fn instruct(
+        &mut self,
+        mut instruction: Instruction,
+        guard: Option<Guard>,
+        state: &GroupState,
+        context: &mut Context<'_>,
+    ) -> Stage {
+        let mut slack = 0;
+        if let Some(guard) = &guard {
+            let shares;
+            Shares { sites: shares, slack } = Shares::divide(&self.ledger, context);
+            instruction.estimate = Some(Estimate {
+                summary: guard.estimate.to_wire(),
+                merged_values: guard.merged_values.clone(),
+                holders: self.ledger.holders(context.plan),
+                shares,
+                zone: guard.fingerprint(),
+            });
+            (instruction.firing, instruction.tracked) = (state.firing, state.tracked);
+        }
+        let from = instruction.from.unwrap_or(BEGINNING);
+        self.send(instruction, context);
+        Stage { from, serial: self.last_serial, guard: guard.map(Box::new), slack, tracked: None }
+    }
+
+    fn send(&mut self, instruction: Instruction, context: &mut Context<'_>) {
+        if !self.is_streaming() && (instruction.estimate.is_some() || instruction.from.is_none()) {
+            self.economy.spend_instruction(context);
+        }
+        self.last_serial = context.out.instruct(Instruction { group: self.name.to_string(), ..instruction });
+    }
+}
+
+impl Stage {
+    fn cold(from: Tick, serial: i64, context: &Context<'_>) -> Self {
+        let slack = WHOLE_SHARE - guard::cold_share(context.members) * context.members as i32;
+        Self { from, serial, guard: context.cold.cloned().map(Box::new), slack, tracked: None }
+    }
+}

@@ -1,0 +1,287 @@
+//! The coordinator: settles what sites report, and emits the events.
+
+mod claims;
+mod economy;
+pub mod insight;
+mod instance;
+mod ledger;
+mod roster;
+mod round;
+mod shares;
+mod supervisor;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use isoline_language::{Monitor, Nanos, Pattern, SECOND, origin_of};
+use isoline_schemas::{
+    Definition, Directive, Event, MonitorState, OutsideEvent, Progress, Relay, Round, SiteStatus, StateKey, Status,
+    Stored, Uplink,
+};
+
+pub use self::insight::Synchronisation;
+use self::round::States;
+pub use self::supervisor::PROGRESS_INTERVAL_MAX;
+use self::supervisor::Supervisor;
+use crate::keyspace::Share;
+use crate::pattern::Patterns;
+use crate::protocol::broadcast::Broadcast;
+use crate::time::MILLISECOND;
+
+/// A longer gap between steps means that this process was not running, which says nothing about the sites.
+const STEP_GAP_MAX: Nanos = 2 * SECOND;
+
+/// The monitors and patterns of one partition of the violations topic.
+///
+/// Call [`Coordinator::set_definitions`] and [`Coordinator::set_patterns`] first. Then call [`Coordinator::step`]
+/// after each batch of input, and several times a second without any.
+#[derive(Debug)]
+pub struct Coordinator {
+    last_round: Round,
+    /// The highest term that a site has said it follows.
+    newest_term: i64,
+    stepped_at: Nanos,
+    monitors: BTreeMap<String, Supervisor>,
+    /// What was stored, until the definitions say what has become of it.
+    restored: BTreeMap<String, (Option<MonitorState>, States)>,
+    pub patterns: Patterns,
+    unsent: Step,
+    keeps_points: bool,
+}
+
+/// What a step wants done, in this order.
+#[derive(Debug, Default)]
+pub struct Step {
+    /// Keys to remove from the estimates topic, before the directives are sent.
+    pub tombstones: Vec<String>,
+    /// Send these at once. They bind nobody beyond this coordinator's term, so they need no transaction.
+    pub directives: Vec<Directive>,
+    /// Write these, `state` and `relays` atomically.
+    pub events: Vec<Event>,
+    /// `None` deletes the key.
+    pub state: Vec<(StateKey, Option<Stored>)>,
+    /// For the coordinators of other partitions, in order.
+    pub relays: Vec<(i32, Relay)>,
+    /// Send these only after that, since they let sites forget.
+    pub progress: Vec<Progress>,
+    /// Those that have just ended. They ask for nothing.
+    pub syncs: Vec<Synchronisation>,
+}
+
+impl Step {
+    /// Takes out what is to be sent at once, as records of the estimates topic.
+    pub fn take_broadcasts(&mut self) -> Vec<Broadcast> {
+        let tombstones = std::mem::take(&mut self.tombstones).into_iter().map(Broadcast::tombstone);
+        tombstones.chain(Broadcast::of_directives(std::mem::take(&mut self.directives))).collect()
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is the name of a monitor or a pattern, so no outside event can have it")]
+pub struct NameTaken(pub String);
+
+impl Coordinator {
+    /// `term` must be higher than that of any earlier owner of the partition.
+    pub fn new(share: Share, term: i64, now: Nanos, stored: impl IntoIterator<Item = (StateKey, Stored)>) -> Self {
+        let mut stored = stored.into_iter().collect();
+        let patterns = Patterns::new(share, &mut stored);
+        let mut restored: BTreeMap<String, (Option<MonitorState>, States)> = BTreeMap::new();
+        for (key, stored) in stored {
+            let (monitor, states) = restored.entry(key.name).or_default();
+            match key.group {
+                Some(group) => states.extend(stored.group.map(|state| (group.into(), state))),
+                None => *monitor = stored.monitor,
+            }
+        }
+        let last_round = Round { term, number: 0 };
+        Self {
+            last_round,
+            newest_term: term,
+            stepped_at: now,
+            monitors: BTreeMap::new(),
+            restored,
+            patterns,
+            unsent: Step::default(),
+            keeps_points: false,
+        }
+    }
+
+    /// Takes the whole current set, of all partitions. A monitor that is not in it is deleted.
+    pub fn set_definitions(&mut self, now: Nanos, definitions: Vec<(Definition, Arc<Monitor>)>) {
+        let exchange = &mut self.patterns.exchange;
+        let (definitions, elsewhere): (Vec<_>, _) =
+            definitions.into_iter().partition(|(definition, _)| exchange.share.holds(&definition.name));
+        exchange.monitors_elsewhere = elsewhere.into_iter().map(|(definition, _)| definition.name).collect();
+        let mut before = std::mem::take(&mut self.monitors);
+        for (name, (stored, states)) in std::mem::take(&mut self.restored) {
+            let Some(stored) = stored else { continue };
+            let is_current = |it: &Definition| it.name == name && it.version == stored.definition.version;
+            let current = definitions.iter().find(|(it, _)| is_current(it)).map(|(_, monitor)| monitor.clone());
+            let monitor = current.or_else(|| Monitor::from_definition(&stored.definition.text).ok().map(Arc::new));
+            before.extend(monitor.map(|monitor| (name, Supervisor::new(stored, monitor, states))));
+        }
+        for (definition, monitor) in definitions {
+            let name = definition.name.clone();
+            let mut supervisor = match before.remove(&name) {
+                Some(old) if old.stored.definition.version == definition.version => old,
+                Some(old) if old.stored.definition.incarnation == definition.incarnation => {
+                    old.redefine(now, definition, monitor, &mut self.unsent)
+                }
+                old => {
+                    old.into_iter().for_each(|old| old.delete(now, &mut self.unsent));
+                    let (settled, history, partial_until) = Default::default();
+                    let stored = MonitorState {
+                        definition,
+                        settled,
+                        history,
+                        partial_until,
+                        partitions: BTreeMap::new(),
+                        lost: Vec::new(),
+                        disproof: None,
+                        stalled: false,
+                        stalls: 0,
+                    };
+                    Supervisor::new(stored, monitor, States::new())
+                }
+            };
+            supervisor.points = supervisor.points.or_else(|| self.keeps_points.then(Vec::new));
+            self.monitors.insert(name, supervisor);
+        }
+        before.keys().for_each(|name| exchange.note_deletion(name));
+        before.into_values().for_each(|old| old.delete(now, &mut self.unsent));
+    }
+
+    /// Takes the whole current set, after the monitors'. A pattern that is not in it is deleted.
+    pub fn set_patterns(&mut self, definitions: Vec<(Definition, Arc<Pattern>)>) {
+        let firing = |name: &str| self.monitors.get(name).map(Supervisor::firing_groups).unwrap_or_default();
+        self.patterns.define(definitions, firing);
+    }
+
+    /// Where to go on reading outside events, if any has been read.
+    pub fn next_outside_offset(&self) -> Option<i64> {
+        self.patterns.outside.next
+    }
+
+    /// Refuses an event that has the name of a monitor or a pattern. Its offset is passed either way.
+    pub fn handle_outside(&mut self, now: Nanos, offset: i64, event: &OutsideEvent) -> Result<(), NameTaken> {
+        let name = origin_of(&event.event);
+        if self.monitors.contains_key(name) || self.patterns.has(name) {
+            self.skip_outside(offset);
+            return Err(NameTaken(name.to_owned()));
+        }
+        self.patterns.hear_outside(now, offset, event);
+        Ok(())
+    }
+
+    /// Passes a record that is not an event.
+    pub fn skip_outside(&mut self, offset: i64) {
+        self.patterns.outside.pass(offset, true);
+    }
+
+    /// Every outside event that had been written by this time on the wall clock has been handed over. Patterns that
+    /// name one advance only through this.
+    pub fn handle_outside_watermark(&mut self, as_of: Nanos) {
+        self.patterns.read_as_of = as_of;
+    }
+
+    /// Where to go on reading this partition's relays, if any has been read.
+    pub fn next_relay_offset(&self) -> Option<i64> {
+        self.patterns.relays.next
+    }
+
+    /// The coordinator must have been given every definition that the sender had.
+    pub fn handle_relays(&mut self, offset: i64, relays: &[Relay]) {
+        self.patterns.hear_relays(offset, relays);
+    }
+
+    pub fn handle_uplink(&mut self, now: Nanos, uplink: Uplink) {
+        for mut site in uplink.sites {
+            for update in std::mem::take(&mut site.monitors) {
+                if let Some(supervisor) = self.monitors.get_mut(&update.monitor) {
+                    self.newest_term = self.newest_term.max(update.round.map_or(i64::MIN, |round| round.term));
+                    supervisor.receive(now, &uplink.worker, &site, update);
+                }
+            }
+        }
+    }
+
+    /// The term of a later coordinator, if sites follow one. This one must then give up.
+    ///
+    /// Fencing refuses its commits, but those sites let it settle nothing, so it might never try one.
+    pub fn deposed_by(&self) -> Option<i64> {
+        Some(self.newest_term).filter(|&term| term > self.last_round.term)
+    }
+
+    /// `caught_up` says that everything sent to the coordinator has been read, so that a site's silence is its own.
+    pub fn step(&mut self, now: Nanos, caught_up: bool) -> Step {
+        let elapsed = if caught_up { (now - self.stepped_at).clamp(0, STEP_GAP_MAX) } else { 0 };
+        self.stepped_at = now;
+        let mut step = std::mem::take(&mut self.unsent);
+        self.monitors.values_mut().for_each(|monitor| monitor.step(now, elapsed, &mut self.last_round, &mut step));
+        step.events.iter().for_each(|event| self.patterns.hear_event(event));
+        for name in self.patterns.exchange.take_restatements() {
+            let Some(monitor) = self.monitors.get(&name) else { continue };
+            monitor.stored.settled.inspect(|&time| self.patterns.restate(&name, time, &monitor.firing_groups()));
+        }
+        let quiet_through = |name: &str| self.monitors.get(name).map(Supervisor::quiet_through);
+        self.patterns.advance(quiet_through, &mut step.events);
+        self.patterns.take_relays(now, quiet_through, &mut step.relays);
+        self.patterns.take_changes(&mut step.state);
+        step
+    }
+
+    /// What is wrong with the functions of each monitor where something is.
+    pub fn function_trouble(&self) -> impl Iterator<Item = (&String, String)> {
+        self.monitors.iter().filter_map(|(name, monitor)| Some((name, monitor.function_trouble()?)))
+    }
+
+    /// Why each monitor whose events are in doubt is so.
+    pub fn doubts(&self) -> impl Iterator<Item = (&String, &str)> {
+        self.monitors.iter().filter_map(|(name, monitor)| Some((name, monitor.doubt()?)))
+    }
+
+    pub fn groups_held(&self) -> usize {
+        self.monitors.values().map(Supervisor::groups_held).sum()
+    }
+
+    /// The status, with the values that were found exactly since the last call. None is kept before the first.
+    pub fn take_status(&mut self, now: Nanos) -> Status {
+        let mut status = self.status(now);
+        self.keeps_points = true;
+        for (monitor, supervisor) in status.monitors.iter_mut().zip(self.monitors.values_mut()) {
+            monitor.points = supervisor.points.replace(Vec::new()).unwrap_or_default();
+        }
+        status
+    }
+
+    pub fn status(&self, now: Nanos) -> Status {
+        let mut sites = BTreeMap::new();
+        for supervisor in self.monitors.values() {
+            let topic = &supervisor.plan.monitor.source.topic;
+            for (id, site) in &supervisor.roster.sites {
+                let status = SiteStatus {
+                    topic: topic.clone(),
+                    site: id.clone(),
+                    owner: site.owner.clone(),
+                    silent_ms: site.silent_for / MILLISECOND,
+                    lost: site.is_lost,
+                    reports: 0,
+                    counts: site.counts,
+                };
+                // A partition may have several readers. The one that has read most is its main one.
+                let known: &mut SiteStatus = sites.entry((topic, id)).or_insert_with(|| status.clone());
+                if status.counts.readings > known.counts.readings {
+                    *known = SiteStatus { reports: known.reports, ..status };
+                }
+                known.reports += site.reports;
+            }
+        }
+        Status {
+            time: now,
+            monitors: self.monitors.values().map(Supervisor::status).collect(),
+            patterns: self.patterns.status(),
+            sites: sites.into_values().collect(),
+            ..Status::default()
+        }
+    }
+}

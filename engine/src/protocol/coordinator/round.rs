@@ -1,0 +1,346 @@
+//! A stretch of one monitor's life with one set of sites, each in its seat. A share of a zone belongs to the seat, so
+//! a site's new run can take over without disturbing the others.
+//!
+//! Nothing in a round is stored: a new one starts from the settled state, with every group cold.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use isoline_language::{Nanos, Rule};
+use isoline_schemas::{
+    self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Seating, Signal, SignalKind,
+};
+
+use super::claims::Claims;
+use super::insight::Synchronisation;
+use super::instance::Instance;
+use crate::protocol::broadcast;
+use crate::protocol::guard::Guard;
+use crate::protocol::plan::{Plan, Summary};
+use crate::time::{NEVER, Tick};
+use crate::verdict::{self, Outcome};
+
+/// Sites whose windows are this many ticks past the settled one are working off a backlog.
+const BACKLOG_TICKS: Tick = 2000;
+
+pub type States = BTreeMap<Arc<str>, GroupState>;
+
+#[derive(Debug)]
+pub struct Round {
+    pub id: wire::Round,
+    /// By seat, which is in order of site.
+    pub members: Vec<Member>,
+    pub terms: Terms,
+    pub settled: Tick,
+    /// By seat.
+    marks: Vec<Mark>,
+    cold: Option<Guard>,
+    pub instances: BTreeMap<Arc<str>, Instance>,
+    /// The instances that hold `settled` back until they are done.
+    busy: BTreeSet<Arc<str>>,
+    /// The instances that may be dropped once their last change has settled.
+    spent: BTreeSet<Arc<str>>,
+    wakes: BTreeSet<(Tick, Arc<str>)>,
+    /// Groups within one node that were resumed, and that no site has yet said it holds.
+    unheld: States,
+    /// The seat that has last spoken of each such group, while the group is firing or tracked.
+    holders: BTreeMap<Arc<str>, usize>,
+    pub out: Output,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    pub history: Tick,
+    pub from: Tick,
+    pub until: Tick,
+    /// Readings are known to be missing.
+    pub partial: bool,
+}
+
+/// What a member has last said of its progress.
+#[derive(Clone, Copy, Debug)]
+struct Mark {
+    serial: i64,
+    checked: Tick,
+    closed: Tick,
+    /// The serial of the seating that granted the seat to its present run.
+    granted_by: i64,
+    /// The ledgers still hold the reports of the run before.
+    is_returning: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    /// That of the last directive, counted from 1.
+    pub serial: i64,
+    /// Those still to be sent, of which the last has `serial`.
+    pub orders: Vec<Order>,
+    /// The serial of each group's standing state.
+    pub standing: BTreeMap<String, i64>,
+    /// They take effect when their tick settles.
+    decisions: BTreeMap<Tick, Vec<Decision>>,
+    /// The coordinator's clock.
+    pub now: Nanos,
+    pub syncs: Vec<Synchronisation>,
+    /// Present only if someone is watching.
+    pub points: Option<Vec<Point>>,
+    pub reading: Option<Reading>,
+    pub claims: Claims,
+}
+
+/// What a directive says.
+#[derive(Debug)]
+pub enum Order {
+    Seating(Seating),
+    Instruction(Instruction),
+}
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub group: Arc<str>,
+    pub state: GroupState,
+    pub outcome: Option<Outcome>,
+    /// The seat that took it, for a group within one node.
+    pub seat: Option<usize>,
+}
+
+/// An ungrouped monitor as it was when last found exactly.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    pub value: f64,
+    pub is_unknown: bool,
+}
+
+/// What an instance needs of its round.
+pub struct Context<'a> {
+    pub plan: &'a Plan,
+    pub cold: Option<&'a Guard>,
+    pub members: usize,
+    /// The ticks since history began.
+    pub age: Tick,
+    pub partial: bool,
+    pub has_backlog: bool,
+    /// The last directive that every site has followed.
+    pub serial_followed: i64,
+    /// The last tick that every site has checked.
+    pub checked: Tick,
+    pub out: &'a mut Output,
+}
+
+impl Output {
+    /// Returns the instruction's serial.
+    pub fn instruct(&mut self, instruction: Instruction) -> i64 {
+        self.serial += 1;
+        if instruction.forget {
+            self.standing.remove(&instruction.group);
+        } else if instruction.from.is_some() {
+            self.standing.insert(instruction.group.clone(), self.serial);
+        }
+        self.orders.push(Order::Instruction(instruction));
+        self.serial
+    }
+
+    pub fn decide(&mut self, tick: Tick, decision: Decision) {
+        self.decisions.entry(tick).or_default().push(decision);
+    }
+}
+
+impl<'a> Context<'a> {
+    fn new(plan: &'a Plan, cold: Option<&'a Guard>, terms: Terms, members: usize, out: &'a mut Output) -> Self {
+        let (age, partial) = (terms.from - terms.history, terms.partial);
+        Self { plan, cold, members, age, partial, has_backlog: false, serial_followed: 0, checked: terms.from - 1, out }
+    }
+}
+
+impl Round {
+    pub fn open(id: wire::Round, members: Vec<Member>, terms: Terms, plan: &Plan, states: &States, now: Nanos) -> Self {
+        let settled = terms.from - 1;
+        let mark = Mark { serial: 0, checked: settled, closed: settled, granted_by: 1, is_returning: false };
+        let (instances, busy, spent, wakes, unheld, holders) = Default::default();
+        let (marks, cold) = (vec![mark; members.len()], Guard::cold(plan, terms.from - terms.history));
+        let out = Output { now, ..Output::default() };
+        let mut round =
+            Self { id, members, terms, settled, marks, cold, instances, busy, spent, wakes, unheld, holders, out };
+        if plan.monitor.is_per_node() {
+            round.grant(None, states);
+            round.unheld.clone_from(states);
+            return round;
+        }
+        round.grant(None, &States::new());
+        let mut context = Context::new(plan, round.cold.as_ref(), terms, round.members.len(), &mut round.out);
+        let whole_fleet = (!plan.is_grouped() && states.is_empty()).then(|| ("".into(), GroupState::default()));
+        for (group, state) in states.clone().into_iter().chain(whole_fleet) {
+            let mut instance = Instance::new(group.clone(), settled, &context);
+            instance.resume(state, &mut context);
+            round.busy.insert(group.clone());
+            round.instances.insert(group, instance);
+        }
+        round
+    }
+
+    /// Passes a seat to a new run of its site, which checks from the tick after the settled one.
+    ///
+    /// No tick settles until it has, so whatever the old run said of later ticks is either confirmed or dropped.
+    pub fn reseat(&mut self, plan: &Plan, seat: usize, run: i64, states: &States) {
+        self.members[seat].run = run;
+        let (checked, closed, granted_by) = (self.settled, self.settled, self.out.serial + 1);
+        self.marks[seat] = Mark { checked, closed, granted_by, is_returning: true, ..self.marks[seat] };
+        self.out.decisions.values_mut().for_each(|decisions| decisions.retain(|it| it.seat != Some(seat)));
+
+        let mut resumed = States::new();
+        for (group, &state) in states.iter().filter(|_| plan.monitor.is_per_node()) {
+            match self.holders.get(group) {
+                Some(&holder) if holder != seat => continue,
+                Some(_) => drop(self.unheld.insert(group.clone(), state)),
+                // No site has had a reading of the group, and the next may come to this one.
+                None => {}
+            }
+            resumed.insert(group.clone(), state);
+        }
+        self.grant(Some(seat), &resumed);
+
+        let mut context = Context::new(plan, self.cold.as_ref(), self.terms, self.members.len(), &mut self.out);
+        for (group, instance) in &mut self.instances {
+            if instance.reseat(seat, self.settled + 1, &mut context) {
+                self.busy.insert(group.clone());
+            }
+        }
+    }
+
+    /// Sends the seating, and then the states of the groups that the granted seats decide for themselves.
+    fn grant(&mut self, seat: Option<usize>, resumed: &States) {
+        self.out.serial += 1;
+        self.out.orders.push(Order::Seating(Seating {
+            members: self.members.clone(),
+            granted: seat.map(|seat| seat as i32),
+            from: self.settled + 1,
+            resumed_by: self.out.serial + resumed.len() as i64,
+            digest: broadcast::digest(self.out.standing.values().copied()),
+            history: self.terms.history,
+            until: Some(self.terms.until).filter(|&until| until != NEVER),
+            cold_zone: self.cold.as_ref().map(Guard::fingerprint),
+        }));
+        for (group, &GroupState { firing, tracked, .. }) in resumed {
+            self.out.instruct(Instruction { group: group.to_string(), firing, tracked, ..Instruction::default() });
+        }
+    }
+
+    /// Whether a site that has come as far as `serial` has had the chance to take its seat.
+    pub fn has_granted(&self, seat: usize, serial: i64) -> bool {
+        serial >= self.marks[seat].granted_by
+    }
+
+    /// `None` if a report does not fit the monitor.
+    pub fn receive(&mut self, plan: &Plan, member: usize, update: MonitorUpdate) -> Option<()> {
+        let mark = &mut self.marks[member];
+        (mark.serial, mark.checked, mark.closed) = (update.serial, update.checked, update.closed);
+        if mark.is_returning && update.checked > self.settled {
+            mark.is_returning = false;
+            for (group, instance) in &mut self.instances {
+                if instance.welcome(member, plan) {
+                    self.busy.insert(group.clone());
+                }
+            }
+        }
+        let context = Context::new(plan, self.cold.as_ref(), self.terms, self.members.len(), &mut self.out);
+        for report in update.reports {
+            let summary = Summary::from_wire(report.summary, &plan.vector)?;
+            let known = self.instances.get_key_value(report.group.as_str()).map(|(group, _)| group.clone());
+            let group = known.unwrap_or_else(|| report.group.into());
+            let instance = self
+                .instances
+                .entry(group.clone())
+                .or_insert_with(|| Instance::new(group.clone(), self.settled, &context));
+            instance.receive(&context, member, update.serial, report.tick, summary, report.stands_for);
+            self.busy.insert(group);
+        }
+        update.signals.into_iter().for_each(|signal| self.receive_signal(plan, member, signal));
+        Some(())
+    }
+
+    fn receive_signal(&mut self, plan: &Plan, seat: usize, Signal { group, tick, kind, values }: Signal) {
+        let state = match kind {
+            SignalKind::Held => {
+                self.unheld.remove(group.as_str());
+                self.holders.insert(group.into(), seat);
+                return;
+            }
+            SignalKind::Resolved | SignalKind::Expired if self.terms.partial => return,
+            SignalKind::Resolved | SignalKind::Expired | SignalKind::Retired => GroupState::default(),
+            SignalKind::Firing => GroupState { firing: true, ..GroupState::default() },
+            SignalKind::Value => GroupState { tracked: values.get(1).copied(), ..GroupState::default() },
+        };
+        let is_event = kind == SignalKind::Value || matches!(plan.monitor.rule, Rule::Alert { .. });
+        let outcome = is_event.then_some(Outcome { kind, values });
+        self.out.decide(tick, Decision { group: group.into(), state, outcome, seat: Some(seat) });
+    }
+
+    /// Acts on all that has been received, and returns the decisions that have settled, by tick and group.
+    pub fn advance(&mut self, plan: &Plan) -> Vec<(Tick, Decision)> {
+        let least = |of: fn(&Mark) -> i64| self.marks.iter().map(of).min().unwrap_or(self.settled);
+        let mut context = Context {
+            has_backlog: least(|mark| mark.closed) - least(|mark| mark.checked) > BACKLOG_TICKS,
+            serial_followed: least(|mark| mark.serial),
+            checked: least(|mark| mark.checked).min(self.terms.until),
+            ..Context::new(plan, self.cold.as_ref(), self.terms, self.members.len(), &mut self.out)
+        };
+        while self.wakes.first().is_some_and(|&(tick, _)| tick <= context.checked) {
+            self.busy.extend(self.wakes.pop_first().map(|(_, group)| group));
+        }
+
+        let mut settled = context.checked;
+        self.busy.retain(|group| {
+            let Some(instance) = self.instances.get_mut(group) else { return false };
+            instance.advance(&mut context);
+            settled = settled.min(instance.done);
+            self.wakes.extend(instance.wake.map(|tick| (tick, group.clone())));
+            let is_busy = instance.is_busy(&context);
+            if !is_busy && instance.is_spent() {
+                self.spent.insert(group.clone());
+            }
+            is_busy
+        });
+        if settled > self.settled {
+            decide_unheld(std::mem::take(&mut self.unheld), self.settled + 1, &mut context);
+            self.settled = settled;
+        }
+        // An instance stays until its last change has settled, since a site's new run would report those ticks again.
+        self.spent.retain(|group| {
+            let spent = self.instances.get(group).filter(|it| it.is_spent() && !self.busy.contains(group));
+            let has_settled = spent.map(|instance| instance.last_change <= self.settled);
+            if has_settled == Some(true) {
+                self.instances.remove(group);
+            }
+            has_settled == Some(false)
+        });
+
+        let mut decisions = Vec::new();
+        while let Some(entry) = self.out.decisions.first_entry().filter(|entry| *entry.key() <= self.settled) {
+            let (tick, mut of_tick) = entry.remove_entry();
+            of_tick.sort_by(|a, b| a.group.cmp(&b.group));
+            decisions.extend(of_tick.into_iter().map(|decision| (tick, decision)));
+        }
+        for (_, Decision { group, state, seat, .. }) in &decisions {
+            if *state == GroupState::default() {
+                self.holders.remove(group);
+            } else {
+                self.holders.extend(seat.map(|seat| (group.clone(), seat)));
+            }
+        }
+        decisions
+    }
+}
+
+/// No site has a reading of these groups, so nobody else will evaluate them.
+fn decide_unheld(unheld: States, tick: Tick, context: &mut Context<'_>) {
+    let plan = context.plan;
+    for (group, before) in unheld {
+        let mut state = before;
+        let seen = plan.observe_at(tick, &plan.empty, &plan.merged_values(&[]), context.age);
+        let outcome = verdict::step(&plan.monitor, &mut state, tick, &seen, context.partial);
+        // Restating what was resumed would undo a site's word that the group has ended at this very tick.
+        if state != before {
+            context.out.decide(tick, Decision { group, state, outcome, seat: None });
+        }
+    }
+}

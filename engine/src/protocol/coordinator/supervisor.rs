@@ -1,0 +1,436 @@
+//! One monitor at the coordinator: opens its rounds, and turns what settles into events and stored state.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use isoline_language::{Function, Monitor, Nanos, Rule, SECOND};
+use isoline_schemas::{
+    self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Point, Progress,
+    SiteUpdate, StateKey, Stored,
+};
+
+use super::Step;
+use super::roster::{Arrival, Roster};
+use super::round::{Decision, Order, Reading, Round, States, Terms};
+use crate::pattern::{GroupName, quiet_through};
+use crate::protocol::broadcast;
+use crate::protocol::plan::Plan;
+use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_at_or_before};
+use crate::{event, group};
+
+/// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.
+const STALL_EVENT_AFTER: Nanos = 30 * SECOND;
+/// `status` shows a hold-up sooner.
+const STALL_SHOWN_AFTER: Nanos = 5 * SECOND;
+/// Sites hear the fleet's time, and can notice a missed directive, after their heartbeats and within these intervals.
+const PROGRESS_INTERVAL_MIN: Nanos = SECOND;
+pub const PROGRESS_INTERVAL_MAX: Nanos = 3 * SECOND;
+/// After one heartbeat the others get this long to come. They may settle a tick, and one word then does for both.
+const HEARTBEAT_SPREAD: Nanos = SECOND / 4;
+/// A settled tick that brought no event is stored this often. Sites remember it too, so nothing depends on that.
+const STORE_INTERVAL: Nanos = 10 * SECOND;
+
+#[derive(Debug)]
+pub struct Supervisor {
+    pub plan: Plan,
+    pub stored: MonitorState,
+    /// Only the groups that are pending, firing or tracked, as of the settled tick.
+    states: States,
+    pub roster: Roster,
+    round: Option<Round>,
+    /// The keys on the estimates topic of rounds that are over.
+    outdated: BTreeSet<String>,
+    needs_round: bool,
+    has_news: bool,
+    must_store: bool,
+    stored_at: Nanos,
+    progress_at: Nanos,
+    progress_due: Nanos,
+    reading: Option<Reading>,
+    tally: MonitorStatus,
+    /// Present only if someone is watching.
+    pub points: Option<Vec<Point>>,
+}
+
+impl Supervisor {
+    pub fn new(stored: MonitorState, monitor: Arc<Monitor>, states: States) -> Self {
+        let roster = Roster::new(&monitor, &stored);
+        let mut plan = Plan::new(monitor);
+        plan.must_stream = stored.disproof.is_some();
+        Self {
+            plan,
+            stored,
+            states,
+            roster,
+            round: None,
+            outdated: BTreeSet::new(),
+            needs_round: false,
+            has_news: false,
+            must_store: true,
+            stored_at: BEGINNING,
+            progress_at: BEGINNING,
+            progress_due: BEGINNING,
+            reading: None,
+            tally: MonitorStatus::default(),
+            points: None,
+        }
+    }
+
+    /// Carries on under a changed definition. What is firing stays so, if its group still means the same.
+    pub fn redefine(mut self, now: Nanos, definition: Definition, monitor: Arc<Monitor>, step: &mut Step) -> Self {
+        let old = &self.plan.monitor;
+        let is_alert = |monitor: &Monitor| matches!(monitor.rule, Rule::Alert { .. });
+        if old.group_by != monitor.group_by || is_alert(old) != is_alert(&monitor) {
+            self.resolve_all(now, "changed", step);
+        }
+        for (group, state) in self.states.clone() {
+            self.store_group(&group, GroupState { firing: state.firing, ..GroupState::default() }, step);
+        }
+        if self.plan.monitor.source.topic != monitor.source.topic {
+            (self.stored.partitions, self.stored.lost) = Default::default();
+        }
+        self.close_round();
+        let stored = MonitorState { definition, history: None, disproof: None, ..self.stored };
+        Self { outdated: self.outdated, ..Self::new(stored, monitor, self.states) }
+    }
+
+    pub fn delete(mut self, now: Nanos, step: &mut Step) {
+        self.resolve_all(now, "deleted", step);
+        // Whoever was told of the stall would otherwise wait for its end for ever.
+        if self.stored.stalled {
+            let (time, occasion) = (self.stored.settled.unwrap_or(now), self.stored.stalls.to_string());
+            step.events.push(event::new(&self.plan.monitor, None, "recovered", time, Some("deleted"), &occasion));
+        }
+        step.state.push((self.key(None), None));
+        self.close_round();
+        step.tombstones.extend(self.outdated);
+    }
+
+    pub fn receive(&mut self, now: Nanos, worker: &str, from: &SiteUpdate, update: MonitorUpdate) {
+        if update.version != self.stored.definition.version {
+            return;
+        }
+        let arrival = self.roster.receive(now, worker, from, &update);
+        if arrival == Arrival::Stale {
+            return;
+        }
+        self.has_news = true;
+        self.plan.cut_short = self.plan.cut_short.or(update.cut_short);
+        if from.counts.is_some() {
+            let soonest = (now + HEARTBEAT_SPREAD).max(self.progress_at + PROGRESS_INTERVAL_MIN);
+            self.progress_due = self.progress_due.min(soonest);
+        }
+        self.tally.messages += (update.reports.len() + update.signals.len()) as i64;
+        let Some(round) = self.round.as_mut().filter(|round| Some(round.id) == update.round) else { return };
+        let member = round.members.binary_search_by(|member| member.site.cmp(&from.site));
+        let Some(member) = member.ok().filter(|&member| round.members[member].run == from.run) else { return };
+        if !round.has_granted(member, update.serial) {
+            return;
+        }
+        // Once something is missing, nothing more in this round can be believed.
+        self.needs_round |= arrival == Arrival::AfterGap || update.lacks_seat;
+        self.needs_round = self.needs_round || round.receive(&self.plan, member, update).is_none();
+    }
+
+    /// `elapsed` is the time since the last step for which the coordinator has been caught up.
+    pub fn step(&mut self, now: Nanos, elapsed: Nanos, next_round: &mut wire::Round, step: &mut Step) {
+        let before = (self.stored.settled, *next_round);
+        self.roster.age(elapsed, &self.plan.monitor.source, self.settled_tick().unwrap_or(BEGINNING));
+        if !self.roster.lost().eq(&self.stored.lost) {
+            (self.stored.lost, self.must_store) = (self.roster.lost().cloned().collect(), true);
+        }
+        self.note_gaps();
+        if std::mem::take(&mut self.has_news) && !self.needs_round {
+            self.advance(now, step);
+        }
+        if self.round.as_ref().is_none_or(|round| self.is_over(round)) {
+            self.close_round();
+            self.open_round(now, next_round);
+        }
+        self.reseat_new_runs(now);
+        self.send_orders(step);
+        self.remove_outdated_states(step);
+        self.note_stall(now, step);
+
+        let has_settled = (self.stored.settled, *next_round) != before;
+        if std::mem::take(&mut self.must_store) || (has_settled && now - self.stored_at >= STORE_INTERVAL) {
+            self.stored_at = now;
+            step.state.push((self.key(None), Some(Stored { monitor: Some(self.stored.clone()), ..Stored::default() })));
+        }
+        if has_settled || self.progress_due <= now {
+            (self.progress_at, self.progress_due) = (now, now + PROGRESS_INTERVAL_MAX);
+            step.progress.push(Progress {
+                monitor: self.stored.definition.name.clone(),
+                version: self.stored.definition.version,
+                round: self.round.as_ref().map(|round| round.id),
+                serial: self.round.as_ref().map_or(0, |round| round.out.serial),
+                history: self.history_tick(),
+                settled: self.round.as_ref().map(|round| round.settled).or(self.settled_tick()),
+                fleet_time: self.roster.fleet_time(now, &self.plan.monitor.source),
+            });
+        }
+    }
+
+    pub fn status(&self) -> MonitorStatus {
+        let count = |holds: fn(&GroupState) -> bool| self.states.values().filter(|state| holds(state)).count() as i64;
+        let (firing_groups, pending_groups) =
+            (count(|state| state.firing), count(|state| state.pending_since.is_some()));
+        let hold_up = self.hold_up(STALL_SHOWN_AFTER);
+        let is_unknown = self.reading.is_some_and(|reading| reading.is_unknown);
+        let is_starting = self.stored.history.is_none() || self.stored.settled.is_none();
+        let (state, detail) = match () {
+            () if hold_up.is_some() => ("stalled", hold_up.as_deref()),
+            () if is_starting => {
+                ("starting", Some("waiting for the readings' time to pass a first tick at every partition"))
+            }
+            () if is_unknown => {
+                ("unknown", (firing_groups > 0).then_some("still firing, as missing data resolves nothing"))
+            }
+            () if firing_groups > 0 => ("firing", None),
+            () if pending_groups > 0 => ("pending", None),
+            () => ("ok", None),
+        };
+        let is_partial = self.round.as_ref().is_some_and(|round| round.terms.partial);
+        MonitorStatus {
+            name: self.stored.definition.name.clone(),
+            version: self.stored.definition.version,
+            state: state.to_owned(),
+            detail: detail
+                .or(is_partial.then_some("partial: readings are missing, so nothing resolves"))
+                .map(str::to_owned)
+                .into_iter()
+                .chain(self.doubt().map(|why| format!("partial: {why}")))
+                .chain(self.function_trouble())
+                .reduce(|first, second| format!("{first}; {second}")),
+            settled: self.stored.settled,
+            value: self.reading.map(|reading| reading.value).filter(|value| !value.is_nan()),
+            firing_groups,
+            pending_groups,
+            ..self.tally.clone()
+        }
+    }
+
+    /// Why the values may be wrong, though no reading is missing.
+    pub fn doubt(&self) -> Option<&str> {
+        self.roster.doubts().next().map(|doubt| doubt.why.as_str())
+    }
+
+    pub fn function_trouble(&self) -> Option<String> {
+        let disproof =
+            self.stored.disproof.as_ref().map(|why| format!("{why}, so it streams, and may have missed events"));
+        let here = self.plan.monitor.functions.iter().find_map(Function::trouble);
+        let failure = here.or_else(|| self.roster.sites.values().find_map(|site| site.trouble.clone()));
+        failure.into_iter().chain(disproof).reduce(|first, second| format!("{first}; {second}"))
+    }
+
+    pub fn quiet_through(&self) -> Nanos {
+        let settled = self.round.as_ref().map(|round| round.settled).or(self.settled_tick());
+        settled.map_or(BEGINNING, |tick| quiet_through(&self.plan.monitor, tick * self.plan.monitor.every))
+    }
+
+    /// As patterns name them.
+    pub fn firing_groups(&self) -> Vec<GroupName> {
+        let firing = self.states.iter().filter(|(_, state)| state.firing);
+        firing.map(|(key, _)| group::escaped_name(&self.plan.monitor, key).map(Into::into)).collect()
+    }
+
+    pub fn groups_held(&self) -> usize {
+        self.states.len() + self.round.as_ref().map_or(0, |round| round.instances.len())
+    }
+
+    fn history_tick(&self) -> Option<Tick> {
+        self.stored.history.map(|time| tick_at_or_after(time, self.plan.monitor.every))
+    }
+
+    fn settled_tick(&self) -> Option<Tick> {
+        self.stored.settled.map(|time| tick_at_or_before(time, self.plan.monitor.every))
+    }
+
+    fn advance(&mut self, now: Nanos, step: &mut Step) {
+        let Some(round) = &mut self.round else { return };
+        let before = round.settled;
+        (round.out.now, round.out.points) = (now, self.points.take());
+        let decisions = round.advance(&self.plan);
+        self.points = round.out.points.take();
+        let (every, partial, ticks) = (self.plan.monitor.every, round.terms.partial, round.settled - before);
+        self.tally.ticks += ticks;
+        self.tally.baseline = self.tally.baseline.saturating_add(ticks.saturating_mul(round.members.len() as i64));
+        self.tally.syncs += round.out.syncs.len() as i64;
+        step.syncs.append(&mut round.out.syncs);
+        self.reading = round.out.reading.or(self.reading);
+        if let Some(disproof) = round.out.claims.disproof.take() {
+            (self.stored.disproof, self.plan.must_stream) = (Some(disproof), true);
+            (self.must_store, self.needs_round) = (true, true);
+        }
+        if ticks > 0 {
+            self.stored.settled = Some(round.settled * every);
+        }
+        self.send_orders(step);
+        for (tick, Decision { group, state, outcome, .. }) in decisions {
+            // A site that starts a round afresh may repeat a verdict that is already known.
+            if self.store_group(&group, state, step)
+                && let Some(outcome) = outcome
+            {
+                let is_doubtful = self.roster.doubts().any(|doubt| (doubt.from..=doubt.until).contains(&tick));
+                step.events.push(wire::Event {
+                    partial: partial || is_doubtful,
+                    ..event::of_outcome(&self.plan.monitor, &group, tick * every, &outcome)
+                });
+            }
+        }
+    }
+
+    fn send_orders(&mut self, step: &mut Step) {
+        let Some(round) = &mut self.round else { return };
+        let orders = std::mem::take(&mut round.out.orders);
+        self.tally.messages += (orders.len() * round.members.len()) as i64;
+        let Definition { name, version, .. } = &self.stored.definition;
+        for (serial, order) in (round.out.serial + 1 - orders.len() as i64..).zip(orders) {
+            let (seating, instruction) = match order {
+                Order::Seating(seating) => (Some(seating), None),
+                Order::Instruction(instruction) => (None, Some(instruction)),
+            };
+            let (monitor, version) = (name.clone(), *version);
+            step.directives.push(Directive { monitor, version, round: round.id, serial, seating, instruction });
+        }
+    }
+
+    fn reseat_new_runs(&mut self, now: Nanos) {
+        let Some(round) = &mut self.round else { return };
+        round.out.now = now;
+        for (seat, (_, site)) in self.roster.present().enumerate() {
+            if let Some(run) = site.run.filter(|&run| run != round.members[seat].run) {
+                round.reseat(&self.plan, seat, run, &self.states);
+            }
+        }
+    }
+
+    fn close_round(&mut self) {
+        self.outdated.extend(self.standing_keys());
+        self.round = None;
+    }
+
+    /// This waits until the new round has settled a tick, by when it has written most of the same keys again.
+    fn remove_outdated_states(&mut self, step: &mut Step) {
+        if !self.outdated.is_empty() && self.round.as_ref().is_some_and(|round| round.settled >= round.terms.from) {
+            step.tombstones.extend(&std::mem::take(&mut self.outdated) - &self.standing_keys());
+        }
+    }
+
+    fn standing_keys(&self) -> BTreeSet<String> {
+        let Some(round) = &self.round else { return BTreeSet::new() };
+        let (monitor, term) = (&self.stored.definition.name, round.id.term);
+        let groups = round.out.standing.keys().map(|group| broadcast::group_key(monitor, term, group));
+        groups.chain([broadcast::seating_key(monitor, term)]).collect()
+    }
+
+    /// Events are partial until what retention took, or what added partitions moved, has left the windows.
+    fn note_gaps(&mut self) {
+        let every = self.plan.monitor.every;
+        let mut until =
+            self.roster.sites.values().filter_map(|site| site.incomplete_until).max().map(|tick| tick * every);
+        if self.roster.partitions != self.stored.partitions {
+            let has_changed =
+                |(location, now): (&String, &i32)| self.stored.partitions.get(location).is_some_and(|it| it != now);
+            if self.roster.partitions.iter().any(has_changed) {
+                until = until.max(
+                    self.roster
+                        .furthest()
+                        .map(|tick| tick * every)
+                        .max(self.stored.settled)
+                        .map(|time| time + self.plan.longest_window()),
+                );
+            }
+            (self.stored.partitions, self.must_store) = (self.roster.partitions.clone(), true);
+        }
+        if until > self.stored.partial_until {
+            (self.stored.partial_until, self.must_store, self.needs_round) = (until, true, true);
+        }
+    }
+
+    fn is_over(&self, round: &Round) -> bool {
+        // A site whose checkpoint is ahead of the round cannot check the round's next tick.
+        let is_overtaken = self.roster.present().any(|(_, site)| site.forgotten > round.settled);
+        self.needs_round || round.settled >= round.terms.until || !self.roster.has_sites(&round.members) || is_overtaken
+    }
+
+    fn open_round(&mut self, now: Nanos, id: &mut wire::Round) {
+        let every = self.plan.monitor.every;
+        let history = self.history_tick().or_else(|| self.roster.history());
+        let Some((members, history)) = self.roster.members().zip(history) else { return };
+        // A site forgets a tick only once told that its events are stored, so that word is as good as the store's.
+        let forgotten = self.roster.present().map(|(_, site)| site.forgotten).chain(self.settled_tick()).max();
+        let from = history.max(forgotten.unwrap_or(BEGINNING) + 1);
+        let partial_until =
+            self.stored.partial_until.map(|time| tick_at_or_after(time, every)).filter(|&until| until >= from);
+        let until =
+            self.plan.next_phase(from - history).map(|age| history + age - 1).into_iter().chain(partial_until).min();
+        let terms = Terms {
+            history,
+            from,
+            until: until.unwrap_or(NEVER),
+            partial: partial_until.is_some() || self.roster.has_lost(),
+        };
+
+        id.number += 1;
+        let round = Round::open(*id, members, terms, &self.plan, &self.states, now);
+        self.must_store |= self.stored.history.replace(history * every).is_none();
+        (self.round, self.needs_round) = (Some(round), false);
+    }
+
+    fn hold_up(&self, patience: Nanos) -> Option<String> {
+        self.roster.hold_up(&self.plan.monitor.source.topic, patience)
+    }
+
+    fn note_stall(&mut self, now: Nanos, step: &mut Step) {
+        let monitor = &self.plan.monitor;
+        let hold_up = self.hold_up(STALL_EVENT_AFTER.min(monitor.source.lost_after / 2));
+        // A coordinator that has just taken over has not had time to see the hold-up for itself.
+        let is_unsure = hold_up.is_none() && self.roster.members().is_none();
+        if is_unsure || hold_up.is_some() == self.stored.stalled {
+            return;
+        }
+        self.stored.stalled = hold_up.is_some();
+        self.stored.stalls += i64::from(self.stored.stalled);
+        self.must_store = true;
+        let state = if self.stored.stalled { "stalled" } else { "recovered" };
+        let (time, occasion) = (self.stored.settled.unwrap_or(now - now % SECOND), self.stored.stalls.to_string());
+        step.events.push(event::new(monitor, None, state, time, hold_up.as_deref(), &occasion));
+    }
+
+    fn resolve_all(&mut self, now: Nanos, reason: &str, step: &mut Step) {
+        let (time, occasion) = (self.stored.settled.unwrap_or(now), self.stored.definition.version.to_string());
+        for (group, state) in self.states.clone() {
+            if state.firing {
+                step.events.push(event::new(
+                    &self.plan.monitor,
+                    Some(&group),
+                    "resolved",
+                    time,
+                    Some(reason),
+                    &occasion,
+                ));
+            }
+            self.store_group(&group, GroupState::default(), step);
+        }
+    }
+
+    /// Returns whether the state is new.
+    fn store_group(&mut self, group: &Arc<str>, state: GroupState, step: &mut Step) -> bool {
+        let kept = Some(state).filter(|state| *state != GroupState::default());
+        let before = match kept {
+            Some(state) => self.states.insert(group.clone(), state),
+            None => self.states.remove(group),
+        };
+        if before != kept {
+            self.must_store = true;
+            step.state
+                .push((self.key(Some(group)), kept.map(|state| Stored { group: Some(state), ..Stored::default() })));
+        }
+        before != kept
+    }
+
+    fn key(&self, group: Option<&str>) -> StateKey {
+        StateKey { name: self.stored.definition.name.clone(), group: group.map(str::to_owned) }
+    }
+}

@@ -1,0 +1,82 @@
+//! The logs of a vector's windows, read as one.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Part, Summary, Vector};
+use crate::group::Id;
+use crate::store::exact::Exact;
+use crate::store::window::Log;
+use crate::time::{NEVER, Tick};
+
+pub struct Logs<'a> {
+    vector: &'a Vector,
+    /// By part; `None` for one that counts as empty at this age.
+    logs: SmallVec<[Option<&'a Log>; 4]>,
+    pub closed: Tick,
+}
+
+impl<'a> Logs<'a> {
+    pub fn new(vector: &'a Vector, logs: impl Iterator<Item = &'a Log>, age: Tick) -> Self {
+        let mut closed = NEVER;
+        let logs = logs.zip(&vector.parts).map(|(log, part)| {
+            closed = closed.min(log.closed);
+            (age >= part.visible_from).then_some(log)
+        });
+        Self { logs: logs.collect(), vector, closed }
+    }
+
+    /// The index, layout and log of each part that is visible.
+    pub fn parts(&self) -> impl Iterator<Item = (usize, &'a Part, &'a Log)> {
+        let parts = self.vector.parts.iter().zip(&self.logs).enumerate();
+        parts.filter_map(|(index, (part, &log))| Some((index, part, log?)))
+    }
+
+    pub fn summary(&self, group: Id, tick: Tick, with_merged: bool) -> Summary {
+        let mut sums = Vec::with_capacity(self.vector.width);
+        let mut merged = (with_merged && self.vector.merges > 0).then(Vec::new);
+        for (part, log) in self.vector.parts.iter().zip(&self.logs) {
+            let tick = tick - part.lag;
+            match log.and_then(|log| log.entry_at(group, tick)) {
+                Some(entry) => sums.extend_from_slice(&entry.sums),
+                None => sums.resize(sums.len() + part.spec.measure.width(), Exact::default()),
+            }
+            if let Some(merged) = merged.as_mut().filter(|_| part.merge.is_some()) {
+                merged.push(log.map(|log| log.merged_at(group, tick)).unwrap_or_default());
+            }
+        }
+        Summary { sums, changes: vec![0.0; 2 * self.vector.merges], merged }
+    }
+
+    /// The first tick after `tick` at which any group's summary changes.
+    pub fn next_change(&self, tick: Tick) -> Option<Tick> {
+        self.parts().filter_map(|(_, part, log)| Some(log.changes_after(tick - part.lag).next()?.tick + part.lag)).min()
+    }
+
+    pub fn next_change_of(&self, group: Id, tick: Tick) -> Option<Tick> {
+        let next =
+            |(_, part, log): (_, &Part, &Log)| Some(log.entries_after(group, tick - part.lag).next()?.tick + part.lag);
+        self.parts().filter_map(next).min()
+    }
+
+    /// May name a group more than once.
+    pub fn changed_at(&self, tick: Tick) -> impl Iterator<Item = Id> {
+        self.parts().flat_map(move |(_, part, log)| {
+            let tick = tick - part.lag;
+            log.changes_after(tick - 1).take_while(move |change| change.tick == tick).map(|change| change.group)
+        })
+    }
+
+    /// Every group that any of the logs holds, in order.
+    pub fn groups(&self) -> Vec<Id> {
+        let mut groups: Vec<Id> = self.parts().flat_map(|(_, _, log)| log.groups.keys().copied()).collect();
+        groups.sort_unstable();
+        groups.dedup();
+        groups
+    }
+
+    pub fn name(&self, group: Id) -> Option<&'a Arc<str>> {
+        self.parts().find_map(|(_, _, log)| Some(&log.groups.get(&group)?.name))
+    }
+}

@@ -1,0 +1,140 @@
+//! What sites and the coordinator both derive from a monitor.
+
+mod logs;
+mod summary;
+mod vector;
+
+use std::sync::Arc;
+
+use isoline_language::{Monitor, Nanos, Rule};
+use isoline_schemas::Definition;
+
+pub use self::logs::Logs;
+pub use self::summary::Summary;
+pub use self::vector::{Part, Vector};
+use crate::store::resends;
+use crate::store::window::{self, Nodes, Scope, Spec};
+use crate::time::{Tick, tick_at_or_after};
+use crate::verdict::{self, Observation, Presence};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub monitor: Arc<Monitor>,
+    pub vector: Vector,
+    /// The summary of a group without readings.
+    pub empty: Summary,
+    /// A bound that its zones rest on has been found false.
+    pub must_stream: bool,
+    /// The last tick of a finite input, if that ends before the tick's time.
+    pub cut_short: Option<Tick>,
+    /// The sum that is positive while a group is present.
+    present: Option<usize>,
+    /// The sum that is positive until a group expires.
+    recent: Option<usize>,
+}
+
+impl Plan {
+    pub fn new(monitor: Arc<Monitor>) -> Self {
+        let group_by = monitor.group_by.iter().map(|field| field.value.clone()).collect();
+        let mut scope = Scope {
+            every: monitor.every,
+            group_by,
+            nodes: Nodes::Together,
+            has_series: monitor.source.has_series(),
+            resends_within: resends::within_for(&monitor),
+            expiry: None,
+        };
+        let presence = |window: Option<Nanos>, scope: &Scope| {
+            // Only a group that can outlive its window, or that ends with its node, must tell its nodes apart.
+            let nodes = if window.is_none() || monitor.is_per_node() { Nodes::Together } else { Nodes::Pooled };
+            let expiry =
+                scope.expiry.clone().filter(|_| window.is_none_or(|window| Some(window) > monitor.expire_after));
+            Spec::presence(monitor.filter.clone(), window, Scope { nodes, expiry, ..scope.clone() })
+        };
+        let recent = monitor.expire_after.map(|expire_after| presence(Some(expire_after), &scope));
+        if monitor.is_per_node() {
+            scope.expiry = recent.clone().map(Box::new);
+        }
+        let mut vector = Vector::new(&monitor.formula, &scope);
+        let present = (!monitor.group_by.is_empty()).then(|| presence(verdict::presence_span(&monitor), &scope));
+        let mut offset_of = |spec| {
+            let part = vector.require(spec, 0);
+            vector.parts[part].offset
+        };
+        let (present, recent) = (present.map(&mut offset_of), recent.map(&mut offset_of));
+        Self { monitor, empty: Summary::empty(&vector), vector, must_stream: false, cut_short: None, present, recent }
+    }
+
+    pub fn is_grouped(&self) -> bool {
+        self.present.is_some()
+    }
+
+    /// Whether a zone is moved without a synchronisation. An alert's estimate must be exact to be of use near its
+    /// threshold, and sets and extremes have no value without one.
+    pub fn can_recentre(&self) -> bool {
+        matches!(self.monitor.rule, Rule::Track { .. }) && self.vector.merges == 0
+    }
+
+    /// Whether a site that has lost its memory can work under an estimate that stands. It cannot tell how a set has
+    /// changed since the estimate was made, since it no longer has the set of that time.
+    pub fn can_rejoin_estimate(&self) -> bool {
+        self.vector.parts.iter().all(|part| part.spec.measure != window::Measure::Distinct)
+    }
+
+    pub fn presence(&self, summary: &Summary) -> Presence {
+        let holds = |offset: Option<usize>| offset.is_none_or(|offset| !summary.sums[offset].is_zero());
+        Presence { present: holds(self.present), recent: holds(self.recent) }
+    }
+
+    pub fn merged_values(&self, sites: &[&Summary]) -> Vec<f64> {
+        self.vector.merged_values(&self.monitor.formula, sites)
+    }
+
+    /// What holds at any tick of this age, and so what a zone keeps.
+    pub fn observe(&self, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
+        self.evaluate(false, fleet, merged_values, age)
+    }
+
+    /// What the verdict at `tick` is taken from.
+    ///
+    /// Zones need not know of a tick that is cut short. It only makes comparisons unknown, which can keep an event
+    /// from happening but cannot cause one.
+    pub fn observe_at(&self, tick: Tick, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
+        self.evaluate(self.cut_short == Some(tick), fleet, merged_values, age)
+    }
+
+    fn evaluate(&self, is_cut_short: bool, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
+        let unknown = verdict::unknown_at_edges(&self.monitor, age, is_cut_short);
+        let values = self.vector.evaluate(&self.monitor.formula, fleet, merged_values, age, &unknown);
+        Observation { presence: self.presence(fleet), values }
+    }
+
+    /// The ages at which a window that an `ago` or a comparison waits for becomes whole.
+    pub fn phases(&self) -> impl Iterator<Item = Tick> {
+        let edges = self.monitor.edges.iter().map(|edge| tick_at_or_after(edge.reach, self.monitor.every));
+        self.vector.parts.iter().flat_map(|part| [part.defined_from, part.visible_from]).chain(edges)
+    }
+
+    pub fn next_phase(&self, age: Tick) -> Option<Tick> {
+        self.phases().filter(|&phase| phase > age).min()
+    }
+
+    /// How long a missing reading is missed, where that has an end; otherwise one tick.
+    pub fn longest_window(&self) -> Nanos {
+        let reaches = self.monitor.formula.aggregates.iter().filter_map(|a| Some(window::reach(&a.input)? + a.ago));
+        reaches.max().unwrap_or(self.monitor.every)
+    }
+
+    /// How much older than a tick a reading can be and still bear on it; `None` if without limit.
+    pub fn history_needed(&self) -> Option<Nanos> {
+        self.vector.parts.iter().try_fold(0, |longest: Nanos, part| {
+            Some(longest.max(part.spec.history_needed()?.saturating_add(part.lag * self.monitor.every)))
+        })
+    }
+}
+
+/// The time from which readings are needed to fill a monitor's windows; `None` if all of them are.
+pub fn fill_from(definition: &Definition, monitor: &Monitor) -> Option<Nanos> {
+    let needed = Plan::new(Arc::new(monitor.clone())).history_needed()?;
+    Some(definition.start?.saturating_sub(needed))
+}

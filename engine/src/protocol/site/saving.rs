@@ -1,0 +1,176 @@
+//! Sites to and from snapshots. A snapshot holds nothing of the current round: a restored site is granted its seat anew.
+
+use std::sync::Arc;
+
+use isoline_language::Monitor;
+use isoline_schemas::{
+    Definition, SavedClock, SavedDeletion, SavedKey, SavedMonitor, SavedReading, SavedTimer, SavedTimers,
+    SavedTombstone, SavedWindow, SiteId, Snapshot,
+};
+
+use super::clock::LastReading;
+use super::watch::Watch;
+use super::{Site, inherits_windows};
+use crate::group::Id;
+use crate::protocol::plan::Part;
+use crate::store::resends::Resends;
+use crate::store::window::Window;
+
+impl Site {
+    /// With the offset of the next record, this is all that another process needs to carry on.
+    pub fn snapshot(&mut self) -> Snapshot {
+        let save_reading =
+            |&LastReading { node, time, vouched, read_at }| SavedReading { node: node as i64, time, vouched, read_at };
+        let save_window = |window: &mut Window| {
+            let mut layers = Vec::new();
+            window.save(&mut layers);
+            SavedWindow { layers }
+        };
+        Snapshot {
+            format: Snapshot::FORMAT,
+            resends: self.resends.iter().map(Resends::save).collect(),
+            clock: SavedClock {
+                time: self.clock.time,
+                newest: self.clock.newest.iter().flatten().map(save_reading).collect(),
+                streak_length: self.clock.streak_length as i32,
+                streak_oldest: self.clock.streak_oldest,
+            },
+            closed_time: self.closed_time,
+            counts: self.counts,
+            partitions: self.partitions,
+            is_in_gap: self.is_in_gap,
+            keys: self
+                .keys
+                .by_node
+                .iter()
+                .map(|(&node, &(key, time))| SavedKey { node: node as i64, key: key as i64, time })
+                .collect(),
+            tombstones: self
+                .tombstones
+                .after(i64::MIN)
+                .map(|(node, time)| SavedTombstone { node: node as i64, time })
+                .collect(),
+            monitors: self.watches.iter().map(save_watch).collect(),
+            windows: self.windows.iter_mut().map(save_window).collect(),
+        }
+    }
+
+    /// Like [`Site::new`], but carries on from a snapshot. `None` unless it [can restore](can_restore) each of the
+    /// monitors. Any others that it holds are left out.
+    pub fn restore(
+        id: SiteId,
+        run: i64,
+        partitions: i32,
+        monitors: Vec<(Definition, Arc<Monitor>)>,
+        snapshot: Snapshot,
+    ) -> Option<Self> {
+        let as_saved = monitors.iter().map(|current| saved_version(&snapshot, current)).collect::<Option<_>>()?;
+        let Snapshot { clock, closed_time, counts, is_in_gap, keys, monitors: saved_monitors, windows, .. } = snapshot;
+        let mut site = Self::without_windows(id, run, snapshot.partitions, as_saved);
+        // By saved window, the places of those made from it. There are several if two monitors that shared it no
+        // longer can.
+        let mut places = vec![Vec::new(); windows.len()];
+        for watch in &mut site.watches {
+            let saved = saved_monitors.iter().find(|saved| saved.definition.name == watch.definition.name)?;
+            let parts = &watch.plan.vector.parts;
+            for (part, index) in parts.iter().zip(saved_windows(snapshot.format, parts, saved)?) {
+                let places: &mut Vec<usize> = places.get_mut(index)?;
+                let shared = places.iter().copied().find(|&place| site.windows[place].spec == part.spec);
+                if shared.is_none() {
+                    let mut window = Window::new(part.spec.clone(), &mut site.fields);
+                    window.restore(snapshot.format, &mut windows[index].layers.iter().cloned())?;
+                    places.push(site.windows.len());
+                    site.windows.push(window);
+                }
+                watch.windows.push(shared.unwrap_or(site.windows.len() - 1));
+            }
+            restore_watch(watch, saved, &site.windows);
+        }
+
+        site.settle_spellings();
+        site.adopt_resends(&snapshot.resends);
+        (site.closed_time, site.counts, site.is_in_gap) = (closed_time, counts, is_in_gap);
+        keys.iter().for_each(|saved| site.keys.note(saved.node as Id, Some(saved.key as Id), saved.time));
+        snapshot.tombstones.iter().for_each(|saved| site.tombstones.add(saved.node as Id, saved.time));
+        (site.clock.time, site.clock.streak_oldest) = (clock.time, clock.streak_oldest);
+        site.clock.streak_length = clock.streak_length.try_into().ok()?;
+        for (slot, SavedReading { node, time, vouched, read_at }) in site.clock.newest.iter_mut().zip(clock.newest) {
+            *slot = Some(LastReading { node: node as Id, time, vouched, read_at });
+        }
+        for (definition, monitor) in monitors {
+            if !site.watches.iter().any(|watch| watch.is_addressed(&definition.name, definition.version)) {
+                site.redefine(definition, monitor);
+            }
+        }
+        site.set_partitions(partitions);
+        Some(site)
+    }
+}
+
+/// For each of a monitor's parts, its place among the snapshot's windows.
+fn saved_windows(format: i32, parts: &[Part], saved: &SavedMonitor) -> Option<Vec<usize>> {
+    let indices: Vec<usize> = saved.windows.iter().map(|&index| usize::try_from(index).ok()).collect::<Option<_>>()?;
+    if indices.len() == parts.len() {
+        return Some(indices);
+    }
+    // Format 1 had one window for conditions that are written alike and now mean a little more: the `v > 9` in
+    // `fraction(v > 9)` and in `highest(v) > 9`, or an `or` in a `sum` and in a `count`.
+    let mut spellings = Vec::new();
+    let index_of = |part: &Part| {
+        let spelling = format!("{:?} {}", part.spec, part.lag);
+        if !spellings.contains(&spelling) {
+            spellings.push(spelling.clone());
+        }
+        indices.get(spellings.iter().position(|other| *other == spelling)?).copied()
+    };
+    let found = parts.iter().map(index_of).collect::<Option<_>>();
+    found.filter(|_| format == 1 && spellings.len() == indices.len())
+}
+
+/// Whether the snapshot holds the monitor, or an earlier version whose windows it inherits.
+pub fn can_restore(snapshot: &Snapshot, monitor: &(Definition, Arc<Monitor>)) -> bool {
+    saved_version(snapshot, monitor).is_some()
+}
+
+fn saved_version(snapshot: &Snapshot, current: &(Definition, Arc<Monitor>)) -> Option<(Definition, Arc<Monitor>)> {
+    let saved = snapshot.monitors.iter().map(|saved| &saved.definition).find(|saved| saved.name == current.0.name)?;
+    if saved.version == current.0.version {
+        return Some(current.clone());
+    }
+    let earlier = (saved.clone(), Arc::new(Monitor::from_definition(&saved.text).ok()?));
+    inherits_windows(&earlier, current).then_some(earlier)
+}
+
+fn save_watch(watch: &Watch) -> SavedMonitor {
+    let checked = watch.floor();
+    let timers = watch.local.as_ref().map(|local| {
+        let pending =
+            local.pending_at(checked).into_iter().map(|(group, since)| SavedTimer { group: group.to_string(), since });
+        SavedTimers { history: local.history, checked, pending: pending.collect() }
+    });
+    let deletions = watch.local.as_ref().map_or(&watch.early_deletions, |local| &local.deletions).iter();
+    let deletions = deletions
+        .flat_map(|(&tick, nodes)| nodes.iter().map(move |&node| SavedDeletion { node: node as i64, tick, cut: 0 }));
+    SavedMonitor {
+        definition: watch.definition.clone(),
+        windows: watch.windows.iter().map(|&index| index as i32).collect(),
+        settled: watch.settled,
+        earliest: watch.earliest,
+        incomplete_until: watch.incomplete_until,
+        retirements: watch.retirements.iter().map(|&mark| mark as i64).collect(),
+        timers,
+        deletions: deletions.collect(),
+        doubt: watch.doubt.clone(),
+    }
+}
+
+fn restore_watch(watch: &mut Watch, saved: &SavedMonitor, windows: &[Window]) {
+    (watch.settled, watch.earliest, watch.incomplete_until) = (saved.settled, saved.earliest, saved.incomplete_until);
+    watch.doubt.clone_from(&saved.doubt);
+    watch.retirements = saved.retirements.iter().map(|&mark| mark as Id).collect();
+    saved.deletions.iter().for_each(|deletion| watch.note_deletion(deletion.tick, deletion.node as Id));
+    if let Some(SavedTimers { history, checked, pending }) = &saved.timers {
+        let pending = pending.iter().map(|timer| (timer.group.as_str().into(), timer.since));
+        watch.start_local(windows, *history, *checked, pending.collect());
+    }
+}

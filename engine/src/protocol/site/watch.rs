@@ -1,0 +1,296 @@
+//! One monitor at one site: follows the coordinator's rounds and words the site's updates.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use isoline_language::{Monitor, Nanos};
+use isoline_schemas::{
+    Definition, Directive, Doubt, Instruction, Member, MonitorUpdate, Progress, Report, Round, Signal,
+};
+
+use super::local::Local;
+use super::seat::{Attendance, Duty, Seat};
+use super::shared::Shared;
+use crate::group::Id;
+use crate::protocol::plan::{Logs, Plan};
+use crate::store::window::Window;
+use crate::store::window::lifetimes::SILENCE_MIN;
+use crate::time::{BEGINNING, Tick, tick_at_or_after};
+
+/// An update stops growing at about this size, which leaves it well inside a Kafka record.
+const UPDATE_BYTES_MAX: usize = 200_000;
+
+#[derive(Clone, Debug)]
+pub struct Watch {
+    pub definition: Definition,
+    pub plan: Arc<Plan>,
+    /// The site's window for each of the plan's parts.
+    pub windows: Vec<usize>,
+    pub settled: Tick,
+    /// The time of the site's first reading, or of the first tick that was still open for it.
+    pub earliest: Option<Nanos>,
+    pub incomplete_until: Option<Tick>,
+    pub doubt: Option<Doubt>,
+    /// A hash of each retirement that has been carried out.
+    pub retirements: HashSet<Id>,
+    pub local: Option<Local>,
+    /// Deletions that came before there was a `local` to take them.
+    pub early_deletions: BTreeMap<Tick, HashSet<Id>>,
+    pub shared: Option<Shared>,
+    pub attendance: Attendance,
+    /// The last directive that changed what must be checked.
+    binding_serial: i64,
+    sequence: i64,
+    said: Option<Said>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Said {
+    round: Option<Round>,
+    has_seat: bool,
+    has_left: bool,
+    binding_serial: i64,
+    checked: Tick,
+}
+
+/// What a checker reads.
+pub struct View<'a> {
+    pub plan: &'a Plan,
+    pub logs: Logs<'a>,
+    pub settled: Tick,
+    /// The ticks since history began, which decides the parts that `logs` shows.
+    pub age: Tick,
+}
+
+/// What a checker writes.
+#[derive(Default)]
+pub struct Outbox {
+    reports: Vec<Report>,
+    signals: Vec<Signal>,
+    room: usize,
+    /// The coordinator is waiting to hear that the site has come this far.
+    pub is_awaited: bool,
+}
+
+impl Outbox {
+    pub fn bounded() -> Self {
+        Self { room: UPDATE_BYTES_MAX, ..Self::default() }
+    }
+
+    pub fn unbounded() -> Self {
+        Self { room: usize::MAX, ..Self::default() }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.room == 0
+    }
+
+    pub fn report(&mut self, report: Report) {
+        let summary = &report.summary;
+        let merged = summary.merged.iter().flatten();
+        let merged: usize = merged.map(|part| 8 * (part.keys.len() + part.numbers.len()) + part.registers.len()).sum();
+        let bytes = 24 + report.group.len() + 5 * summary.sums.len() + 8 * summary.changes.len() + merged;
+        self.room = self.room.saturating_sub(bytes);
+        self.reports.push(report);
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        self.room = self.room.saturating_sub(16 + signal.group.len() + 8 * signal.values.len());
+        self.signals.push(signal);
+    }
+}
+
+impl Watch {
+    pub fn new(definition: Definition, monitor: Arc<Monitor>) -> Self {
+        Self {
+            settled: definition.start.map_or(BEGINNING, |start| tick_at_or_after(start, monitor.every) - 1),
+            definition,
+            plan: Arc::new(Plan::new(monitor)),
+            windows: Vec::new(),
+            earliest: None,
+            incomplete_until: None,
+            doubt: None,
+            retirements: HashSet::default(),
+            local: None,
+            early_deletions: BTreeMap::new(),
+            shared: None,
+            attendance: Attendance::default(),
+            binding_serial: 0,
+            sequence: 0,
+            said: None,
+        }
+    }
+
+    pub fn is_addressed(&self, monitor: &str, version: i64) -> bool {
+        self.definition.version == version && self.definition.name == monitor
+    }
+
+    pub fn closed(&self, windows: &[Window]) -> Tick {
+        self.windows.iter().map(|&index| windows[index].log.closed).min().unwrap_or(BEGINNING)
+    }
+
+    /// The earliest tick that may still be looked at, before any `ago`.
+    pub fn floor(&self) -> Tick {
+        self.local.as_ref().map_or(self.settled, |local| self.settled.min(local.scan.checked()))
+    }
+
+    /// Marks the ticks on which a reading at `time` bears.
+    pub fn note_doubt(&mut self, time: Nanos, why: &str) {
+        // Under `last` alone a reading bears on every tick until it is replaced, which shows the doubt anew.
+        let bearing = self.plan.history_needed().unwrap_or(self.plan.longest_window().max(SILENCE_MIN));
+        let [from, until] =
+            [time, time.saturating_add(bearing)].map(|it| tick_at_or_after(it, self.plan.monitor.every));
+        let unsettled = self.doubt.take().filter(|earlier| earlier.until > self.settled);
+        let earlier = unsettled.unwrap_or_else(|| Doubt { from, until, why: why.to_owned() });
+        self.doubt = Some(Doubt { from: from.min(earlier.from), until: until.max(earlier.until), ..earlier });
+    }
+
+    pub fn note_deletion(&mut self, tick: Tick, node: Id) {
+        if self.plan.monitor.is_per_node() {
+            self.deletions_mut().entry(tick).or_default().insert(node);
+        }
+    }
+
+    pub fn deletions_mut(&mut self) -> &mut BTreeMap<Tick, HashSet<Id>> {
+        self.local.as_mut().map_or(&mut self.early_deletions, |local| &mut local.deletions)
+    }
+
+    pub fn start_local(&mut self, windows: &[Window], history: Tick, checked: Tick, pending: Vec<(Arc<str>, i64)>) {
+        let view = view(&self.plan, &self.windows, windows, self.settled, checked + 1 - history);
+        let mut local = Local::new(&view, history, checked, pending);
+        local.deletions = std::mem::take(&mut self.early_deletions);
+        self.local = Some(local);
+    }
+
+    pub fn handle_directive(&mut self, me: &Member, windows: &[Window], directive: &Directive) {
+        match self.attendance.handle_directive(me, directive) {
+            Duty::Nothing => {}
+            // The logs up to the settled tick are gone.
+            Duty::TakeSeat(seat, _) if seat.from <= self.settled => self.attendance.leave(),
+            Duty::TakeSeat(seat, standing) => {
+                self.take_seat(windows, seat);
+                standing.iter().for_each(|instruction| self.follow(windows, seat, instruction));
+            }
+            Duty::Follow(seat, instruction) => {
+                if instruction.from.is_some() {
+                    self.binding_serial = directive.serial;
+                }
+                match &mut self.local {
+                    Some(local) if directive.serial <= seat.resumed_by => local.resume(instruction),
+                    _ => self.follow(windows, seat, instruction),
+                }
+            }
+        }
+        self.fall_silent_without_seat();
+    }
+
+    pub fn handle_progress(&mut self, me: &Member, windows: &[Window], progress: &Progress) {
+        self.attendance.handle_progress(me, progress);
+        self.fall_silent_without_seat();
+        // A deposed coordinator's last word may come after its successor's seating, which needs the log as it is.
+        if let Some((history, settled)) =
+            progress.history.zip(progress.settled).filter(|_| progress.round >= self.attendance.round)
+        {
+            self.settle(windows, history, settled);
+        }
+    }
+
+    pub fn poll(&mut self, windows: &[Window], outbox: &mut Outbox, heartbeat: bool) -> Option<MonitorUpdate> {
+        let closed = self.closed(windows);
+        let checked = self.check(windows, outbox);
+        let (reports, signals) = (std::mem::take(&mut outbox.reports), std::mem::take(&mut outbox.signals));
+        let Attendance { round, serial, .. } = self.attendance;
+        let (seat, has_left) = (self.attendance.seat(), self.attendance.has_left());
+        let now = Said { round, has_seat: seat.is_some(), has_left, binding_serial: self.binding_serial, checked };
+
+        // Progress normally waits for the heartbeat, unless the coordinator or this site cannot go on without it.
+        let is_held_up = seat.is_some_and(|seat| checked < closed || checked == seat.until);
+        let is_pressing = std::mem::take(&mut outbox.is_awaited) || is_held_up;
+        let is_news = self.said.is_none_or(|said| {
+            let has_moved = said.checked < checked || said.binding_serial < now.binding_serial;
+            (said.round, said.has_seat, said.has_left) != (round, now.has_seat, has_left) || (is_pressing && has_moved)
+        });
+        if !heartbeat && !is_news && reports.is_empty() && signals.is_empty() {
+            return None;
+        }
+        self.said = Some(now);
+        self.sequence += 1;
+        Some(MonitorUpdate {
+            monitor: self.definition.name.clone(),
+            version: self.definition.version,
+            sequence: self.sequence,
+            round,
+            lacks_seat: seat.is_none(),
+            serial,
+            checked,
+            closed,
+            forgotten: self.settled,
+            earliest: self.earliest.map(|time| tick_at_or_after(time, self.plan.monitor.every)),
+            incomplete_until: self.incomplete_until.filter(|&until| until > self.settled),
+            cut_short: self.plan.cut_short,
+            doubt: self.doubt.clone().filter(|doubt| doubt.until > self.settled),
+            trouble: None,
+            reports,
+            signals,
+        })
+    }
+
+    /// Returns how far the round has been checked.
+    fn check(&mut self, windows: &[Window], outbox: &mut Outbox) -> Tick {
+        let seat = self.attendance.seat();
+        let unchecked = seat.map_or(BEGINNING, |seat| seat.from - 1);
+        // A seat is granted before the events ahead of it are stored, and only `Progress` says that they are.
+        if seat.is_some_and(|seat| self.attendance.serial < seat.resumed_by || self.settled < unchecked) {
+            return unchecked;
+        }
+        if let Some(local) = &mut self.local {
+            // A site that is catching up may pass ticks at which a window becomes whole.
+            loop {
+                let age = local.age(self.settled);
+                local.check(&view(&self.plan, &self.windows, windows, self.settled, age), outbox);
+                if local.age(self.settled) == age {
+                    return local.checked().unwrap_or(unchecked);
+                }
+            }
+        }
+        let Some((shared, seat)) = self.shared.as_mut().zip(seat) else { return unchecked };
+        shared.check(&view(&self.plan, &self.windows, windows, self.settled, seat.age()), outbox);
+        shared.scan.checked()
+    }
+
+    fn take_seat(&mut self, windows: &[Window], seat: Seat) {
+        self.settle(windows, seat.history, self.settled);
+        self.binding_serial = 0;
+        match &mut self.local {
+            Some(local) => local.join(seat),
+            None => self.shared = Some(Shared::open(seat, &self.plan)),
+        }
+    }
+
+    fn follow(&mut self, windows: &[Window], seat: Seat, instruction: &Instruction) {
+        let view = view(&self.plan, &self.windows, windows, self.settled, seat.age());
+        if self.shared.as_mut().is_some_and(|shared| shared.follow(&view, instruction).is_none()) {
+            self.attendance.leave();
+        }
+    }
+
+    fn settle(&mut self, windows: &[Window], history: Tick, tick: Tick) {
+        // The timers of a site that rereads its partition must run through the ticks that others have settled.
+        if self.plan.monitor.is_per_node() && self.local.is_none() {
+            self.start_local(windows, history, self.settled.max(history - 1), Vec::new());
+        }
+        self.settled = self.settled.max(tick);
+    }
+
+    fn fall_silent_without_seat(&mut self) {
+        if self.attendance.seat().is_none() {
+            self.shared = None;
+            self.local.iter_mut().for_each(Local::fall_silent);
+        }
+    }
+}
+
+fn view<'a>(plan: &'a Plan, indices: &[usize], windows: &'a [Window], settled: Tick, age: Tick) -> View<'a> {
+    View { plan, logs: Logs::new(&plan.vector, indices.iter().map(|&index| &windows[index].log), age), settled, age }
+}

@@ -1,0 +1,64 @@
+//! Takes from a reading what one aggregate needs.
+
+use isoline_language::{BoundExpr, Fields, Reading, ReadingInput, Weight};
+
+use crate::store::sketch;
+use crate::store::window::{Measure, Sample};
+
+/// Whether a reading was left out in a way that its sender should hear of, from the least grave to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Omission {
+    /// It was kept, or filtered out, or lacks a field.
+    None,
+    /// A reading with its `id` has been counted.
+    Resent,
+    /// An argument is not finite for it, or its weight is negative.
+    Undefined,
+    /// Its group is past the cap.
+    OverCap,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sampler {
+    filter: Option<BoundExpr>,
+    arguments: Vec<BoundExpr>,
+    weight: Option<BoundExpr>,
+    as_text: bool,
+}
+
+impl Sampler {
+    pub fn new(measure: Measure, input: &ReadingInput, fields: &mut Fields) -> Self {
+        let as_text = measure == Measure::Distinct;
+        let arguments = input.arguments.iter();
+        Self {
+            filter: input.filter.as_ref().map(|filter| filter.bind(fields)),
+            arguments: arguments.map(|x| if as_text { x.bind_text(fields) } else { x.bind(fields) }).collect(),
+            weight: match &input.weight {
+                Weight::Expression(weight) => Some(weight.bind(fields)),
+                Weight::Nodes | Weight::Readings => None,
+            },
+            as_text,
+        }
+    }
+
+    /// An error says why the aggregate does not see the reading.
+    pub fn sample(&self, reading: &Reading) -> Result<Sample, Omission> {
+        if self.filter.as_ref().is_some_and(|filter| !filter.holds(reading)) {
+            return Err(Omission::None);
+        }
+        let why = |x: &BoundExpr| if x.has_fields(reading) { Omission::Undefined } else { Omission::None };
+        let mut sample = Sample { values: [0.0; 2], weight: 1.0 };
+        for (value, argument) in sample.values.iter_mut().zip(&self.arguments) {
+            let found = if self.as_text {
+                argument.text(reading, &mut String::new()).map(|text| sketch::distinct_key(text) as f64)
+            } else {
+                argument.number(reading)
+            };
+            *value = found.ok_or_else(|| why(argument))?;
+        }
+        if let Some(weight) = &self.weight {
+            sample.weight = weight.number(reading).ok_or_else(|| why(weight))?;
+        }
+        if sample.weight < 0.0 { Err(Omission::Undefined) } else { Ok(sample) }
+    }
+}

@@ -1,0 +1,119 @@
+//! The outer of two nested aggregates: a window over one value per node.
+
+use isoline_language::{Fields, NodeInput};
+
+use super::Window;
+use super::log::Log;
+use super::partial::{Layout, Sample, Weighting};
+use super::spec::{Measure, Nodes, Scope, Spec};
+use super::totals::Totals;
+use crate::group::{self, Id};
+use crate::protocol::plan::{Logs, Vector};
+use crate::store::sketch;
+use crate::time::{NEVER, Tick};
+
+/// Keeps nothing per node: what a node contributed is worked out again from the inner windows' logs.
+#[derive(Clone, Debug)]
+pub struct Nested {
+    input: NodeInput,
+    layout: Layout,
+    vector: Vector,
+    /// One for each of the vector's parts, with a group for each node.
+    pub inner: Vec<Window>,
+}
+
+impl Nested {
+    pub fn new(spec: &Spec, input: &NodeInput, fields: &mut Fields) -> Self {
+        let vector = Vector::new(&input.formula, &Scope { nodes: Nodes::Apart, ..spec.scope.clone() });
+        let weighting = if input.weight.is_some() { Weighting::Given } else { Weighting::Equal };
+        Self {
+            input: input.clone(),
+            layout: Layout::new(spec.measure, weighting),
+            inner: vector.parts.iter().map(|part| Window::new(part.spec.clone(), fields)).collect(),
+            vector,
+        }
+    }
+
+    pub fn close_through(&mut self, log: &mut Log, through: Tick) {
+        self.inner.iter_mut().for_each(|window| window.close_through(through));
+        self.follow_inner(log, through);
+        log.closed = log.closed.max(through);
+        for (window, part) in self.inner.iter_mut().zip(&self.vector.parts) {
+            window.log.raise_floor(log.closed - part.lag);
+        }
+    }
+
+    fn follow_inner(&self, log: &mut Log, through: Tick) {
+        let logs = self.logs();
+        let mut nodes = Vec::new();
+        while let Some(tick) = logs.next_change(log.closed).filter(|&tick| tick <= through) {
+            nodes.extend(logs.changed_at(tick));
+            nodes.sort_unstable();
+            nodes.dedup();
+            for node in nodes.drain(..) {
+                let (before, after) = (self.sample(&logs, node, tick - 1), self.sample(&logs, node, tick));
+                let Some(name) = logs.name(node).filter(|_| before != after) else { continue };
+                let id = group::id_of(name);
+                log.admit(id, name);
+                let group = log.touch(id);
+                group.holders = group.holders + usize::from(after.is_some()) - usize::from(before.is_some());
+                for (sample, sign) in [(before, -1.0), (after, 1.0)] {
+                    sample.inspect(|&sample| self.contribute(sample, sign, &mut group.totals));
+                }
+            }
+            log.record(tick);
+            log.closed = tick;
+        }
+    }
+
+    /// Rebuilds the totals of a restored log.
+    pub fn recount(&self, log: &mut Log) {
+        let logs = self.logs();
+        for node in logs.groups() {
+            if let Some((name, sample)) = logs.name(node).zip(self.sample(&logs, node, log.closed)) {
+                let group = log.admit(group::id_of(name), name);
+                group.holders += 1;
+                self.contribute(sample, 1.0, &mut group.totals);
+            }
+        }
+    }
+
+    fn logs(&self) -> Logs<'_> {
+        Logs::new(&self.vector, self.inner.iter().map(|window| &window.log), NEVER)
+    }
+
+    fn sample(&self, logs: &Logs<'_>, node: Id, tick: Tick) -> Option<Sample> {
+        let summary = logs.summary(node, tick, true);
+        if summary.is_empty() {
+            return None;
+        }
+        let merged = self.vector.merged_values(&self.input.formula, &[&summary]);
+        let values = self.vector.evaluate(&self.input.formula, &summary, &merged, NEVER, &[]);
+        node_sample(&self.input, self.layout.measure, &values)
+    }
+
+    fn contribute(&self, sample: Sample, sign: f64, totals: &mut Totals) {
+        let partial = self.layout.single(sample);
+        let key = self.layout.key(&partial, totals);
+        if self.layout.measure == Measure::Distinct {
+            totals.count_value(key, sign);
+        }
+        self.layout.contribute(&partial, &[(key, 1.0)], sign, totals);
+    }
+}
+
+/// What the outer aggregate sees of a node, given the values of the inner formula's terms.
+pub fn node_sample(input: &NodeInput, measure: Measure, values: &[f64]) -> Option<Sample> {
+    let mut sample = Sample { values: [0.0; 2], weight: input.weight.map_or(1.0, |term| values[term]) };
+    for (value, &term) in sample.values.iter_mut().zip(&input.arguments) {
+        *value = values[term];
+    }
+    if sample.values.iter().any(|value| value.is_nan()) || sample.weight.is_nan() || sample.weight < 0.0 {
+        return None;
+    }
+    if measure == Measure::Distinct {
+        // Adding 0 makes -0 the same value as 0.
+        sample.values[0] = sketch::distinct_key(&(sample.values[0] + 0.0).to_string()) as f64;
+    }
+    Some(sample)
+}

@@ -1,0 +1,263 @@
+//! Runs monitors over readings in time order, with the production sites and coordinator or without them.
+
+mod composites;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use isoline_engine::event;
+use isoline_engine::pattern::quiet_through;
+use isoline_engine::protocol::coordinator::Coordinator;
+use isoline_engine::store::sampler::Omission;
+use isoline_engine::time::{BEGINNING, NEVER, tick_at_or_after, tick_cut_short};
+use isoline_language::{Fields, Function, Monitor, Nanos, Pattern, Reading};
+use isoline_schemas::{Event, OutsideEvent};
+
+use self::composites::Composites;
+use crate::central::Central;
+use crate::chaos::Chaos;
+use crate::fleet::{Closing, Fleet};
+use crate::hub::Hub;
+use crate::in_step::InStep;
+use crate::placement::{Placement, Placer};
+use crate::script::Script;
+use crate::traffic::{LinkStats, Stats};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Plain evaluation, with no protocol.
+    Central,
+    /// Sites keep pace with each other, and messages take no time.
+    InStep,
+    /// Everything that may go wrong does, as the seed decides.
+    Chaos(u64),
+}
+
+/// Push the readings in time order, then call [`Backtest::finish`].
+pub struct Backtest {
+    monitors: Vec<Arc<Monitor>>,
+    fields: Fields,
+    evaluator: Evaluator,
+    mode: Mode,
+    composites: Composites,
+    placer: Placer,
+    readings_by_site: Vec<u64>,
+    /// The times of the first and the latest reading.
+    span: Option<(Nanos, Nanos)>,
+    /// The time of the earliest tick that is still open.
+    next_tick_time: Nanos,
+    /// What is counted here and not by the sites.
+    own_stats: Stats,
+    /// Events that may still be overtaken by another monitor's, with their times.
+    held: Vec<(Nanos, Event)>,
+    has_read_all: bool,
+    is_finished: bool,
+}
+
+enum Evaluator {
+    Central(Vec<Central>),
+    Protocol(Box<dyn Fleet>),
+}
+
+impl Backtest {
+    /// The monitors must all have the same source. Their locations are replaced by those of the placement.
+    pub fn new(monitors: Vec<Monitor>, mode: Mode, placement: Placement) -> Self {
+        let monitors: Vec<_> =
+            monitors.into_iter().map(|it| Arc::new(Monitor { locations: placement.locations(), ..it })).collect();
+        let shards = if let Mode::Chaos(seed) = mode { Chaos::shards(seed) } else { 1 };
+        let mut hub = Hub::new(0, &monitors, placement.sites(), shards);
+        if let Placement::Locations { names, .. } = &placement {
+            hub.stats.links = names.iter().map(|name| (name.clone(), LinkStats::default())).collect();
+        }
+        let mut fields = hub.new_site(0, 0).fields().clone();
+        let evaluator = match mode {
+            Mode::Central => {
+                Evaluator::Central(monitors.iter().map(|monitor| Central::new(monitor.clone(), &mut fields)).collect())
+            }
+            Mode::InStep => Evaluator::Protocol(Box::new(InStep::new(hub))),
+            Mode::Chaos(seed) => Evaluator::Protocol(Box::new(Chaos::new(hub, seed))),
+        };
+        Self {
+            monitors,
+            fields,
+            evaluator,
+            mode,
+            composites: Composites::None,
+            readings_by_site: vec![0; placement.sites()],
+            placer: Placer::new(placement),
+            span: None,
+            next_tick_time: BEGINNING,
+            own_stats: Stats::default(),
+            held: Vec::new(),
+            has_read_all: false,
+            is_finished: false,
+        }
+    }
+
+    /// Adds patterns, with outside events in any order. None of those may have the name of a monitor or a pattern.
+    pub fn with_patterns(self, patterns: Vec<Pattern>, outside: Vec<OutsideEvent>) -> Self {
+        if patterns.is_empty() {
+            return self;
+        }
+        Self { composites: Composites::NotBegun(Script::new(patterns, outside)), ..self }
+    }
+
+    /// The fields that readings must be decoded with.
+    pub fn fields(&self) -> &Fields {
+        &self.fields
+    }
+
+    pub fn push(&mut self, reading: &Reading) {
+        self.push_from(None, reading);
+    }
+
+    /// `location` is a position among those of the placement. A node stays at the first that it is given.
+    pub fn push_from(&mut self, location: Option<usize>, reading: &Reading) {
+        self.advance_to(reading.time);
+        self.span = Some((self.span.map_or(reading.time, |(first, _)| first), reading.time));
+        self.own_stats.readings += 1;
+        let site = self.placer.site_of(&reading.node, location);
+        self.readings_by_site[site] += 1;
+        match &mut self.evaluator {
+            Evaluator::Central(monitors) => {
+                let omission = monitors.iter_mut().map(|monitor| monitor.insert(reading)).max();
+                self.own_stats.undefined += u64::from(omission == Some(Omission::Undefined));
+                self.own_stats.resent += u64::from(omission == Some(Omission::Resent));
+            }
+            Evaluator::Protocol(fleet) => fleet.insert(site, reading),
+        }
+    }
+
+    /// Deletes the node's readings so far, as a tombstone at `time` would.
+    #[cfg(test)]
+    pub(crate) fn delete(&mut self, node: &str, time: Nanos) {
+        self.advance_to(time);
+        let site = self.placer.site_of(node, None);
+        match &mut self.evaluator {
+            Evaluator::Central(monitors) => monitors.iter_mut().for_each(|monitor| monitor.delete(node, time)),
+            Evaluator::Protocol(fleet) => fleet.delete(site, node, time),
+        }
+    }
+
+    pub fn finish(&mut self) {
+        while !self.finish_some() {}
+    }
+
+    /// Does a part of [`Backtest::finish`], so that occurrences can be taken as they come. Says whether that was all.
+    pub fn finish_some(&mut self) -> bool {
+        if !std::mem::replace(&mut self.has_read_all, true)
+            && let Some((_, latest)) = self.span
+        {
+            self.close(Closing::Through(latest));
+        }
+        if !self.finish_patterns() {
+            return false;
+        }
+        if let Evaluator::Protocol(fleet) = &mut self.evaluator {
+            let hub = fleet.hub();
+            hub.shards.iter().for_each(|shard| hub.stats.count_syncs(&shard.coordinator.status(0)));
+        }
+        self.is_finished = true;
+        true
+    }
+
+    /// The events that have become final since the last call, in order of time, monitor and group.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        self.collect_events();
+        let quiet = self.quiet_through().min().filter(|_| !self.has_read_all);
+        let complete = quiet.unwrap_or(NEVER).min(self.patterns_settled());
+        // The sort is stable, so a pattern's occurrences keep their order.
+        self.held.sort_by(|(a_time, a), (b_time, b)| {
+            (a_time, &a.pattern, &a.monitor, &a.group).cmp(&(b_time, &b.pattern, &b.monitor, &b.group))
+        });
+        let count = self.held.partition_point(|&(time, _)| time <= complete || self.is_finished);
+        self.held.drain(..count).map(|(_, event)| event).collect()
+    }
+
+    pub fn stats(&mut self) -> Stats {
+        let mut stats = match &mut self.evaluator {
+            Evaluator::Central(_) => self.own_stats.clone(),
+            Evaluator::Protocol(fleet) => fleet.hub().stats.clone(),
+        };
+        stats.readings = self.own_stats.readings;
+        if let Placement::Locations { names, partitions } = &self.placer.placement {
+            for (name, sites) in names.iter().zip(self.readings_by_site.chunks(*partitions)) {
+                stats.links.entry(name.clone()).or_default().readings = sites.iter().sum();
+            }
+        }
+        stats.count_patterns(self.pattern_status());
+        for monitor in &self.monitors {
+            let tick = |time| tick_at_or_after(time, monitor.every);
+            let of_monitor = stats.monitors.entry(monitor.name.clone()).or_default();
+            of_monitor.ticks = self.span.map_or(0, |(first, latest)| (tick(latest) - tick(first) + 1) as u64);
+            of_monitor.baseline = of_monitor.ticks.saturating_mul(self.readings_by_site.len() as u64);
+        }
+        stats
+    }
+
+    /// What is wrong with the functions of each monitor where something is.
+    pub fn function_trouble(&mut self) -> BTreeMap<String, String> {
+        let own = |monitor: &Arc<Monitor>| {
+            Some((monitor.name.clone(), monitor.functions.iter().find_map(Function::trouble)?))
+        };
+        let mut found: BTreeMap<_, _> = self.monitors.iter().filter_map(own).collect();
+        if let Evaluator::Protocol(fleet) = &mut self.evaluator {
+            let coordinators = fleet.hub().shards.iter().map(|shard| &shard.coordinator);
+            found.extend(coordinators.flat_map(Coordinator::function_trouble).map(|(name, why)| (name.clone(), why)));
+        }
+        found
+    }
+
+    fn advance_to(&mut self, time: Nanos) {
+        if time > self.next_tick_time {
+            self.begin_patterns(Some(time));
+            self.close(Closing::Before(time));
+            let next_ticks = self.monitors.iter().map(|monitor| tick_at_or_after(time, monitor.every) * monitor.every);
+            self.next_tick_time = next_ticks.min().unwrap_or(NEVER);
+            self.run_patterns_to(time - 1);
+        }
+    }
+
+    /// For each monitor, the time up to which all its events have been found.
+    fn quiet_through(&mut self) -> impl Iterator<Item = Nanos> + use<> {
+        let settled = match &mut self.evaluator {
+            Evaluator::Central(_) => vec![self.next_tick_time - 1; self.monitors.len()],
+            Evaluator::Protocol(fleet) => {
+                let settled = self.monitors.iter().zip(&fleet.hub().settled);
+                settled.map(|(monitor, &settled)| quiet_through(monitor, settled)).collect()
+            }
+        };
+        settled.into_iter()
+    }
+
+    fn collect_events(&mut self) {
+        if let Evaluator::Protocol(fleet) = &mut self.evaluator {
+            let events: Vec<_> = fleet.hub().events.drain(..).map(|event| (event::time_of(&event), event)).collect();
+            self.hold(events);
+        }
+    }
+
+    fn hold(&mut self, events: Vec<(Nanos, Event)>) {
+        if let Composites::Beside(_, patterns) = &mut self.composites {
+            events.iter().for_each(|(_, event)| patterns.hear_event(event));
+        }
+        self.held.extend(events);
+    }
+
+    fn close(&mut self, closing: Closing) {
+        match (&mut self.evaluator, closing) {
+            (Evaluator::Central(monitors), _) => {
+                let mut events = Vec::new();
+                for central in monitors {
+                    if let Closing::Through(last_reading) = closing {
+                        central.cut_short = tick_cut_short(last_reading, central.monitor.every);
+                    }
+                    central.close_through(closing.last_tick(central.monitor.every), &mut events);
+                }
+                self.hold(events);
+            }
+            (Evaluator::Protocol(fleet), Closing::Before(_)) => fleet.close(closing),
+            (Evaluator::Protocol(fleet), Closing::Through(_)) => fleet.finish(closing),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Each aggregate, straight from its definition.
+
+use std::collections::BTreeSet;
+
+use isoline_engine::store::exact::Accumulator;
+use isoline_engine::store::sketch;
+use isoline_engine::store::sketch::quantile::{Histogram, bucket_of};
+use isoline_engine::store::window::{Sample, bin_of};
+use isoline_language::Statistic;
+
+/// What an aggregate sees of one live node.
+pub struct Node {
+    pub samples: Vec<Sample>,
+    pub weight: f64,
+}
+
+/// The aggregate's value, or a histogram's bins. For `change` and `increase`, the samples are steps.
+pub fn compute(statistic: Statistic, nodes: &[Node]) -> Vec<f64> {
+    let xs = || nodes.iter().flat_map(|node| &node.samples).map(|sample| sample.values[0]);
+    let weight: f64 = nodes.iter().map(|node| node.weight).sum();
+    let mean = |of: &dyn Fn(&Sample) -> f64| {
+        sum(nodes.iter().map(|node| node.weight * (sum(node.samples.iter().map(of)) / node.samples.len() as f64)))
+            / weight
+    };
+    // Deviations are taken from a reading and then from the mean, so that a large offset costs nothing.
+    let covariance = |x: usize, y: usize| {
+        let Some(first) = nodes.iter().find(|node| node.weight > 0.0).map(|node| node.samples[0].values) else {
+            return f64::NAN;
+        };
+        let shifted = |sample: &Sample, axis: usize| sample.values[axis] - first[axis];
+        let (mean_x, mean_y) = (mean(&|sample| shifted(sample, x)), mean(&|sample| shifted(sample, y)));
+        mean(&|sample| (shifted(sample, x) - mean_x) * (shifted(sample, y) - mean_y))
+    };
+    let weighted = || {
+        nodes.iter().flat_map(|node| {
+            node.samples.iter().map(|sample| (sample.values[0], node.weight / node.samples.len() as f64))
+        })
+    };
+    let value = match statistic {
+        Statistic::Mean => mean(&|sample| sample.values[0]),
+        Statistic::Variance => covariance(0, 0),
+        Statistic::Covariance => covariance(0, 1),
+        Statistic::Correlation => {
+            (covariance(0, 1) / (covariance(0, 0).sqrt() * covariance(1, 1).sqrt())).clamp(-1.0, 1.0)
+        }
+        Statistic::Histogram { low, high, bins } => {
+            let mut fractions = vec![0.0; bins];
+            weighted().for_each(|(x, share)| fractions[bin_of(x, low.0, high.0, bins)] += share);
+            return fractions.into_iter().map(|fraction| fraction / weight).collect();
+        }
+        Statistic::Sum | Statistic::Change | Statistic::Increase => sum(xs()),
+        Statistic::Count => xs().count() as f64,
+        Statistic::Nodes => nodes.len() as f64,
+        Statistic::Distinct => {
+            let keys: BTreeSet<i64> = xs().map(|key| key as i64).collect();
+            sketch::count_distinct(&[&sketch::pack_distinct(keys.into_iter().collect())])
+        }
+        Statistic::Lowest => xs().fold(f64::NAN, f64::min),
+        Statistic::Highest => xs().fold(f64::NAN, f64::max),
+        Statistic::Quantile(q) => {
+            Histogram::new(weighted().map(|(x, share)| (bucket_of(x, 0), share)), 0).quantile(q.0)
+        }
+    };
+    vec![value]
+}
+
+fn sum(terms: impl Iterator<Item = f64>) -> f64 {
+    let mut sum = Accumulator::default();
+    terms.for_each(|term| sum.add(term));
+    sum.total().to_f64()
+}

@@ -1,0 +1,50 @@
+//! Central evaluation for the sake of the values, which the protocol never learns in full.
+
+use std::sync::Arc;
+
+use isoline_engine::time::{Tick, tick_at_or_after};
+use isoline_language::{Fields, Monitor, Nanos, Reading};
+use isoline_schemas::Point;
+
+use super::Central;
+use super::trace::Trace;
+
+/// Push the readings in time order, then call [`Tracer::finish`].
+pub struct Tracer {
+    monitors: Vec<Central>,
+    latest: Option<Nanos>,
+}
+
+impl Tracer {
+    /// Adds to `fields` those that readings must be decoded with.
+    pub fn new(monitors: &[Monitor], fields: &mut Fields) -> Tracer {
+        let traced = |monitor: &Monitor| {
+            let mut central = Central::new(Arc::new(monitor.clone()), fields);
+            central.trace = Some(Trace::default());
+            central
+        };
+        Tracer { monitors: monitors.iter().map(traced).collect(), latest: None }
+    }
+
+    pub fn push(&mut self, reading: &Reading) {
+        self.close(|every| tick_at_or_after(reading.time, every) - 1);
+        self.latest = Some(reading.time);
+        for central in &mut self.monitors {
+            central.insert(reading);
+        }
+    }
+
+    /// By monitor and then by group, the points in order of time. Each holds until the next.
+    pub fn finish(mut self) -> Vec<Vec<Vec<Point>>> {
+        if let Some(latest) = self.latest {
+            self.close(|every| tick_at_or_after(latest, every));
+        }
+        self.monitors.into_iter().map(|it| it.trace.unwrap_or_default().into_groups(&it.monitor)).collect()
+    }
+
+    fn close(&mut self, last_tick: impl Fn(Nanos) -> Tick) {
+        for central in &mut self.monitors {
+            central.close_through(last_tick(central.monitor.every), &mut Vec::new());
+        }
+    }
+}

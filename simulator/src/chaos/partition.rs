@@ -1,0 +1,220 @@
+//! A partition of the source topic, with its checkpoints and the workers that believe they hold it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use isoline_engine::group;
+use isoline_engine::protocol::broadcast::Broadcast;
+use isoline_engine::protocol::recovery::{CheckpointKey, CheckpointWriter, Resumption, StoredCheckpoints};
+use isoline_engine::protocol::site::Site;
+use isoline_language::{Nanos, Reading};
+use isoline_schemas::{SiteUpdate, Snapshot};
+
+use super::World;
+use crate::fleet::Closing;
+
+/// The chance in each turn that a worker which no longer holds the partition finds that out, or dies.
+const ZOMBIE_END_CHANCE: f64 = 0.02;
+
+#[derive(Clone)]
+pub enum Input {
+    Reading(Reading),
+    Close(Closing),
+    #[cfg(test)]
+    Delete(String, Nanos),
+}
+
+pub struct Partition {
+    index: usize,
+    /// The records from `first_offset` on.
+    pub input: VecDeque<Input>,
+    first_offset: usize,
+    checkpoints: StoredCheckpoints<CheckpointRecord>,
+    /// The one that the consumer group has given the partition.
+    pub owner: Worker,
+    /// Former owners that have not noticed.
+    zombies: Vec<Worker>,
+    pub uplink: VecDeque<SiteUpdate>,
+}
+
+#[derive(Clone)]
+enum CheckpointRecord {
+    Manifest { next: usize },
+    Part(Box<Snapshot>),
+}
+
+pub struct Worker {
+    pub site: Site,
+    run: i64,
+    /// The offset of the next record of the source.
+    next: usize,
+    estimates_offset: usize,
+    downlink: VecDeque<Arc<Broadcast>>,
+    writer: CheckpointWriter,
+    checkpoint: Option<CheckpointUnderWay>,
+    /// The chance that it runs in a turn.
+    speed: f64,
+}
+
+struct CheckpointUnderWay {
+    manifest: CheckpointKey,
+    next: usize,
+    /// A crash may come between any two.
+    writes: VecDeque<(CheckpointKey, Option<CheckpointRecord>)>,
+}
+
+impl Partition {
+    pub fn new(index: usize, world: &mut World) -> Self {
+        let checkpoints = StoredCheckpoints::default();
+        let owner = Worker::claim(index, &checkpoints, 0..=0, world);
+        let (input, zombies, uplink) = Default::default();
+        Self { index, input, first_offset: 0, checkpoints, owner, zombies, uplink }
+    }
+
+    pub fn turn(&mut self, world: &mut World) {
+        if world.dice.strikes(world.hub.sites) {
+            // The owner dies, or is only frozen while the group gives the partition to another.
+            let replaced = self.replace_owner(world);
+            self.zombies.extend(world.dice.chance(0.5).then_some(replaced));
+        } else if world.dice.strikes(4 * world.hub.sites) {
+            // A worker thaws and claims a partition that it has lost. The owner must notice, and claim it again.
+            let usurper = self.claim(world);
+            self.zombies.push(usurper);
+        } else if self.owner.site.is_outranked() {
+            self.replace_owner(world);
+        }
+        self.zombies.retain(|_| !world.dice.acts(ZOMBIE_END_CHANCE));
+
+        for worker in self.zombies.iter_mut().chain([&mut self.owner]) {
+            if world.dice.acts(worker.speed) {
+                worker.run(self.input.range(worker.next - self.first_offset..), &mut self.uplink, world);
+                worker.store_checkpoint(self.index, self.first_offset, &mut self.checkpoints, world);
+            }
+        }
+        self.drop_old_input();
+    }
+
+    /// How far the slowest of its workers has read the estimates.
+    pub fn estimates_offset(&self) -> usize {
+        self.zombies.iter().fold(self.owner.estimates_offset, |least, zombie| least.min(zombie.estimates_offset))
+    }
+
+    fn replace_owner(&mut self, world: &mut World) -> Worker {
+        let successor = self.claim(world);
+        std::mem::replace(&mut self.owner, successor)
+    }
+
+    fn claim(&self, world: &mut World) -> Worker {
+        let offsets = self.first_offset as i64..=(self.first_offset + self.input.len()) as i64;
+        Worker::claim(self.index, &self.checkpoints, offsets, world)
+    }
+
+    /// Keeps only what a worker or a checkpoint that may yet be chosen would read.
+    fn drop_old_input(&mut self) {
+        let workers = self.zombies.iter().chain([&self.owner]);
+        let needed = workers.map(|worker| worker.checkpoint.as_ref().map_or(worker.next, |it| it.next));
+        let first = needed.fold(newest_checkpoint(&self.checkpoints).map_or(0, |(next, _)| next), usize::min);
+        self.input.drain(..first - self.first_offset);
+        self.first_offset = first;
+    }
+}
+
+fn newest_checkpoint(checkpoints: &StoredCheckpoints<CheckpointRecord>) -> Option<(usize, &Snapshot)> {
+    checkpoints.manifests_newest_first().find_map(|(key, manifest)| {
+        match (manifest, checkpoints.get(&key.with_part(1))?) {
+            (&CheckpointRecord::Manifest { next }, CheckpointRecord::Part(snapshot)) => Some((next, &**snapshot)),
+            _ => None,
+        }
+    })
+}
+
+impl Worker {
+    fn claim(
+        index: usize,
+        checkpoints: &StoredCheckpoints<CheckpointRecord>,
+        offsets: std::ops::RangeInclusive<i64>,
+        world: &mut World,
+    ) -> Self {
+        world.runs += 1;
+        let run = world.runs;
+        let (next, mut site) = match newest_checkpoint(checkpoints) {
+            Some((next, snapshot)) => (next, world.hub.restore_site(index, run, snapshot.clone())),
+            None => (0, world.hub.new_site(index, run)),
+        };
+        // Retention keeps pace with the newest checkpoint, so a gap means that this has been lost.
+        assert_eq!(Resumption::of(Some(next as i64), &offsets), Resumption::At(next as i64), "seed {}", world.seed);
+        world.end_of_input.inspect(|&time| site.expect_end_of_input(time));
+        let (states, estimates_offset) = world.estimates.load(&mut world.dice);
+        site.preload(&states);
+        let mut writer = CheckpointWriter::default();
+        writer.inherit(checkpoints.keys());
+        let speed = world.dice.pick(20..=100) as f64 / 100.0;
+        Self { site, run, next, estimates_offset, downlink: VecDeque::new(), writer, checkpoint: None, speed }
+    }
+
+    fn run<'a>(
+        &mut self,
+        input: impl Iterator<Item = &'a Input>,
+        uplink: &mut VecDeque<SiteUpdate>,
+        world: &mut World,
+    ) {
+        let World { dice, hub, now, .. } = world;
+        self.downlink.extend(world.estimates.read(&mut self.estimates_offset, usize::MAX));
+        for record in dice.carry(&mut self.downlink, hub.sites) {
+            self.site.handle_downlink(*now, &record.downlink);
+        }
+        self.read(input, if dice.is_healing { usize::MAX } else { 1 << dice.pick(0..=8) });
+        self.speak(*now, dice.acts(0.3), |update| {
+            hub.stats.count_update(&update);
+            uplink.push_back(update);
+        });
+    }
+
+    fn read<'a>(&mut self, input: impl Iterator<Item = &'a Input>, mut ticks: usize) {
+        for record in input {
+            match record {
+                Input::Reading(reading) => self.site.insert(group::id_of(&reading.node), reading),
+                Input::Close(closing) => {
+                    closing.apply_to(&mut self.site);
+                    ticks -= 1;
+                }
+                #[cfg(test)]
+                Input::Delete(node, time) => self.site.handle_tombstone(node.as_bytes(), *time),
+            }
+            self.next += 1;
+            if ticks == 0 {
+                return;
+            }
+        }
+    }
+
+    fn speak(&mut self, now: Nanos, mut heartbeat: bool, mut send: impl FnMut(SiteUpdate)) {
+        while let Some(update) = self.site.poll_update(now, std::mem::take(&mut heartbeat)) {
+            send(update);
+        }
+    }
+
+    fn store_checkpoint(
+        &mut self,
+        partition: usize,
+        first_offset: usize,
+        checkpoints: &mut StoredCheckpoints<CheckpointRecord>,
+        world: &mut World,
+    ) {
+        // The longer the replay has grown, the likelier a checkpoint is, which keeps a large run's memory small.
+        if self.checkpoint.is_none() && world.dice.chance(0.02 + (self.next - first_offset) as f64 / 500_000.0) {
+            let (plan, next) = (self.writer.plan("readings", partition as i32, self.run, 1), self.next);
+            let snapshot = CheckpointRecord::Part(Box::new(self.site.snapshot()));
+            let mut writes: VecDeque<_> = plan.parts.into_iter().zip([Some(snapshot)]).collect();
+            writes.push_back((plan.manifest.clone(), Some(CheckpointRecord::Manifest { next })));
+            writes.extend(plan.deletions.into_iter().map(|key| (key, None)));
+            self.checkpoint = Some(CheckpointUnderWay { manifest: plan.manifest, next, writes });
+        }
+        let Some(CheckpointUnderWay { manifest, writes, .. }) = &mut self.checkpoint else { return };
+        writes.drain(..world.dice.portion(writes.len())).for_each(|(key, value)| checkpoints.handle_record(key, value));
+        if writes.is_empty() {
+            self.writer.handle_stored(manifest);
+            self.checkpoint = None;
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What a backtest needs of a simulated system.
+
+use isoline_engine::protocol::site::Site;
+use isoline_engine::time::{Tick, tick_at_or_after};
+use isoline_language::{Nanos, Reading};
+
+use crate::hub::Hub;
+
+/// Sites and a coordinator, and a network between them.
+pub trait Fleet {
+    fn hub(&mut self) -> &mut Hub;
+    fn insert(&mut self, site: usize, reading: &Reading);
+    fn close(&mut self, closing: Closing);
+    /// Lets the coordinator take a step with no new readings.
+    fn pass_time(&mut self) {}
+    /// Lets all reach the top of a tree of patterns that is at most this deep, with no more faults.
+    fn finish_patterns(&mut self, _depth: usize) {}
+    /// Like `close`, but returns only once all has settled.
+    fn finish(&mut self, closing: Closing);
+    #[cfg(test)]
+    fn delete(&mut self, site: usize, node: &str, time: Nanos);
+}
+
+/// Which ticks are complete.
+#[derive(Clone, Copy, Debug)]
+pub enum Closing {
+    /// Those before a reading at this time.
+    Before(Nanos),
+    /// Those up to the first that sees the last reading, at this time.
+    Through(Nanos),
+}
+
+impl Closing {
+    pub fn last_tick(self, every: Nanos) -> Tick {
+        match self {
+            Self::Before(time) => tick_at_or_after(time, every) - 1,
+            Self::Through(time) => tick_at_or_after(time, every),
+        }
+    }
+
+    pub fn apply_to(self, site: &mut Site) {
+        match self {
+            Self::Before(_) => site.close(|every| self.last_tick(every)),
+            Self::Through(last_reading) => site.handle_end_of_input(last_reading),
+        }
+    }
+
+    pub fn is_settled(self, hub: &Hub) -> bool {
+        hub.definitions.iter().zip(&hub.settled).all(|((_, m), &settled)| settled >= self.last_tick(m.every) * m.every)
+    }
+}

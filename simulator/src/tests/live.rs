@@ -1,0 +1,191 @@
+//! A system on a simulated wall clock, where sites must work out the time for themselves as they do on Kafka.
+
+use isoline_engine::event;
+use isoline_engine::protocol::broadcast::StandingStates;
+use isoline_engine::protocol::site::Site;
+use isoline_language::{Monitor, Nanos, SECOND};
+use isoline_schemas::{Event, MonitorStatus, SiteUpdate, Snapshot};
+
+use super::Row;
+use crate::hub::Hub;
+
+/// The wall clock at the start; a multiple of every tick length in use.
+pub const START: Nanos = 1_800_000_000 * SECOND;
+const STEP: Nanos = SECOND / 4;
+
+pub struct Live {
+    pub now: Nanos,
+    pub hub: Hub,
+    pub partitions: Vec<Partition>,
+    /// Everything that sites have sent.
+    pub sent: Vec<SiteUpdate>,
+    /// What stands on the estimates topic.
+    pub states: StandingStates,
+    runs: i64,
+}
+
+pub struct Partition {
+    /// Records, with their timestamps.
+    pub records: Vec<(Row, Nanos)>,
+    pub position: usize,
+    /// `None` while nobody holds the partition.
+    pub site: Option<Site>,
+    /// The site is alive, but gets no records.
+    pub is_stalled: bool,
+    pub checkpoint: Option<(Snapshot, usize)>,
+    pub rejected: usize,
+}
+
+impl Live {
+    pub fn new(monitors: Vec<Monitor>, partitions: usize) -> Self {
+        Self::with_coordinators(monitors, partitions, 1)
+    }
+
+    pub fn with_coordinators(monitors: Vec<Monitor>, partitions: usize, coordinators: i32) -> Self {
+        let hub = Hub::new(START, &monitors.into_iter().map(Into::into).collect::<Vec<_>>(), partitions, coordinators);
+        let mut live =
+            Self { now: START, hub, partitions: Vec::new(), sent: Vec::new(), states: Default::default(), runs: 0 };
+        live.grow_to(partitions);
+        live
+    }
+
+    pub fn grow_to(&mut self, partitions: usize) {
+        self.hub.sites = partitions;
+        self.partitions
+            .iter_mut()
+            .filter_map(|partition| partition.site.as_mut())
+            .for_each(|site| site.set_partitions(partitions as i32));
+        while self.partitions.len() < partitions {
+            let site = Some(self.hub.new_site(self.partitions.len(), 0));
+            self.partitions.push(Partition {
+                records: Vec::new(),
+                position: 0,
+                site,
+                is_stalled: false,
+                checkpoint: None,
+                rejected: 0,
+            });
+        }
+    }
+
+    pub fn write(&mut self, partition: usize, row: Row) {
+        self.partitions[partition].records.push((row, self.now));
+    }
+
+    /// Writes a reading that is stamped `ahead` seconds after the wall clock.
+    pub fn write_ahead(&mut self, partition: usize, node: &str, v: f64, ahead: i64) {
+        self.write(partition, Row { time: self.now + ahead * SECOND, ..super::row(0.0, node, v) });
+    }
+
+    /// For each of `seconds` seconds, every (partition, node, v) is written with the time of the wall clock.
+    pub fn feed(&mut self, seconds: i64, readings: &[(usize, &str, f64)]) {
+        for _ in 0..seconds {
+            readings.iter().for_each(|&(partition, node, v)| self.write_ahead(partition, node, v, 0));
+            self.run_until(self.now + SECOND);
+        }
+    }
+
+    pub fn wait(&mut self, seconds: i64) {
+        self.feed(seconds, &[]);
+    }
+
+    pub fn run_until(&mut self, time: Nanos) {
+        while self.now + STEP <= time {
+            self.now += STEP;
+            let is_second = self.now % SECOND == 0;
+            self.partitions.iter_mut().for_each(|partition| partition.read(self.now, is_second));
+            self.exchange(is_second);
+        }
+    }
+
+    pub fn checkpoint(&mut self, index: usize) {
+        let partition = &mut self.partitions[index];
+        partition.checkpoint = partition.site.as_mut().map(|site| (site.snapshot(), partition.position));
+    }
+
+    /// Gives the partition a new owner, which starts from the checkpoint.
+    pub fn restart(&mut self, index: usize) {
+        self.runs += 1;
+        let partition = &mut self.partitions[index];
+        let (mut site, position) = match partition.checkpoint.clone() {
+            Some((snapshot, position)) => (self.hub.restore_site(index, self.runs, snapshot), position),
+            None => (self.hub.new_site(index, self.runs), 0),
+        };
+        site.preload(&self.states);
+        (partition.site, partition.position) = (Some(site), position);
+    }
+
+    pub fn site(&mut self, index: usize) -> &mut Site {
+        self.partitions[index].site.as_mut().unwrap()
+    }
+
+    pub fn late(&mut self) -> i64 {
+        (0..self.partitions.len()).map(|index| self.site(index).counts_mut().late).sum()
+    }
+
+    pub fn status(&self) -> MonitorStatus {
+        self.hub.shards[0].coordinator.status(self.now).monitors.remove(0)
+    }
+
+    /// Each event in a few words, such as `firing a at 12 partial`, with its time in seconds since the start.
+    pub fn events(&self) -> Vec<String> {
+        let describe = |event: &Event| {
+            let time = format!("at {}", (event::time_of(event) - START) / SECOND);
+            let reason = event.reason.clone().filter(|_| event.state == "resolved");
+            let words = [
+                Some(event.state.clone()),
+                event.group.clone(),
+                Some(time),
+                reason,
+                event.partial.then(|| "partial".to_owned()),
+            ];
+            words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        };
+        self.hub.events.iter().map(describe).collect()
+    }
+
+    fn exchange(&mut self, mut heartbeat: bool) {
+        loop {
+            for site in self.partitions.iter_mut().filter_map(|partition| partition.site.as_mut()) {
+                let mut heartbeat = heartbeat;
+                while let Some(update) = site.poll_update(self.now, std::mem::take(&mut heartbeat)) {
+                    self.sent.push(update.clone());
+                    self.hub.deliver(self.now, update);
+                }
+            }
+            let records = self.hub.step(self.now);
+            if records.is_empty() {
+                return;
+            }
+            for record in records {
+                self.states.handle(&record);
+                let sites = self.partitions.iter_mut().filter_map(|partition| partition.site.as_mut());
+                sites.for_each(|site| site.handle_downlink(self.now, &record.downlink));
+            }
+            heartbeat = false;
+        }
+    }
+}
+
+impl Partition {
+    fn read(&mut self, now: Nanos, asks_watermark: bool) {
+        let Some(site) = &mut self.site else { return };
+        while let Some((row, written)) =
+            self.records.get(self.position).filter(|_| !self.is_stalled && !site.is_ahead())
+        {
+            if row.fields.is_empty() {
+                site.handle_tombstone(row.node.as_bytes(), row.time);
+            } else {
+                let key = row.fields.iter().find(|(name, _)| *name == "$key").map_or(&row.node, |(_, key)| key);
+                let outcome =
+                    site.handle_reading(now, &row.decode(site.fields()), Some(key.as_bytes()), Some(*written));
+                self.rejected += usize::from(outcome.is_err());
+            }
+            self.position += 1;
+        }
+        site.counts_mut().lag = (self.records.len() - self.position) as i64;
+        if asks_watermark && self.position == self.records.len() {
+            site.handle_watermark(now, now);
+        }
+    }
+}

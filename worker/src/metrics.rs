@@ -1,0 +1,75 @@
+//! The metrics of each partition that is held. They count from when this worker took it.
+
+use std::collections::BTreeMap;
+
+use isoline_connector::telemetry::{Metric, Metrics, Notice, Observer};
+use isoline_readings::Reason;
+use isoline_schemas::Counts;
+use opentelemetry::KeyValue;
+
+pub(crate) const TOO_FAR_AHEAD: &str = "too_far_ahead";
+
+/// Records by the reason's code.
+pub(crate) type Rejections = BTreeMap<&'static str, i64>;
+
+pub(crate) struct Tally {
+    place: [KeyValue; 2],
+    pub counts: Counts,
+    rejections: Rejections,
+}
+
+impl Tally {
+    pub fn post(topic: &str, partition: i32) -> Notice<Tally> {
+        use Reason::*;
+        // A series that began with its first rejection would show no increase.
+        let reasons = [Malformed, TooLarge, TooDeep, UnknownSchema, NoNode, NoTime, BadTime].map(Reason::code);
+        let rejections = reasons.into_iter().chain([TOO_FAR_AHEAD]).map(|reason| (reason, 0)).collect();
+        let place = [KeyValue::new("topic", topic.to_owned()), KeyValue::new("partition", i64::from(partition))];
+        METRICS.post(Tally { place, counts: Counts::default(), rejections })
+    }
+
+    /// Adds what one reader has done between two moments.
+    pub fn add(&mut self, before: &Counts, after: &Counts, rejections: Rejections) {
+        let total = &mut self.counts;
+        total.readings += after.readings - before.readings;
+        total.late += after.late - before.late;
+        total.non_numeric += after.non_numeric - before.non_numeric;
+        total.undefined += after.undefined - before.undefined;
+        total.over_cap += after.over_cap - before.over_cap;
+        total.resent += after.resent - before.resent;
+        total.lateness_needed_ms = total.lateness_needed_ms.max(after.lateness_needed_ms);
+        rejections.into_iter().for_each(|(reason, count)| *self.rejections.entry(reason).or_default() += count);
+    }
+
+    fn by_reason(&self, counts: impl IntoIterator<Item = (&'static str, i64)>, observe: Observer) {
+        for (reason, count) in counts {
+            let [topic, partition] = self.place.clone();
+            observe(count as f64, &[topic, partition, KeyValue::new("reason", reason)]);
+        }
+    }
+}
+
+static METRICS: Metrics<Tally> = Metrics::new(&[
+    Metric::counter("isoline.readings", "Readings taken in", |it, observe| {
+        observe(it.counts.readings as f64, &it.place)
+    }),
+    Metric::counter("isoline.readings.late", "Readings that came after their tick had closed", |it, observe| {
+        observe(it.counts.late as f64, &it.place)
+    }),
+    Metric::counter("isoline.readings.left_out", "Readings or values that an aggregate left out", |it, observe| {
+        let Counts { non_numeric, undefined, over_cap, resent, .. } = it.counts;
+        it.by_reason(
+            [("non_numeric", non_numeric), ("undefined", undefined), ("over_cap", over_cap), ("resent", resent)],
+            observe,
+        )
+    }),
+    Metric::counter("isoline.records.rejected", "Records that were copied to the rejected topic", |it, observe| {
+        it.by_reason(it.rejections.clone(), observe)
+    }),
+    Metric::gauge("isoline.partition.lag", "Records that are still to be read", |it, observe| {
+        observe(it.counts.lag as f64, &it.place)
+    }),
+    Metric::seconds("isoline.lateness.needed", "The lateness under which no reading was late", |it, observe| {
+        observe(it.counts.lateness_needed_ms as f64 / 1e3, &it.place)
+    }),
+]);
