@@ -181,8 +181,8 @@ fn removing_and_refusing(broker: &Broker) {
         sender.send(&system.cluster.topic(topic), Some(0), Some(key), Some(&newer)).unwrap();
     }
     sender.flush(&Stop::default()).unwrap();
-    assert!(system.status()["monitors"][0]["detail"].as_str().unwrap().contains("a newer isoline"));
-    assert!(refusal(&system, &["apply", path], 1).contains("a newer isoline"));
+    assert!(system.status()["monitors"][0]["detail"].as_str().unwrap().contains("another version of isoline"));
+    assert!(refusal(&system, &["apply", path], 1).contains("another version of isoline"));
     assert!(
         refusal(&system, &["coordinator"], 2).contains("`second.state`: it was written by another version of isoline")
     );
