@@ -5,48 +5,22 @@ use std::fmt::Write;
 use isoline_language::{Fields, Nanos, Reading, SeriesBy, Source, join_parts, means_no_value};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::missing::MissingValues;
 use crate::problem::{NonNumbers, Reason, Rejection, SourceError, excerpt};
 use crate::row::Row;
 use crate::series::TagWriter;
 use crate::time::{self, Repeat, TimeParser};
-use crate::wanted::{Layout, series_in_use};
-
-/// The spellings of "no value" that hold for text too. `NA` is not one, since it may be North America.
-#[derive(Clone)]
-pub(crate) struct Missing {
-    texts: Vec<String>,
-    /// So that `-999` also covers `-999.0`.
-    numbers: Vec<f64>,
-}
-
-impl Missing {
-    pub fn new(source: &Source) -> Self {
-        let texts: Vec<String> = source.missing.iter().map(|text| text.trim().to_owned()).collect();
-        Self { numbers: texts.iter().filter_map(|text| text.parse().ok()).collect(), texts }
-    }
-
-    #[inline]
-    pub fn includes(&self, text: &str) -> bool {
-        text.is_empty() || ((text.starts_with(['n', 'N']) || !self.texts.is_empty()) && self.lists(text))
-    }
-
-    fn lists(&self, text: &str) -> bool {
-        let is = |spelling: &str| text.eq_ignore_ascii_case(spelling);
-        is("null")
-            || self.texts.iter().any(|spelling| is(spelling))
-            || (!self.numbers.is_empty() && text.parse().is_ok_and(|number| self.numbers.contains(&number)))
-    }
-}
+use crate::wanted::{CellLayout, series_in_use};
 
 pub(crate) struct Assembler {
     fields: Fields,
     node_names: Vec<String>,
     time_names: Vec<String>,
-    pub layout: Layout,
+    pub layout: CellLayout,
     /// If the series is named by tags.
     tags: Option<TagWriter>,
     times: TimeParser,
-    missing: Missing,
+    missing: MissingValues,
     /// By slot.
     non_numbers: Vec<NonNumbers>,
     joined: String,
@@ -60,11 +34,11 @@ impl Assembler {
             fields: fields.clone(),
             node_names: source.node.clone(),
             time_names: source.time.clone(),
-            layout: Layout::new(source, fields),
+            layout: CellLayout::new(source, fields),
             tags: matches!(series_in_use(source, fields), SeriesBy::MeasurementAndTags | SeriesBy::NameAndTags)
                 .then(TagWriter::default),
             times: TimeParser::new(source)?,
-            missing: Missing::new(source),
+            missing: MissingValues::new(source),
             non_numbers: fields.as_slice().iter().map(|field| counter(&field.path)).collect(),
             joined: String::new(),
             reading: Reading::default(),
@@ -91,23 +65,14 @@ impl Assembler {
         timestamp: Option<Nanos>,
     ) -> Result<(&mut Reading, Option<Repeat>), Rejection> {
         self.start_reading(row, key)?;
-        let (time, repeat) =
-            if self.time_names.is_empty() { (self.stamped_time(row, timestamp)?, None) } else { self.read_time(row)? };
+        let (time, repeat) = match row.typed_time {
+            Some(nanos) => (self.typed_time(row, nanos)?, None),
+            None if self.time_names.is_empty() => (self.stamped_time(row, timestamp)?, None),
+            None => self.read_time(row)?,
+        };
         self.reading.time = time;
         self.read_fields(row);
         Ok((&mut self.reading, repeat))
-    }
-
-    /// For a row whose format has already said what its time's field means, in nanoseconds.
-    pub fn assemble_at(&mut self, row: &Row, key: Option<&[u8]>, nanos: i128) -> Result<&Reading, Rejection> {
-        self.start_reading(row, key)?;
-        self.reading.time = time::in_range(nanos).ok_or_else(|| {
-            let written = excerpt(row.get(self.layout.time.start));
-            Rejection::new(Reason::BadTime, format!("the timestamp `{written}` is {}", time::OUT_OF_RANGE))
-        })?;
-        self.times.note_epoch(self.reading.time, row.get(self.layout.time.start));
-        self.read_fields(row);
-        Ok(&self.reading)
     }
 
     pub fn early_time(&self) -> Option<&str> {
@@ -159,6 +124,15 @@ impl Assembler {
         self.joined.clear();
         join_parts(parts, &mut self.joined);
         Some(xxh3_64(self.joined.as_bytes()))
+    }
+
+    fn typed_time(&mut self, row: &Row, nanos: i128) -> Result<Nanos, Rejection> {
+        let written = row.get(self.layout.time.start);
+        let time = time::in_range(nanos).ok_or_else(|| {
+            Rejection::new(Reason::BadTime, format!("the timestamp `{}` is {}", excerpt(written), time::OUT_OF_RANGE))
+        })?;
+        self.times.note_epoch(time, written);
+        Ok(time)
     }
 
     /// A line of line protocol may have a timestamp of its own.

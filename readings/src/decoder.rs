@@ -2,74 +2,44 @@
 
 use std::collections::BTreeMap;
 
-use isoline_language::{Fields, Format, Nanos, Reading, Source};
+use isoline_language::{Fields, Format, Reading, Source};
 
 use crate::assemble::Assembler;
+use crate::formats::avro::SchemaId;
+use crate::formats::record::Record;
+use crate::formats::scanner::Scanner;
+use crate::formats::{avro, csv, influx, json};
 use crate::names::Names;
-use crate::problem::{NonNumbers, Reason, Rejection, SourceError};
+use crate::problem::{NonNumbers, Rejection, SourceError};
 use crate::row::Row;
-use crate::{RECORD_BYTES_MAX, SchemaId, avro, csv, influx, json};
-
-/// A record that has a value. Tombstones are not for decoding.
-#[derive(Clone, Copy, Debug)]
-pub struct Record<'a> {
-    pub key: Option<&'a [u8]>,
-    pub value: &'a [u8],
-    pub timestamp: Option<Nanos>,
-    /// The header in which Confluent's framing can name the schema.
-    pub schema_header: Option<&'a [u8]>,
-}
 
 /// Decodes the node, the time and the fields in use, and reuses its buffers. Make a new one when the fields change.
 pub struct Decoder {
-    reader: Reader,
+    scanner: Box<dyn Scanner>,
     names: Names,
     row: Row,
     assembler: Assembler,
 }
 
-enum Reader {
-    Json(json::Reader),
-    Influx(influx::Reader),
-    Csv(Box<csv::Reader>),
-    Avro(Box<avro::Reader>),
-}
-
 impl Decoder {
     pub fn new(source: &Source, fields: &Fields) -> Result<Self, SourceError> {
         let mut names = Names::new(source, fields);
-        let reader = match &source.format {
-            Format::Json => Reader::Json(json::Reader::new(source)),
-            Format::Influx => Reader::Influx(influx::Reader::new(source, fields)),
-            Format::Csv => Reader::Csv(Box::new(csv::Reader::new(source, &mut names)?)),
-            Format::Avro(framing) => Reader::Avro(Box::new(avro::Reader::new(source, framing, &mut names)?)),
+        let scanner: Box<dyn Scanner> = match &source.format {
+            Format::Json => Box::new(json::JsonScanner::new(source)),
+            Format::Influx => Box::new(influx::LineProtocolScanner::new(source, fields)),
+            Format::Csv => Box::new(csv::CsvScanner::new(source, &mut names)?),
+            Format::Avro(framing) => Box::new(avro::AvroScanner::new(source, framing, &mut names)?),
         };
-        Ok(Self { reader, row: Row::new(names.len()), names, assembler: Assembler::new(source, fields)? })
+        Ok(Self { scanner, row: Row::new(names.len()), names, assembler: Assembler::new(source, fields)? })
     }
 
     /// Calls `each` for each row of the record: an object, an element of an array, or a line.
     pub fn decode(&mut self, record: Record<'_>, mut each: impl FnMut(Result<&Reading, Rejection>)) {
-        let Self { reader, names, row, assembler } = self;
+        let Self { scanner, names, row, assembler } = self;
         let mut deliver = |found: Result<&Row, Rejection>| {
             each(found.and_then(|row| assembler.assemble(row, record.key, record.timestamp)));
         };
-        let outcome = match reader {
-            Reader::Json(json) => text(record.value, "JSON").map(|text| {
-                json.for_each_row(text, names, row, |found| deliver(found.map(|(row, _)| &*row)));
-            }),
-            Reader::Influx(influx) => text(record.value, "line protocol").map(|text| {
-                influx.for_each_row(text, names, row, |found| deliver(found.map(|row| &*row)));
-            }),
-            Reader::Csv(csv) => text(record.value, "CSV").map(|text| csv.for_each_row(text, row, &mut deliver)),
-            Reader::Avro(avro) => check_size(record.value).map(|()| {
-                avro.for_each_row(record, names, row, |found| {
-                    each(found.and_then(|(row, nanos)| match nanos {
-                        Some(nanos) => assembler.assemble_at(row, record.key, nanos),
-                        None => assembler.assemble(row, record.key, record.timestamp),
-                    }));
-                });
-            }),
-        };
+        let outcome = record.check_size().and_then(|()| scanner.scan(record, names, row, &mut deliver));
         if let Err(rejection) = outcome {
             each(Err(rejection));
         }
@@ -77,27 +47,22 @@ impl Decoder {
 
     /// Whether records name their schemas in a registry.
     pub fn uses_registry(&self) -> bool {
-        matches!(&self.reader, Reader::Avro(avro) if avro.writers.uses_registry())
+        self.scanner.uses_registry()
     }
 
     /// The schema to fetch and pass to `add_schema` before this record is decoded, if any.
     pub fn needed_schema(&self, record: Record<'_>) -> Option<SchemaId> {
-        let Reader::Avro(avro) = &self.reader else { return None };
-        avro.writers.needed(record)
+        self.scanner.needed_schema(record)
     }
 
     /// Takes the texts of a schema's references and then its own, or `None` if the registry has no such schema.
     pub fn add_schema(&mut self, id: SchemaId, texts: Option<&[String]>) {
-        if let Reader::Avro(avro) = &mut self.reader {
-            avro.writers.add(id, texts);
-        }
+        self.scanner.add_schema(id, texts);
     }
 
     /// Makes the schemas that the registry lacked needed again, since it may have them by now.
     pub fn forget_absent_schemas(&mut self) {
-        if let Reader::Avro(avro) = &mut self.reader {
-            avro.writers.forget_absent();
-        }
+        self.scanner.forget_absent_schemas();
     }
 
     /// The wanted fields, those of the node and the time among them, that no record has had so far.
@@ -122,32 +87,6 @@ impl Decoder {
 
     /// The dotted names of all the fields in a record's value, safe to print. This is slow.
     pub fn list_fields(&mut self, record: Record<'_>) -> Vec<String> {
-        let text = text(record.value, "text").unwrap_or_default();
-        match &mut self.reader {
-            Reader::Json(json) => json.field_names(text),
-            Reader::Influx(_) => influx::field_names(text),
-            Reader::Csv(csv) => csv.field_names(),
-            Reader::Avro(avro) => check_size(record.value).map(|()| avro.field_names(record)).unwrap_or_default(),
-        }
-    }
-}
-
-fn check_size(value: &[u8]) -> Result<(), Rejection> {
-    if value.len() > RECORD_BYTES_MAX {
-        let detail = format!("the record has {} bytes, and the limit is {} MiB", value.len(), RECORD_BYTES_MAX >> 20);
-        return Err(Rejection::new(Reason::TooLarge, detail));
-    }
-    Ok(())
-}
-
-fn text<'a>(value: &'a [u8], format: &str) -> Result<&'a str, Rejection> {
-    check_size(value)?;
-    match str::from_utf8(value) {
-        Ok(text) if text.trim_ascii().is_empty() => Err(Rejection::new(Reason::Malformed, "the record is empty")),
-        Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text)),
-        Err(error) => Err(Rejection::new(
-            Reason::Malformed,
-            format!("not {format}: byte {} is not UTF-8", error.valid_up_to() + 1),
-        )),
+        record.check_size().map(|()| self.scanner.list_fields(record)).unwrap_or_default()
     }
 }

@@ -6,23 +6,15 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use isoline_language::{Fields, SeriesBy, Source};
 
-use crate::series::MEASUREMENT_KEY;
-use crate::wanted::{Layout, Wanted, series_in_use, spelling_of};
+use crate::matching::{Fit, fold};
+use crate::wanted::{CellLayout, Wanted, series_in_use, spelling_of};
+
+/// A row holds its measurement as the tag with this key, which sorts before all others.
+pub(crate) const MEASUREMENT_KEY: &str = "";
 
 /// Inputs whose keys never repeat must not make the cache grow for ever.
 const CACHE_BYTES_MAX: usize = 1 << 20;
 const CACHE_ENTRY_BYTES: usize = 64;
-
-/// How well a name matches. Where several do, the best one gives the value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Fit {
-    #[default]
-    None,
-    OtherCase,
-    /// The same but for surrounding spaces, or dots in place of nesting.
-    Loose,
-    Exact,
-}
 
 /// Where a key's value goes.
 #[derive(Clone, Debug)]
@@ -73,7 +65,7 @@ struct KnownKeys {
 /// Each key is compared with them once, and costs one hash lookup from then on.
 pub(crate) struct Names {
     wanted: Vec<Wanted>,
-    pub layout: Layout,
+    pub layout: CellLayout,
     /// Whether `name` and the members of `tags` make up a row's series.
     has_tags: bool,
     levels: Vec<KnownKeys>,
@@ -89,7 +81,7 @@ impl Names {
     pub fn new(source: &Source, fields: &Fields) -> Self {
         Self {
             wanted: Wanted::all(source, fields),
-            layout: Layout::new(source, fields),
+            layout: CellLayout::new(source, fields),
             has_tags: series_in_use(source, fields) == SeriesBy::NameAndTags,
             levels: vec![KnownKeys::default()],
             matches: Vec::new(),
@@ -206,9 +198,4 @@ impl Names {
         }
         step
     }
-}
-
-/// The form in which names that match loosely are equal.
-pub(crate) fn fold(name: &str) -> String {
-    name.trim().chars().flat_map(char::to_lowercase).collect()
 }

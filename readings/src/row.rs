@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use isoline_language::Nanos;
 
-use crate::names::{Fit, Match};
+use crate::matching::Fit;
+use crate::names::Match;
 
 #[derive(Clone, Default)]
 struct Cell {
@@ -26,6 +27,8 @@ pub(crate) struct Row {
     pub line_id: Option<u64>,
     /// Such a line's timestamp, and its digits.
     line_time: Option<(Nanos, Range<usize>)>,
+    /// The time in nanoseconds since the epoch, if the type of its field says so and its text need not be parsed.
+    pub typed_time: Option<i128>,
 }
 
 #[derive(Clone)]
@@ -35,13 +38,13 @@ struct Tag {
 }
 
 /// The values that a row had, for other rows of the same input to start from.
-pub(crate) struct Saved {
+pub(crate) struct SavedRow {
     text_bytes: usize,
     cells: Vec<Cell>,
     tags: Vec<Tag>,
 }
 
-impl Saved {
+impl SavedRow {
     pub fn bytes(&self) -> usize {
         let tags = self.tags.iter().map(|tag| tag.key.len() + tag.value.len());
         self.cells.iter().map(|cell| cell.text.len()).chain(tags).sum()
@@ -56,6 +59,7 @@ impl Row {
             cells: vec![Cell::default(); cells],
             tags: Vec::new(),
             line_id: None,
+            typed_time: None,
             line_time: None,
         }
     }
@@ -78,12 +82,12 @@ impl Row {
         self.line_time = None;
     }
 
-    pub fn save(&self) -> Saved {
-        Saved { text_bytes: self.text.len(), cells: self.cells.clone(), tags: self.tags.clone() }
+    pub fn save(&self) -> SavedRow {
+        SavedRow { text_bytes: self.text.len(), cells: self.cells.clone(), tags: self.tags.clone() }
     }
 
     /// Starts a row with the saved values.
-    pub fn restore(&mut self, saved: &Saved) {
+    pub fn restore(&mut self, saved: &SavedRow) {
         self.text.truncate(saved.text_bytes);
         for (cell, saved) in self.cells.iter_mut().zip(&saved.cells) {
             *cell = Cell { ever_filled: cell.ever_filled, ..saved.clone() };

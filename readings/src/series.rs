@@ -2,11 +2,9 @@
 
 use isoline_language::join_tags;
 
-use crate::assemble::Missing;
+use crate::missing::MissingValues;
+use crate::names::MEASUREMENT_KEY;
 use crate::row::Row;
-
-/// A row holds its measurement as the tag with this key, which sorts before all others.
-pub(crate) const MEASUREMENT_KEY: &str = "";
 
 #[derive(Default)]
 pub(crate) struct TagWriter {
@@ -16,7 +14,7 @@ pub(crate) struct TagWriter {
 
 impl TagWriter {
     /// The tags are sorted, and those without a value left out, so that one series has one name.
-    pub fn write(&mut self, row: &Row, missing: &Missing) -> &str {
+    pub fn write(&mut self, row: &Row, missing: &MissingValues) -> &str {
         self.order.clear();
         // Of two tags with one key the last counts, as a row's own does over its envelope's.
         self.order.extend((0..row.tag_count()).rev());

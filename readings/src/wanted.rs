@@ -4,21 +4,21 @@ use std::ops::Range;
 
 use isoline_language::{Fields, IdBy, SeriesBy, Source};
 
-use crate::names::{Fit, fold};
+use crate::matching::{Fit, fold};
 
 /// Data that spells a name in ever new ways must not fill the memory.
 const SPELLINGS_KEPT_MAX: usize = 16;
 
 /// Where a row has the values that `[source]` names. They follow the fields, whose cells are their slots.
 #[derive(Clone)]
-pub(crate) struct Layout {
+pub(crate) struct CellLayout {
     pub node: Range<usize>,
     pub time: Range<usize>,
     pub series: Range<usize>,
     pub id: Range<usize>,
 }
 
-impl Layout {
+impl CellLayout {
     pub fn new(source: &Source, fields: &Fields) -> Self {
         let mut end = fields.as_slice().len();
         let [node, time, series, id] = source_names(source, fields).map(|names| {

@@ -16,7 +16,7 @@ pub(super) enum Order {
 
 pub(super) const ALL_ORDERS: [Order; 3] = [Order::DayMonthYear, Order::MonthDayYear, Order::YearMonthDay];
 
-pub(super) enum Verdict {
+pub(super) enum DateOutcome {
     /// The text does not start with a date of this kind.
     Unchanged,
     Iso(String),
@@ -37,13 +37,13 @@ impl DateOrder {
         Self { possible: ALL_ORDERS.to_vec(), decided_by: None, undecided: None }
     }
 
-    pub fn read(&mut self, text: &str, file: &str, line: u64) -> Result<Verdict, FileError> {
-        let Some(written) = Written::parse(text) else { return Ok(Verdict::Unchanged) };
+    pub fn read(&mut self, text: &str, file: &str, line: u64) -> Result<DateOutcome, FileError> {
+        let Some(written) = DateParts::parse(text) else { return Ok(DateOutcome::Unchanged) };
         let error = |problem| FileError::Unreadable { file: file.to_owned(), line, problem };
         let mut dates = self.possible.iter().filter_map(|&order| written.date(order));
         let Some(date) = dates.next() else {
             let Some(order) = ALL_ORDERS.into_iter().find(|&order| written.date(order).is_some()) else {
-                return Ok(Verdict::Unchanged);
+                return Ok(DateOutcome::Unchanged);
             };
             return Err(error(format!(
                 "`{}` has its day and month in another order than {}; set `time_format`, such as \"{}\"",
@@ -60,7 +60,7 @@ impl DateOrder {
             self.decided_by = Some(format!("`{}` ({file}, line {line})", excerpt(text)));
         }
         if is_clear {
-            return Ok(Verdict::Iso(format!("{date}{}", written.rest)));
+            return Ok(DateOutcome::Iso(format!("{date}{}", written.rest)));
         }
         self.undecided.get_or_insert_with(|| {
             let patterns: Vec<_> =
@@ -70,7 +70,7 @@ impl DateOrder {
                 "no row shows which part of `{text}` is the day; set `time_format` in [source] to {patterns}"
             ))
         });
-        Ok(Verdict::Undecided)
+        Ok(DateOutcome::Undecided)
     }
 
     /// Whether rows were passed over that could be read now.
@@ -89,13 +89,13 @@ impl DateOrder {
 }
 
 /// Three numbers at the start of a text, of which the first cannot be a whole year.
-struct Written<'a> {
+struct DateParts<'a> {
     parts: [&'a str; 3],
     separator: char,
     rest: &'a str,
 }
 
-impl<'a> Written<'a> {
+impl<'a> DateParts<'a> {
     #[inline]
     fn parse(text: &'a str) -> Option<Self> {
         let digits = |text: &'a str| text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());

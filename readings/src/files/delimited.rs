@@ -2,27 +2,31 @@
 
 use std::collections::HashSet;
 
-use super::cells::Cells;
+use super::context::FileContext;
+use super::decimal_marks;
 use super::header::{self, Header};
 use super::lines::Lines;
-use super::load::Job;
-use super::marks;
 use super::outcome::{FileError, counted};
 use super::table::Table;
-use crate::ROW_BYTES_MAX;
+use crate::formats::csv::cells::Cells;
+use crate::limits::ROW_BYTES_MAX;
 use crate::names::Names;
 use crate::problem::{Reason, Rejection, excerpt};
 
 /// How many lines above a repeated header can be its titles.
 const TITLES_MAX: usize = 1000;
 
-pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '_>) -> Result<(), FileError> {
-    let mut header = header::find(job.source, sample);
+pub(super) fn read(
+    lines: &mut Lines<'_>,
+    sample: &[String],
+    context: &mut FileContext<'_, '_>,
+) -> Result<(), FileError> {
+    let mut header = header::find(context.source, sample);
     let sampled;
-    let marks = match job.marks {
+    let marks = match context.marks {
         Some(surveyed) => surveyed,
         None => {
-            sampled = marks::in_sample(&sample[header.lines..], &header, job.source);
+            sampled = decimal_marks::in_sample(&sample[header.lines..], &header, context.source);
             &sampled
         }
     };
@@ -30,19 +34,19 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
     for number in 1..=header.lines {
         lines.read(&mut line)?;
         let is_title = number < header.lines && (!cells.start(&line) || cells.filled_len() > 0);
-        job.intake.summary.title_lines += u64::from(is_title);
+        context.collector.summary.title_lines += u64::from(is_title);
     }
     loop {
-        job.spellings.respell(&mut header.names, &job.names);
-        let table = Table::new(&header, marks, job);
-        table.check_names(&header, lines, job)?;
-        job.intake.found.extend(header.names.iter().map(|name| excerpt(name)));
+        context.spellings.respell(&mut header.names, &context.names);
+        let table = Table::new(&header, marks, context);
+        table.check_names(&header, lines, context)?;
+        context.collector.found.extend(header.names.iter().map(|name| excerpt(name)));
         let mut distinct = HashSet::new();
-        job.intake.found.repeated.extend(header.names.iter().filter(|name| !distinct.insert(*name)).cloned());
+        context.collector.found.repeated.extend(header.names.iter().filter(|name| !distinct.insert(*name)).cloned());
 
-        let Some(next) = read_rows(lines, &header, &table, job)? else { return Ok(()) };
-        job.spellings.note(&job.names);
-        (header, job.names) = (next, Names::new(job.source, &job.spellings.fields));
+        let Some(next) = read_rows(lines, &header, &table, context)? else { return Ok(()) };
+        context.spellings.note(&context.names);
+        (header, context.names) = (next, Names::new(context.source, &context.spellings.fields));
     }
 }
 
@@ -51,45 +55,47 @@ fn read_rows(
     lines: &mut Lines<'_>,
     header: &Header,
     table: &Table,
-    job: &mut Job<'_, '_>,
+    context: &mut FileContext<'_, '_>,
 ) -> Result<Option<Header>, FileError> {
     let (mut cells, mut line, mut buffer) = (Cells::new(header.delimiter), String::new(), String::new());
     // The lines since the last row that are titles if a header follows, and are rejected otherwise.
     let mut held = Vec::new();
-    while !job.needs_rereading() && lines.read(&mut line)? {
+    while !context.needs_rereading() && lines.read(&mut line)? {
         let number = lines.number();
         let rejection = if !cells.start(&line) && !close_quotes(&mut cells, &mut line, lines)? {
             Some(Rejection::new(Reason::Malformed, "the file ends inside quotes"))
         } else if cells.filled_len() == 0 {
             continue;
         } else if table.fits(&cells) {
-            job.needs_survey = table.needs_survey(&cells);
-            table.fill(&cells, &mut job.row, &mut buffer);
-            let row = &mut job.row;
-            job.intake.take(row, number, |changes, bytes| table.write_json(&cells, changes, &mut buffer, bytes))?
+            context.needs_survey = table.needs_survey(&cells);
+            table.fill(&cells, &mut context.row, &mut buffer);
+            let row = &mut context.row;
+            context
+                .collector
+                .take(row, number, |changes, bytes| table.write_json(&cells, changes, &mut buffer, bytes))?
         } else {
             Some(wrong_width(&cells, header, lines.number() - number))
         };
         let Some(rejection) = rejection else {
-            reject_all(&mut held, job);
+            reject_all(&mut held, context);
             continue;
         };
-        if let Some(next) = header::repeated(job.source, header.delimiter, &line, number as usize) {
-            job.intake.summary.title_lines += held.len() as u64;
+        if let Some(next) = header::repeated(context.source, header.delimiter, &line, number as usize) {
+            context.collector.summary.title_lines += held.len() as u64;
             return Ok(Some(next));
         }
         held.push((number, rejection));
-        if held.len() > TITLES_MAX || !header.leaves_as_title(job.source, &cells) {
-            reject_all(&mut held, job);
+        if held.len() > TITLES_MAX || !header.leaves_as_title(context.source, &cells) {
+            reject_all(&mut held, context);
         }
     }
-    reject_all(&mut held, job);
+    reject_all(&mut held, context);
     Ok(None)
 }
 
 #[inline]
-fn reject_all(lines: &mut Vec<(u64, Rejection)>, job: &mut Job<'_, '_>) {
-    lines.drain(..).for_each(|(number, rejection)| job.intake.reject(number, rejection));
+fn reject_all(lines: &mut Vec<(u64, Rejection)>, context: &mut FileContext<'_, '_>) {
+    lines.drain(..).for_each(|(number, rejection)| context.collector.reject(number, rejection));
 }
 
 /// Reads to the end of a row with a line break in quotes. Returns false if the file was cut off in this line.

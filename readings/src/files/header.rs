@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use isoline_language::Source;
 
-use super::cells::Cells;
-use crate::names::fold;
+use crate::formats::csv::cells::Cells;
+use crate::matching::fold;
 
 const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', b' '];
 
@@ -111,7 +111,7 @@ fn delimiter_for_width(width: usize, delimiters: &[u8], sample: &[String]) -> u8
 
 /// Why a line may be the header, the strongest evidence first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Evidence {
+struct HeaderScore {
     /// How many of the node's and the time's fields it names. A title or a row hardly names any.
     wanted_names: usize,
     has_columns: bool,
@@ -135,7 +135,7 @@ fn best_header(source: &Source, delimiters: &[u8], sample: &[String]) -> Header 
                 continue;
             }
             let names: Vec<String> = cells.iter().map(fold).collect();
-            let evidence = Evidence {
+            let evidence = HeaderScore {
                 wanted_names: wanted.iter().filter(|name| names.contains(name)).count(),
                 has_columns: cells.filled_len() > 1 && usual_width > 1,
                 not_split_at_spaces: delimiter != b' ',

@@ -1,10 +1,10 @@
 //! Reads a file with a JSON record on each line.
 
-use super::intake::{FoundNames, Rewritten};
+use super::collector::{FoundNames, RewrittenTime};
+use super::context::FileContext;
 use super::lines::Lines;
-use super::load::Job;
 use super::outcome::FileError;
-use crate::json;
+use crate::formats::json;
 
 /// Whether at least half the lines that are not blank start as a JSON record does.
 pub(super) fn recognises(sample: &[String]) -> bool {
@@ -16,25 +16,30 @@ pub(super) fn recognises(sample: &[String]) -> bool {
     2 * lines().filter(starts_object).count() >= lines().count()
 }
 
-pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '_>) -> Result<(), FileError> {
-    let (mut line, mut reader) = (String::new(), json::Reader::new(job.source));
+pub(super) fn read(
+    lines: &mut Lines<'_>,
+    sample: &[String],
+    context: &mut FileContext<'_, '_>,
+) -> Result<(), FileError> {
+    let (mut line, mut scanner) = (String::new(), json::JsonScanner::new(context.source));
     let mut found = FoundNames::default();
-    found.extend(sample.iter().flat_map(|line| reader.field_names(line)));
-    job.intake.found.extend(found.in_order.iter().cloned());
+    found.extend(sample.iter().flat_map(|line| scanner.field_names(line)));
+    context.collector.found.extend(found.in_order.iter().cloned());
 
-    while !job.needs_rereading() && lines.read(&mut line)? {
+    while !context.needs_rereading() && lines.read(&mut line)? {
         let text = line.trim();
         if text.is_empty() {
             continue;
         }
-        let (mut result, mut has_row, known_keys) = (Ok(()), false, job.names.cache_bytes());
-        reader.for_each_row(text, &mut job.names, &mut job.row, |row| {
+        let (mut result, mut has_row, known_keys) = (Ok(()), false, context.names.cache_bytes());
+        scanner.for_each_row(text, &mut context.names, &mut context.row, |row| {
             has_row = true;
             let rejection = match row {
                 Ok(_) if result.is_err() => None,
                 Ok((row, parts)) => {
-                    let write = |changes: &[Rewritten], bytes: &mut Vec<u8>| write_record(text, parts, changes, bytes);
-                    job.intake.take(row, lines.number(), write).unwrap_or_else(|error| {
+                    let write =
+                        |changes: &[RewrittenTime], bytes: &mut Vec<u8>| write_record(text, parts, changes, bytes);
+                    context.collector.take(row, lines.number(), write).unwrap_or_else(|error| {
                         result = Err(error);
                         None
                     })
@@ -42,26 +47,26 @@ pub(super) fn read(lines: &mut Lines<'_>, sample: &[String], job: &mut Job<'_, '
                 Err(rejection) => Some(rejection),
             };
             if let Some(rejection) = rejection {
-                job.intake.reject(lines.number(), rejection);
+                context.collector.reject(lines.number(), rejection);
             }
         });
         result?;
         // Listing is slow, so past the first lines it waits for a key that is new.
-        if job.names.cache_bytes() != known_keys && !job.intake.found.is_full() {
-            job.intake.found.extend(reader.field_names(text));
+        if context.names.cache_bytes() != known_keys && !context.collector.found.is_full() {
+            context.collector.found.extend(scanner.field_names(text));
         }
-        job.intake.summary.lines_without_rows += u64::from(!has_row && job.source.rows.is_some());
+        context.collector.summary.lines_without_rows += u64::from(!has_row && context.source.rows.is_some());
     }
 
-    job.finish_records(found)
+    context.finish_records(found)
 }
 
-fn write_record(line: &str, parts: json::Parts, changes: &[Rewritten], bytes: &mut Vec<u8>) {
+fn write_record(line: &str, parts: json::Parts, changes: &[RewrittenTime], bytes: &mut Vec<u8>) {
     let mut changes: Vec<_> = changes.iter().collect();
     changes.sort_by_key(|change| change.origin.start);
     for mut part in parts {
         let whole = part.clone();
-        for Rewritten { origin, text } in changes.iter().filter(|change| whole.contains(&change.origin.start)) {
+        for RewrittenTime { origin, text } in changes.iter().filter(|change| whole.contains(&change.origin.start)) {
             bytes.extend_from_slice(&line.as_bytes()[part.start..origin.start]);
             json::write_string(text, bytes);
             part.start = origin.end;

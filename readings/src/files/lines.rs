@@ -7,7 +7,7 @@ use std::mem;
 use encoding_rs::Encoding;
 
 use super::outcome::FileError;
-use crate::ROW_BYTES_MAX;
+use crate::limits::ROW_BYTES_MAX;
 
 /// How much of a file decides its format, its header and its decimal mark.
 const SAMPLE_LINES_MAX: usize = 1000;

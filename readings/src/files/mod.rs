@@ -1,164 +1,29 @@
 //! Reads delimited text, JSON Lines and line protocol, and puts the rows of all files in time order.
+//!
+//! `load` recognises each file's kind and hands it to the module for that. Every row goes to the `collector`, which
+//! counts it as rejected or passes it on to `sort`.
 
 mod binary;
-pub(crate) mod cells;
+mod collector;
+mod context;
 mod dates;
+mod decimal_marks;
 mod delimited;
 mod header;
 mod input;
-mod intake;
 mod json_lines;
 mod line_protocol;
 mod lines;
 mod load;
-mod lookalikes;
-mod marks;
-pub(crate) mod numbers;
+mod numeric_dates;
 mod outcome;
 mod packed;
 mod repeated_hours;
+mod settings;
 mod sort;
+mod sorted_files;
 mod spellings;
 mod table;
 
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
-
-use isoline_language::{Fields, Format, Nanos, Reading, Source};
-
-use crate::{SourceError, csv};
-use input::Input;
-use intake::Output;
 pub use outcome::{Example, FileError, Summary};
-use sort::Sorted;
-
-const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
-
-/// Files to be read as one input. Rows with equal times keep their order, by file and then by line.
-///
-/// `progress` is called with the bytes read so far and their total, which is unknown for a pipe. It starts again from
-/// zero if the input has to be reread in the light of its later rows, which may settle the order of day and month, a
-/// decimal mark, a name's spelling or a repeated hour.
-///
-/// The same `Files` may be read any number of times, with other fields each time, even if it is a pipe.
-pub struct Files<'a> {
-    source: &'a Source,
-    paths: Vec<PathBuf>,
-    /// Those of the paths, from the first reading on. They keep what the pipes gave.
-    inputs: RefCell<Vec<Input>>,
-    memory_bytes: usize,
-    now: Option<Nanos>,
-}
-
-impl<'a> Files<'a> {
-    /// The path `-` means standard input.
-    pub fn new(source: &'a Source, paths: &[impl AsRef<Path>]) -> Self {
-        let paths = paths.iter().map(|path| path.as_ref().to_owned()).collect();
-        Self { source, paths, inputs: RefCell::default(), memory_bytes: DEFAULT_MEMORY_BYTES, now: None }
-    }
-
-    /// Sets how many bytes of rows are sorted in memory. More go through a temporary file.
-    pub fn memory_budget(self, bytes: usize) -> Self {
-        Self { memory_bytes: bytes, ..self }
-    }
-
-    /// Rejects the rows that a worker would, whose clock shows `now`: those that are over an hour ahead of it.
-    pub fn at(self, now: Nanos) -> Self {
-        Self { now: Some(now), ..self }
-    }
-
-    /// Reads and sorts everything, keeping only `fields`.
-    pub fn readings(
-        &self,
-        fields: &Fields,
-        mut progress: impl FnMut(u64, Option<u64>),
-    ) -> Result<SortedReadings, FileError> {
-        let (rows, summary) = load::load(self, fields, Output::Readings, &mut progress)?;
-        Ok(SortedReadings { rows, summary, fields: fields.clone(), reading: Reading::default() })
-    }
-
-    /// Reads and sorts everything, keeping all columns. `fields` are checked as they are for [`Self::readings`].
-    pub fn records(
-        &self,
-        fields: &Fields,
-        mut progress: impl FnMut(u64, Option<u64>),
-    ) -> Result<SortedRecords, FileError> {
-        let csv = match &self.source.format {
-            Format::Json | Format::Influx => None,
-            Format::Csv => Some(csv::Writer::new(self.source)?),
-            Format::Avro(_) => {
-                let problem =
-                    "is \"avro\", in which files cannot be sent; `backtest` reads them whatever the format".into();
-                return Err(SourceError { key: "format", problem }.into());
-            }
-        };
-        let (rows, summary) = load::load(self, fields, Output::Records, &mut progress)?;
-        Ok(SortedRecords { rows, summary, csv })
-    }
-}
-
-pub struct SortedReadings {
-    rows: Sorted,
-    summary: Summary,
-    fields: Fields,
-    reading: Reading,
-}
-
-impl SortedReadings {
-    pub fn next_reading(&mut self) -> Result<Option<&Reading>, FileError> {
-        let Some((time, bytes)) = self.rows.next().map_err(FileError::Temporary)? else { return Ok(None) };
-        packed::unpack_reading(bytes, &self.fields, &mut self.reading).ok_or_else(packed::damaged)?;
-        self.reading.time = time;
-        Ok(Some(&self.reading))
-    }
-
-    /// Starts again from the first reading.
-    pub fn rewind(&mut self) -> Result<(), FileError> {
-        self.rows.rewind().map_err(FileError::Temporary)
-    }
-
-    /// How many readings there are, those already given among them.
-    pub fn total(&self) -> u64 {
-        self.summary.readings
-    }
-
-    pub fn summary(&self) -> &Summary {
-        &self.summary
-    }
-}
-
-/// A row as a record. With `node` as its key, a `Decoder` for the same source gives the row's reading.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileRecord<'a> {
-    pub time: Nanos,
-    pub node: &'a str,
-    /// In the source's format.
-    pub value: &'a [u8],
-}
-
-pub struct SortedRecords {
-    /// They hold JSON or line protocol.
-    rows: Sorted,
-    csv: Option<csv::Writer>,
-    summary: Summary,
-}
-
-impl SortedRecords {
-    pub fn next_record(&mut self) -> Result<Option<FileRecord<'_>>, FileError> {
-        let Some((time, mut value)) = self.rows.next().map_err(FileError::Temporary)? else { return Ok(None) };
-        let node = packed::take_text(&mut value).ok_or_else(packed::damaged)?;
-        if let Some(csv) = &mut self.csv {
-            value = csv.write(value).ok_or_else(packed::damaged)?;
-        }
-        Ok(Some(FileRecord { time, node, value }))
-    }
-
-    /// How many records there are, those already given among them.
-    pub fn total(&self) -> u64 {
-        self.summary.readings
-    }
-
-    pub fn summary(&self) -> &Summary {
-        &self.summary
-    }
-}
+pub use sorted_files::{FileRecord, Files, SortedReadings, SortedRecords};

@@ -15,7 +15,7 @@ const JITTER: Nanos = 60 * SECOND;
 #[derive(Default)]
 pub(super) struct RepeatedHours {
     nodes: HashMap<Box<str>, Node>,
-    stretches: Vec<Stretch>,
+    stretches: Vec<RowsInHour>,
     /// The rows with a repeated time are numbered through the whole input.
     repeated_rows: u64,
     /// Once it is known, the numbers of those that mean the second time.
@@ -33,7 +33,7 @@ struct Node {
 }
 
 /// Rows of one node that follow each other and lie in one repeated hour.
-struct Stretch {
+struct RowsInHour {
     node: Box<str>,
     /// Each one's number, and the first time that it can mean.
     rows: Vec<(u64, Nanos)>,
@@ -74,7 +74,7 @@ impl RepeatedHours {
         node.direction += node.last.map_or(0, |last| time.cmp(&last) as i64);
         if let Some(repeat) = repeat {
             node.open_stretch = Some(self.stretches.len());
-            self.stretches.push(Stretch {
+            self.stretches.push(RowsInHour {
                 node: name.into(),
                 rows: vec![(self.repeated_rows, time)],
                 length: repeat.length(),
@@ -107,7 +107,7 @@ impl RepeatedHours {
     }
 }
 
-impl Stretch {
+impl RowsInHour {
     /// This is known if the rows on either side are on opposite sides in time too.
     fn runs_backwards(&self) -> Option<bool> {
         let is_later = |time: Option<Nanos>| Some(time? > self.rows[0].1);

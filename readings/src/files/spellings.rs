@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use isoline_language::Fields;
 
-use crate::names::{Names, fold};
+use crate::matching::fold;
+use crate::names::Names;
 use crate::wanted::best_spelling;
 
 /// It outlasts a reading of the input, so that the next one can go by it.

@@ -4,17 +4,19 @@ use std::collections::HashMap;
 
 use isoline_language::Field;
 
-use super::cells::Cells;
+use super::collector::RewrittenTime;
+use super::context::FileContext;
+use super::decimal_marks::DecimalMarks;
 use super::header::Header;
-use super::intake::{Output, Rewritten};
 use super::lines::Lines;
-use super::load::Job;
-use super::marks::Marks;
-use super::numbers::{Evidence, NumberStyle, has_unusual_bytes};
 use super::outcome::FileError;
-use crate::assemble::Missing;
-use crate::json;
-use crate::names::{Fit, Match, Names, fold};
+use super::settings::Output;
+use crate::formats::csv::cells::Cells;
+use crate::formats::csv::numbers::{MarksSeen, NumberStyle, has_unusual_bytes};
+use crate::formats::json;
+use crate::matching::{Fit, fold};
+use crate::missing::MissingValues;
+use crate::names::{Match, Names};
 use crate::problem::excerpt;
 use crate::row::Row;
 
@@ -46,14 +48,14 @@ pub(super) struct Table {
     /// The numbers of the columns with matches.
     wanted: Vec<usize>,
     /// The columns that are read, each with the marks in its first rows. Empty once the whole file has been surveyed.
-    unsurveyed: Vec<(usize, Evidence)>,
-    missing: Missing,
+    unsurveyed: Vec<(usize, MarksSeen)>,
+    missing: MissingValues,
     /// What a record has before and after a row's members, so that they are where the source's `rows` says.
     envelope: (Vec<u8>, &'static [u8]),
 }
 
 impl Table {
-    pub fn new(header: &Header, marks: &Marks, job: &mut Job<'_, '_>) -> Self {
+    pub fn new(header: &Header, marks: &DecimalMarks, context: &mut FileContext<'_, '_>) -> Self {
         let names = header.named();
         let mut uses = HashMap::<String, usize>::new();
         names.iter().for_each(|name| *uses.entry(fold(name)).or_default() += 1);
@@ -63,20 +65,23 @@ impl Table {
                 json::write_string(name, &mut json_key);
                 json_key.push(b':');
             }
-            let step = job.names.step(Names::TOP, name);
-            let matches = job.names.matches(&step).to_vec();
-            let is_time = matches.iter().filter_map(Match::cell).any(|(cell, _)| job.names.layout.time.contains(&cell));
-            let is_sent_as_text = !is_time && is_text(&matches, job.intake.fields.as_slice());
+            let step = context.names.step(Names::TOP, name);
+            let matches = context.names.matches(&step).to_vec();
+            let is_time =
+                matches.iter().filter_map(Match::cell).any(|(cell, _)| context.names.layout.time.contains(&cell));
+            let is_sent_as_text = !is_time && is_text(&matches, context.collector.fields.as_slice());
             Column { matches, style, json_key, has_twin: uses[&fold(name)] > 1, is_sent_as_text, is_time }
         };
         let (marks, of_file) = marks.below(header);
         let styles = marks.iter().map(|&column| NumberStyle::new(column, of_file, header.delimiter));
         let columns: Vec<Column> = names.iter().zip(styles).map(column).collect();
         let wanted: Vec<usize> = (0..columns.len()).filter(|&number| !columns[number].matches.is_empty()).collect();
-        let is_read = |number: usize| job.intake.output == Output::Records || !columns[number].matches.is_empty();
-        let unsurveyed = marks.into_iter().enumerate().filter(|&(at, _)| job.marks.is_none() && is_read(at)).collect();
+        let is_read =
+            |number: usize| context.collector.output == Output::Records || !columns[number].matches.is_empty();
+        let unsurveyed =
+            marks.into_iter().enumerate().filter(|&(at, _)| context.marks.is_none() && is_read(at)).collect();
         let mut envelope = (b"{".to_vec(), &b"}"[..]);
-        if let Some(rows) = &job.source.rows {
+        if let Some(rows) = &context.source.rows {
             json::write_string(rows, &mut envelope.0);
             envelope.0.extend_from_slice(b":{");
             envelope.1 = b"}}";
@@ -86,24 +91,30 @@ impl Table {
             header_cells: header.names.len(),
             wanted,
             unsurveyed,
-            missing: Missing::new(job.source),
+            missing: MissingValues::new(context.source),
             envelope,
         }
     }
 
     /// Fails unless the node and the time have columns, and no wanted name has two equally good ones.
-    pub fn check_names(&self, header: &Header, lines: &Lines<'_>, job: &Job<'_, '_>) -> Result<(), FileError> {
-        let mut best = vec![(Fit::None, 0); job.names.len()];
+    pub fn check_names(
+        &self,
+        header: &Header,
+        lines: &Lines<'_>,
+        context: &FileContext<'_, '_>,
+    ) -> Result<(), FileError> {
+        let mut best = vec![(Fit::None, 0); context.names.len()];
         for (cell, fit) in self.columns.iter().flat_map(|column| &column.matches).filter_map(Match::cell) {
             if fit >= best[cell].0 {
                 best[cell] = (fit, if fit == best[cell].0 { best[cell].1 + 1 } else { 1 });
             }
         }
         if let Some(cell) = best.iter().position(|&(_, columns)| columns > 1) {
-            let problem = format!("{} columns are called `{}`; rename all but one", best[cell].1, job.names.name(cell));
+            let problem =
+                format!("{} columns are called `{}`; rename all but one", best[cell].1, context.names.name(cell));
             return Err(lines.unreadable(header.lines.max(1) as u64, problem));
         }
-        let missing = job.node_and_time_among((0..best.len()).filter(|&cell| best[cell].0 == Fit::None));
+        let missing = context.node_and_time_among((0..best.len()).filter(|&cell| best[cell].0 == Fit::None));
         if missing.is_empty() {
             return Ok(());
         }
@@ -111,12 +122,12 @@ impl Table {
             header.names.iter().filter(|name| !name.is_empty()).map(|name| excerpt(name)).collect();
         let values = found.iter().filter(|name| name.starts_with(|first: char| first.is_ascii_digit())).count();
         if header.lines > 0 && 2 * values >= found.len() {
-            return Err(job.intake.no_usable_row(format!(
+            return Err(context.collector.no_usable_row(format!(
                 "no line names `{}`; if the file has no header, list its `columns` in [source]",
                 missing.join("` or `")
             )));
         }
-        Err(job.intake.lacks_node_or_time(missing, found))
+        Err(context.collector.lacks_node_or_time(missing, found))
     }
 
     #[inline]
@@ -152,7 +163,7 @@ impl Table {
         if *is_sent_as_text { value } else { plain }
     }
 
-    pub fn write_json(&self, cells: &Cells, changes: &[Rewritten], buffer: &mut String, bytes: &mut Vec<u8>) {
+    pub fn write_json(&self, cells: &Cells, changes: &[RewrittenTime], buffer: &mut String, bytes: &mut Vec<u8>) {
         bytes.extend_from_slice(&self.envelope.0);
         let start = bytes.len();
         for (number, column) in self.columns.iter().enumerate() {

@@ -4,9 +4,10 @@ use foldhash::HashMap;
 use isoline_language::Framing;
 
 use super::schema::Schema;
+use super::schema_id::SchemaId;
+use crate::formats::record::Record;
 use crate::names::{Level, Step};
 use crate::problem::{Reason, Rejection, SourceError};
-use crate::{Record, SchemaId};
 
 /// What one decoder keeps of a registry's schemas. Past that it starts afresh, so that junk cannot fill the memory.
 const KEPT_BYTES_MAX: usize = 32 << 20;
@@ -14,7 +15,7 @@ const ENTRY_BYTES: usize = 1024;
 
 const SINGLE_OBJECT_MARKER: [u8; 2] = [0xc3, 0x01];
 
-pub(super) struct Writer {
+pub(super) struct WriterSchema {
     pub schema: Schema,
     /// For messages.
     pub name: String,
@@ -22,27 +23,27 @@ pub(super) struct Writer {
     pub steps: Vec<Option<(Level, Step)>>,
 }
 
-impl Writer {
+impl WriterSchema {
     fn new(schema: Schema, name: String) -> Self {
         Self { steps: vec![None; schema.field_count], schema, name }
     }
 }
 
-enum Entry {
-    Usable(Writer),
+enum Lookup {
+    Usable(WriterSchema),
     Absent,
     Invalid(String),
 }
 
-pub(crate) struct Writers(Kind);
+pub(crate) struct WriterSchemas(Origin);
 
-enum Kind {
-    Registered { entries: HashMap<SchemaId, Entry>, bytes: usize },
-    SingleObject(Writer),
-    Bare(Writer),
+enum Origin {
+    Registered { entries: HashMap<SchemaId, Lookup>, bytes: usize },
+    SingleObject(WriterSchema),
+    Bare(WriterSchema),
 }
 
-impl Writers {
+impl WriterSchemas {
     pub fn new(framing: &Framing) -> Result<Self, SourceError> {
         let writer = |text| {
             let invalid = |why| SourceError { key: "schema", problem: format!("cannot be used for Avro: {why}") };
@@ -50,50 +51,50 @@ impl Writers {
             if !schema.holds_fields() {
                 return Err(invalid("it has no record or map, and so no fields".into()));
             }
-            Ok(Writer::new(schema, "the source's `schema`".into()))
+            Ok(WriterSchema::new(schema, "the source's `schema`".into()))
         };
         Ok(Self(match framing {
-            Framing::Confluent => Kind::Registered { entries: HashMap::default(), bytes: 0 },
-            Framing::SingleObject(text) => Kind::SingleObject(writer(text)?),
-            Framing::Bare(text) => Kind::Bare(writer(text)?),
+            Framing::Confluent => Origin::Registered { entries: HashMap::default(), bytes: 0 },
+            Framing::SingleObject(text) => Origin::SingleObject(writer(text)?),
+            Framing::Bare(text) => Origin::Bare(writer(text)?),
         }))
     }
 
     pub fn uses_registry(&self) -> bool {
-        matches!(self.0, Kind::Registered { .. })
+        matches!(self.0, Origin::Registered { .. })
     }
 
     pub fn needed(&self, record: Record<'_>) -> Option<SchemaId> {
-        let Kind::Registered { entries, .. } = &self.0 else { return None };
+        let Origin::Registered { entries, .. } = &self.0 else { return None };
         confluent(record).ok().map(|(id, _)| id).filter(|id| !entries.contains_key(id))
     }
 
     pub fn add(&mut self, id: SchemaId, texts: Option<&[String]>) {
-        let Kind::Registered { entries, bytes } = &mut self.0 else { return };
+        let Origin::Registered { entries, bytes } = &mut self.0 else { return };
         if *bytes > KEPT_BYTES_MAX {
             (*entries, *bytes) = Default::default();
         }
         *bytes += ENTRY_BYTES + texts.unwrap_or_default().iter().map(String::len).sum::<usize>();
         let entry = match texts.map(Schema::parse) {
-            Some(Ok(schema)) => Entry::Usable(Writer::new(schema, format!("schema {id}"))),
-            Some(Err(why)) => Entry::Invalid(why),
-            None => Entry::Absent,
+            Some(Ok(schema)) => Lookup::Usable(WriterSchema::new(schema, format!("schema {id}"))),
+            Some(Err(why)) => Lookup::Invalid(why),
+            None => Lookup::Absent,
         };
         entries.insert(id, entry);
     }
 
     pub fn forget_absent(&mut self) {
-        if let Kind::Registered { entries, .. } = &mut self.0 {
-            entries.retain(|_, entry| !matches!(entry, Entry::Absent));
+        if let Origin::Registered { entries, .. } = &mut self.0 {
+            entries.retain(|_, entry| !matches!(entry, Lookup::Absent));
         }
     }
 
     pub fn forget_steps(&mut self) {
         match &mut self.0 {
-            Kind::SingleObject(writer) | Kind::Bare(writer) => writer.steps.fill(None),
-            Kind::Registered { entries, .. } => {
+            Origin::SingleObject(writer) | Origin::Bare(writer) => writer.steps.fill(None),
+            Origin::Registered { entries, .. } => {
                 for entry in entries.values_mut() {
-                    if let Entry::Usable(writer) = entry {
+                    if let Lookup::Usable(writer) = entry {
                         writer.steps.fill(None);
                     }
                 }
@@ -103,11 +104,11 @@ impl Writers {
 
     /// The record's writer, and its datum.
     #[inline]
-    pub(super) fn open<'a>(&mut self, record: Record<'a>) -> Result<(&mut Writer, &'a [u8]), Rejection> {
+    pub(super) fn open<'a>(&mut self, record: Record<'a>) -> Result<(&mut WriterSchema, &'a [u8]), Rejection> {
         let unknown = |detail| Rejection::new(Reason::UnknownSchema, detail);
         match &mut self.0 {
-            Kind::Bare(writer) => Ok((writer, record.value)),
-            Kind::SingleObject(writer) => {
+            Origin::Bare(writer) => Ok((writer, record.value)),
+            Origin::SingleObject(writer) => {
                 let parts = record.value.strip_prefix(&SINGLE_OBJECT_MARKER).and_then(<[u8]>::split_first_chunk);
                 let (&found, datum) = parts.ok_or_else(|| misframed("c3 01 and a fingerprint", record.value))?;
                 if found != writer.schema.fingerprint {
@@ -118,12 +119,12 @@ impl Writers {
                 }
                 Ok((writer, datum))
             }
-            Kind::Registered { entries, .. } => {
+            Origin::Registered { entries, .. } => {
                 let (id, datum) = confluent(record)?;
                 match entries.get_mut(&id) {
-                    Some(Entry::Usable(writer)) => Ok((writer, datum)),
-                    Some(Entry::Invalid(why)) => Err(unknown(format!("schema {id} cannot be used: {why}"))),
-                    Some(Entry::Absent) => Err(unknown(format!("the registry has no Avro schema {id}"))),
+                    Some(Lookup::Usable(writer)) => Ok((writer, datum)),
+                    Some(Lookup::Invalid(why)) => Err(unknown(format!("schema {id} cannot be used: {why}"))),
+                    Some(Lookup::Absent) => Err(unknown(format!("the registry has no Avro schema {id}"))),
                     None => Err(unknown(format!("schema {id} has not been fetched"))),
                 }
             }

@@ -1,91 +1,25 @@
-//! Finds the wanted values in Avro, by name, with each record's own writer schema.
+//! Finds the rows in a datum: itself, its items, or those under the name in `rows`.
 
-mod framing;
-mod input;
-mod listing;
-mod scanner;
-mod schema;
-mod spelling;
-
-use isoline_language::{Framing, Source};
-
-use crate::names::{Names, fold};
-use crate::problem::{Reason, Rejection, SourceError, excerpt};
+use super::cursor::{Cursor, Fault};
+use super::schema::Type;
+use super::walk::{Rows, TypedTime, Walk};
+use crate::limits::SHARED_BYTES_MAX;
+use crate::names::Names;
+use crate::problem::{Reason, Rejection, excerpt};
 use crate::row::Row;
-use crate::{Record, SHARED_BYTES_MAX};
-use framing::Writers;
-use input::{Fault, Input};
-use scanner::{Instant, Rows, Scanner};
-use schema::Type;
 
-/// A row, and its time in nanoseconds if the schema says what the time's field means.
-type Found<'a> = Result<(&'a Row, Option<i128>), Rejection>;
+pub(super) type Found<'a> = Result<&'a mut Row, Rejection>;
 
-/// Use one reader with one `Names`, as it remembers what they matched.
-pub(crate) struct Reader {
-    pub writers: Writers,
-    /// The name in `rows`, folded, and its cell.
-    rows: Option<(String, usize)>,
-    time_cell: Option<usize>,
-    text: String,
-}
-
-impl Reader {
-    /// Adds the name in `rows` to those that are wanted.
-    pub fn new(source: &Source, framing: &Framing, names: &mut Names) -> Result<Self, SourceError> {
-        let time_cell = (source.time.len() == 1).then_some(names.layout.time.start);
-        let rows = source.rows.as_deref().map(|rows| (fold(rows), names.add(rows)));
-        Ok(Self { writers: Writers::new(framing)?, rows, time_cell, text: String::new() })
-    }
-
-    /// Avro has no syntax that shows damage where it begins, so a record gives no row until all of it has been read.
-    pub fn for_each_row(
-        &mut self,
-        record: Record<'_>,
-        names: &mut Names,
-        row: &mut Row,
-        mut each: impl FnMut(Found<'_>),
-    ) {
-        if names.trim_cache() {
-            self.writers.forget_steps();
-        }
-        let (writer, datum) = match self.writers.open(record) {
-            Ok(opened) => opened,
-            Err(rejection) => return each(Err(rejection)),
-        };
-        row.clear();
-        let mut scanner = Scanner {
-            schema: &writer.schema,
-            steps: &mut writer.steps,
-            names,
-            row,
-            text: &mut self.text,
-            time_cell: self.time_cell,
-            instant: Instant::default(),
-            rows_cell: None,
-            rows: None,
-        };
-        if let Err(fault) = scanner.datum(datum, self.rows.as_ref(), &mut each) {
-            each(Err(fault.into_rejection(&writer.name)));
-        }
-    }
-
-    pub fn field_names(&mut self, record: Record<'_>) -> Vec<String> {
-        let Ok((writer, datum)) = self.writers.open(record) else { return Vec::new() };
-        listing::field_names(&writer.schema, datum, self.rows.as_ref().map(|(name, _)| name.as_str()))
-    }
-}
-
-impl<'a> Scanner<'a> {
+impl<'a> Walk<'a> {
     /// `rows` has the name in the source's `rows`, and its cell.
-    fn datum(
+    pub fn datum(
         &mut self,
         datum: &'a [u8],
         rows: Option<&(String, usize)>,
         each: &mut impl FnMut(Found<'_>),
     ) -> Result<(), Fault> {
         // Each pass has the limits of the whole datum, as the one that checks it does.
-        let (mut input, mut of_rows) = (Input::new(datum), Input::new(datum));
+        let (mut input, mut of_rows) = (Cursor::new(datum), Cursor::new(datum));
         let kind = input.resolve(self.schema, self.schema.root)?;
         let mut of_envelopes = input.clone();
         self.rows_cell = rows.map(|&(_, cell)| cell);
@@ -99,7 +33,7 @@ impl<'a> Scanner<'a> {
             }
             (Some((name, cell)), &Type::Array(items)) => of_envelopes.for_each_item(|input| {
                 self.row.clear();
-                (self.instant, self.rows_cell) = (Instant::default(), Some(*cell));
+                (self.time, self.rows_cell) = (TypedTime::default(), Some(*cell));
                 let kind = input.resolve(self.schema, items)?;
                 self.pass_over(input, kind, Some(Names::TOP), 1)?;
                 self.rows_of_envelope(name, &mut of_rows, each)
@@ -112,7 +46,7 @@ impl<'a> Scanner<'a> {
     fn rows_of_envelope(
         &mut self,
         name: &str,
-        input: &mut Input<'a>,
+        input: &mut Cursor<'a>,
         each: &mut impl FnMut(Found<'_>),
     ) -> Result<(), Fault> {
         let Some(rows) = self.rows.take() else {
@@ -127,7 +61,7 @@ impl<'a> Scanner<'a> {
     fn rows_in(
         &mut self,
         rows: &Rows<'a>,
-        input: &mut Input<'a>,
+        input: &mut Cursor<'a>,
         each: &mut impl FnMut(Found<'_>),
     ) -> Result<(), Fault> {
         input.rest = rows.bytes;
@@ -135,7 +69,7 @@ impl<'a> Scanner<'a> {
             // A deletion, in change data. The tombstone that follows it removes the node.
             Type::Null => {}
             Type::Array(items) => {
-                let (shared, instant) = (self.row.save(), self.instant);
+                let (shared, time) = (self.row.save(), self.time);
                 if shared.bytes() > SHARED_BYTES_MAX {
                     let detail =
                         format!("the values in use outside `rows` are limited to {} KiB", SHARED_BYTES_MAX >> 10);
@@ -144,7 +78,7 @@ impl<'a> Scanner<'a> {
                 }
                 input.for_each_item(|input| {
                     self.row.restore(&shared);
-                    self.instant = instant;
+                    self.time = time;
                     let kind = input.resolve(self.schema, items)?;
                     self.pass_over(input, kind, Some(Names::TOP), 1)?;
                     each(self.outcome(kind));
@@ -159,9 +93,10 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn outcome(&self, kind: &Type) -> Found<'_> {
+    fn outcome(&mut self, kind: &Type) -> Found<'_> {
         if kind.has_fields() {
-            return Ok((self.row, self.instant.nanos));
+            self.row.typed_time = self.time.nanos;
+            return Ok(self.row);
         }
         Err(Rejection::new(Reason::Malformed, "a reading must be an Avro record or map"))
     }

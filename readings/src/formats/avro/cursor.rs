@@ -1,8 +1,8 @@
 //! Avro's binary encoding, and the limits on reading it.
 
 use super::schema::{Schema, Type, TypeId};
+use crate::limits::{AVRO_VALUES_FREE, AVRO_VALUES_PER_BYTE, NESTING_MAX};
 use crate::problem::{Reason, Rejection};
-use crate::{AVRO_VALUES_FREE, AVRO_VALUES_PER_BYTE, NESTING_MAX};
 
 /// A few bytes can stand for a long symbol, over and over.
 const TEXT_BYTES_MAX: usize = 64 << 20;
@@ -40,14 +40,14 @@ pub(super) fn deeper(depth: usize) -> Result<usize, Fault> {
 }
 
 #[derive(Clone)]
-pub(super) struct Input<'a> {
+pub(super) struct Cursor<'a> {
     pub rest: &'a [u8],
     /// Some values take no bytes, so the length alone does not bound the work.
     values_left: usize,
     text_left: usize,
 }
 
-impl<'a> Input<'a> {
+impl<'a> Cursor<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         let values_left = AVRO_VALUES_FREE + AVRO_VALUES_PER_BYTE * bytes.len();
         Self { rest: bytes, values_left, text_left: TEXT_BYTES_MAX }

@@ -9,13 +9,13 @@ use crate::problem::excerpt;
 const SUSPECTS_PER_STRAY: u64 = 10;
 
 #[derive(Default)]
-pub(super) struct Lookalikes {
+pub(super) struct NumericDates {
     suspects: u64,
     strays: u64,
     first: Option<FileError>,
 }
 
-impl Lookalikes {
+impl NumericDates {
     #[inline]
     pub fn note(&mut self, time: Nanos, text: &str, file: &str, line: u64) {
         // A date that is lacking is often written as 0 or -1.

@@ -8,14 +8,14 @@ use std::ops::Range;
 use crate::names::Match;
 use crate::row::Row;
 
-/// Keeps a shape small whatever the records hold.
+/// Keeps a template small whatever the records hold.
 const VALUES_MAX: usize = 4096;
 
 /// Longer numbers are left to the full parser, which has a limit of its own.
 const NUMBER_BYTES_MAX: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Shape {
+pub(super) struct Template {
     values: Vec<Value>,
     /// Everything in the record but its values.
     frame: Vec<u8>,
@@ -39,7 +39,7 @@ struct Value {
     matches: Range<usize>,
 }
 
-impl Shape {
+impl Template {
     pub fn start_learning(&mut self) {
         self.values.clear();
         self.frame.clear();
@@ -75,7 +75,7 @@ impl Shape {
         }
     }
 
-    /// Fills the row, which has the record loaded. If the record has another shape, the row is left half filled.
+    /// Fills the row, which has the record loaded. If the record does not fit the template, the row is left half filled.
     pub fn fill(&self, record: &str, row: &mut Row) -> Option<()> {
         if self.state != State::Ready {
             return None;

@@ -5,15 +5,15 @@ use std::ops::Range;
 
 use jiter::{Jiter, Peek};
 
-use super::{Fault, Found, Scanner};
-use crate::SHARED_BYTES_MAX;
-use crate::names::fold;
+use super::walk::{Fault, Found, Walk};
+use crate::limits::SHARED_BYTES_MAX;
+use crate::matching::fold;
 use crate::problem::{Reason, Rejection, excerpt};
 
-impl Scanner<'_> {
+impl Walk<'_> {
     /// The record is an envelope, or an array of them. `path` is folded.
     pub(super) fn rows_under(&mut self, path: &str, each: &mut impl FnMut(Found<'_>)) -> Result<(), Fault> {
-        self.shape.give_up();
+        self.template.give_up();
         let kind = self.json.peek()?;
         if kind != Peek::Array {
             return self.envelope(kind, 0, path, each);

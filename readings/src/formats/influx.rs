@@ -5,11 +5,12 @@ use std::borrow::Cow;
 use isoline_language::{Fields, IdBy, Nanos, SeriesBy, Source};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::json::LISTED_FIELDS_MAX;
-use crate::names::Names;
+use crate::formats::record::Record;
+use crate::formats::scanner::{EachRow, Scanner};
+use crate::limits::LISTED_FIELDS_MAX;
+use crate::names::{MEASUREMENT_KEY, Names};
 use crate::problem::{Reason, Rejection, excerpt};
 use crate::row::Row;
-use crate::series::MEASUREMENT_KEY;
 use crate::time;
 use crate::wanted::series_in_use;
 
@@ -29,12 +30,12 @@ enum Part {
     Timestamp(Nanos),
 }
 
-pub(crate) struct Reader {
+pub(crate) struct LineProtocolScanner {
     keeps_tags: bool,
     hashes_lines: bool,
 }
 
-impl Reader {
+impl LineProtocolScanner {
     pub fn new(source: &Source, fields: &Fields) -> Self {
         Self {
             keeps_tags: series_in_use(source, fields) == SeriesBy::MeasurementAndTags,
@@ -51,7 +52,7 @@ impl Reader {
         mut each: impl FnMut(Result<&mut Row, Rejection>),
     ) {
         row.load("");
-        let mut lines = Lines::new(text);
+        let mut lines = LineParser::new(text);
         while lines.find_next() {
             names.trim_cache();
             row.clear();
@@ -75,9 +76,26 @@ impl Reader {
     }
 }
 
+impl Scanner for LineProtocolScanner {
+    fn scan(
+        &mut self,
+        record: Record<'_>,
+        names: &mut Names,
+        row: &mut Row,
+        each: EachRow<'_>,
+    ) -> Result<(), Rejection> {
+        self.for_each_row(record.text("line protocol")?, names, row, |found| each(found.map(|row| &*row)));
+        Ok(())
+    }
+
+    fn list_fields(&mut self, record: Record<'_>) -> Vec<String> {
+        record.text("line protocol").map(field_names).unwrap_or_default()
+    }
+}
+
 /// The names in the well-formed lines, each once.
 pub(crate) fn field_names(text: &str) -> Vec<String> {
-    let (mut lines, mut names) = (Lines::new(text), Vec::new());
+    let (mut lines, mut names) = (LineParser::new(text), Vec::new());
     while lines.find_next() {
         let before = names.len();
         let outcome = lines.read(&mut |_, name, _| {
@@ -93,14 +111,14 @@ pub(crate) fn field_names(text: &str) -> Vec<String> {
     names
 }
 
-struct Lines<'a> {
+struct LineParser<'a> {
     text: &'a str,
     at: usize,
     /// How far a string has run over line ends and come to nothing. Trying that only once keeps reading linear.
     searched_to: usize,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> LineParser<'a> {
     fn new(text: &'a str) -> Self {
         Self { text, at: 0, searched_to: 0 }
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::SCHEMA_BYTES_MAX;
+use crate::limits::SCHEMA_BYTES_MAX;
 use crate::problem::excerpt;
 
 /// A place in `Schema::types`. Types refer to each other by these, so that they can be recursive.

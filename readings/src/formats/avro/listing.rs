@@ -2,17 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::input::{Fault, Input, deeper};
+use super::cursor::{Cursor, Fault, deeper};
 use super::schema::{Schema, Type, TypeId};
-use crate::json::LISTED_FIELDS_MAX;
-use crate::names::fold;
+use crate::limits::LISTED_FIELDS_MAX;
+use crate::matching::fold;
 use crate::problem::excerpt;
 
 /// The dotted names of the values, each once, as far as the datum is well-formed. `rows` is folded.
 pub(super) fn field_names(schema: &Schema, datum: &[u8], rows: Option<&str>) -> Vec<String> {
     let mut listing = Listing { schema, rows, listed: HashSet::new(), names: Vec::new() };
     // The names before a fault are still worth showing, and decoding reports the fault.
-    let _ = listing.list(&mut Input::new(datum), schema.root, "", 0);
+    let _ = listing.list(&mut Cursor::new(datum), schema.root, "", 0);
     listing.names
 }
 
@@ -24,7 +24,7 @@ struct Listing<'a> {
 }
 
 impl Listing<'_> {
-    fn list(&mut self, input: &mut Input<'_>, id: TypeId, name: &str, depth: usize) -> Result<(), Fault> {
+    fn list(&mut self, input: &mut Cursor<'_>, id: TypeId, name: &str, depth: usize) -> Result<(), Fault> {
         let name = if self.rows.is_some_and(|rows| rows == fold(name)) { "" } else { name };
         let inner =
             |key: &str| if name.is_empty() { excerpt(key) } else { excerpt(&format!("{name}.{}", excerpt(key))) };

@@ -1,14 +1,15 @@
 //! Walks a datum, puts the wanted values into a row, and skips the rest.
 
-use super::input::{Fault, Input, deeper};
+use super::as_text;
+use super::cursor::{Cursor, Fault, deeper};
 use super::schema::{Field, Integer, Schema, Type, TypeId};
-use super::spelling;
-use crate::names::{Fit, Level, Match, Names, Step};
+use crate::matching::Fit;
+use crate::names::{Level, Match, Names, Step};
 use crate::row::Row;
 
 /// The time of a row, in nanoseconds, if its field's type says what it is.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Instant {
+pub(super) struct TypedTime {
     fit: Fit,
     pub nanos: Option<i128>,
 }
@@ -19,25 +20,25 @@ pub(super) struct Rows<'a> {
     pub bytes: &'a [u8],
 }
 
-pub(super) struct Scanner<'a> {
+pub(super) struct Walk<'a> {
     pub schema: &'a Schema,
     pub steps: &'a mut [Option<(Level, Step)>],
     pub names: &'a mut Names,
     pub row: &'a mut Row,
     pub text: &'a mut String,
     pub time_cell: Option<usize>,
-    pub instant: Instant,
+    pub time: TypedTime,
     /// The cell of the name in `rows`, until that has been found.
     pub rows_cell: Option<usize>,
     pub rows: Option<Rows<'a>>,
 }
 
-impl<'a> Scanner<'a> {
+impl<'a> Walk<'a> {
     /// Consumes a value of a resolved type, below which the names of `level` are wanted.
     #[inline(always)]
     pub fn pass_over(
         &mut self,
-        input: &mut Input<'a>,
+        input: &mut Cursor<'a>,
         kind: &'a Type,
         level: Option<Level>,
         depth: usize,
@@ -49,7 +50,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn record(&mut self, input: &mut Input<'a>, fields: &[Field], level: Level, depth: usize) -> Result<(), Fault> {
+    fn record(&mut self, input: &mut Cursor<'a>, fields: &[Field], level: Level, depth: usize) -> Result<(), Fault> {
         input.count_values(fields.len())?;
         for field in fields {
             let step = match &mut self.steps[field.number] {
@@ -64,7 +65,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn map(&mut self, input: &mut Input<'a>, values: TypeId, level: Level, depth: usize) -> Result<(), Fault> {
+    fn map(&mut self, input: &mut Cursor<'a>, values: TypeId, level: Level, depth: usize) -> Result<(), Fault> {
         input.for_each_item(|input| {
             let step = self.names.step(level, input.string()?);
             self.member(input, values, &step, depth)
@@ -72,7 +73,7 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
-    fn member(&mut self, input: &mut Input<'a>, id: TypeId, step: &Step, depth: usize) -> Result<(), Fault> {
+    fn member(&mut self, input: &mut Cursor<'a>, id: TypeId, step: &Step, depth: usize) -> Result<(), Fault> {
         let kind = input.resolve(self.schema, id)?;
         if step.has_matches() {
             self.put(input, kind, step, depth)
@@ -81,7 +82,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn put(&mut self, input: &mut Input<'a>, kind: &'a Type, step: &Step, depth: usize) -> Result<(), Fault> {
+    fn put(&mut self, input: &mut Cursor<'a>, kind: &'a Type, step: &Step, depth: usize) -> Result<(), Fault> {
         let before = input.rest;
         if self.rows_cell.take_if(|&mut cell| fit_of(cell, self.names.matches(step)).is_some()).is_some() {
             self.pass_over(input, kind, step.inside, depth)?;
@@ -94,8 +95,8 @@ impl<'a> Scanner<'a> {
         let text = match kind {
             Type::Null => "",
             Type::Boolean => ["false", "true"][usize::from(input.boolean()?)],
-            Type::Float => spelling::float(f32::from_le_bytes(input.take_array()?), &mut float),
-            Type::Double => spelling::float(f64::from_le_bytes(input.take_array()?), &mut float),
+            Type::Float => as_text::float(f32::from_le_bytes(input.take_array()?), &mut float),
+            Type::Double => as_text::float(f64::from_le_bytes(input.take_array()?), &mut float),
             Type::String => input.string()?,
             Type::Enum(symbols) => input.choice(symbols)?,
             &Type::Integer(meaning) => {
@@ -103,30 +104,29 @@ impl<'a> Scanner<'a> {
                 if let Integer::Timestamp { unit } = meaning {
                     nanos = Some(i128::from(value) * i128::from(unit));
                 }
-                spelling::integer(value, meaning, self.text)?;
+                as_text::integer(value, meaning, self.text)?;
                 self.text.as_str()
             }
             &Type::Bytes(meaning) => {
-                spelling::binary(input.bytes()?, meaning, self.text)?;
+                as_text::binary(input.bytes()?, meaning, self.text)?;
                 self.text.as_str()
             }
             &Type::Fixed(size, meaning) => {
-                spelling::binary(input.take(size)?, meaning, self.text)?;
+                as_text::binary(input.take(size)?, meaning, self.text)?;
                 self.text.as_str()
             }
             Type::Record(_) | Type::Map(_) | Type::Array(_) | Type::Union(_) => {
                 self.pass_over(input, kind, step.inside, depth)?;
                 self.text.clear();
-                spelling::opaque(&before[..before.len() - input.rest.len()], self.text);
+                as_text::opaque(&before[..before.len() - input.rest.len()], self.text);
                 self.text.as_str()
             }
         };
         input.count_text(text)?;
         let matches = self.names.matches(step);
         self.row.put(matches, text, 0..0);
-        if let Some(fit) = self.time_cell.and_then(|cell| fit_of(cell, matches)).filter(|&fit| fit >= self.instant.fit)
-        {
-            self.instant = Instant { fit, nanos };
+        if let Some(fit) = self.time_cell.and_then(|cell| fit_of(cell, matches)).filter(|&fit| fit >= self.time.fit) {
+            self.time = TypedTime { fit, nanos };
         }
         Ok(())
     }

@@ -6,30 +6,23 @@ use std::ops::Range;
 use isoline_language::{Fields, Nanos, SECOND};
 use jiff::Timestamp;
 
-use super::Files;
-use super::dates::{DateOrder, Verdict};
-use super::lookalikes::Lookalikes;
+use super::dates::{DateOrder, DateOutcome};
+use super::numeric_dates::NumericDates;
 use super::outcome::{FileError, Summary, counted};
 use super::packed;
 use super::repeated_hours::RepeatedHours;
+use super::settings::{Output, Settings};
 use super::sort::{Sorted, Sorter};
-use crate::NODES_COUNTED_MAX;
 use crate::assemble::Assembler;
-use crate::json::LISTED_FIELDS_MAX;
+use crate::limits::{LISTED_FIELDS_MAX, NODES_COUNTED_MAX};
 use crate::problem::{Reason, Rejection};
 use crate::row::Row;
 
 /// A worker rejects a reading that is further ahead of its clock than this.
 const AHEAD_MAX: Nanos = 3600 * SECOND;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Output {
-    Readings,
-    Records,
-}
-
 /// A part of a time that was given an ISO 8601 date or an offset, since a record is read without the rest of its file.
-pub(super) struct Rewritten {
+pub(super) struct RewrittenTime {
     pub origin: Range<usize>,
     pub text: String,
 }
@@ -43,7 +36,7 @@ struct CurrentFile {
     rejected: BTreeMap<Reason, (u64, u64, String)>,
 }
 
-pub(super) struct Intake<'a> {
+pub(super) struct RowCollector<'a> {
     pub fields: &'a Fields,
     pub output: Output,
     /// Whether the data shows the form of its times, since the source has a `time` but no `time_format`.
@@ -53,7 +46,7 @@ pub(super) struct Intake<'a> {
     assembler: Assembler,
     sorter: Sorter,
     file: CurrentFile,
-    lookalikes: Lookalikes,
+    numeric_dates: NumericDates,
     nodes: foldhash::HashSet<Box<str>>,
     pub dates: DateOrder,
     pub hours: RepeatedHours,
@@ -61,25 +54,25 @@ pub(super) struct Intake<'a> {
     pub found: FoundNames,
 }
 
-impl<'a> Intake<'a> {
+impl<'a> RowCollector<'a> {
     pub fn new(
-        files: &Files<'_>,
+        settings: Settings<'_>,
         fields: &'a Fields,
         output: Output,
         dates: DateOrder,
         hours: RepeatedHours,
     ) -> Result<Self, FileError> {
-        let source = files.source;
+        let source = settings.source;
         Ok(Self {
             fields,
             output,
             detects_dates: source.time_format.is_none() && !source.time.is_empty(),
             has_time_zone: source.time_zone.is_some(),
-            now: files.now,
+            now: settings.now,
             assembler: Assembler::new(source, fields)?,
-            sorter: Sorter::new(files.memory_bytes),
+            sorter: Sorter::new(settings.memory_bytes),
             file: CurrentFile::default(),
-            lookalikes: Lookalikes::default(),
+            numeric_dates: NumericDates::default(),
             nodes: Default::default(),
             dates,
             hours,
@@ -99,15 +92,17 @@ impl<'a> Intake<'a> {
         &mut self,
         row: &mut Row,
         line: u64,
-        write_record: impl FnOnce(&[Rewritten], &mut Vec<u8>),
+        write_record: impl FnOnce(&[RewrittenTime], &mut Vec<u8>),
     ) -> Result<Option<Rejection>, FileError> {
         let mut rewritten = Vec::new();
         let cells = self.assembler.layout.time.clone();
         if self.detects_dates {
             match self.dates.read(row.plain(cells.start), &self.file.name, line)? {
-                Verdict::Unchanged => {}
-                Verdict::Iso(text) => rewritten.push(Rewritten { origin: row.replace(cells.start, &text), text }),
-                Verdict::Undecided => {
+                DateOutcome::Unchanged => {}
+                DateOutcome::Iso(text) => {
+                    rewritten.push(RewrittenTime { origin: row.replace(cells.start, &text), text })
+                }
+                DateOutcome::Undecided => {
                     self.file.has_usable_row = true;
                     return Ok(None);
                 }
@@ -118,7 +113,7 @@ impl<'a> Intake<'a> {
             Err(rejection) => return Ok(Some(rejection)),
         };
         if self.detects_dates {
-            self.lookalikes.note(reading.time, row.plain(cells.start), &self.file.name, line);
+            self.numeric_dates.note(reading.time, row.plain(cells.start), &self.file.name, line);
         }
         let is_second = self.has_time_zone && self.hours.is_second(&reading.node, reading.time, repeat);
         if let Some(repeat) = repeat {
@@ -126,7 +121,7 @@ impl<'a> Intake<'a> {
             let (cell, offset) = (cells.end - 1, if is_second { repeat.second } else { repeat.first });
             let (text, origin) = (format!("{} {offset}", row.plain(cell)), row.origin(cell));
             rewritten.retain(|date| date.origin != origin);
-            rewritten.push(Rewritten { origin, text });
+            rewritten.push(RewrittenTime { origin, text });
         }
         if self.now.is_some_and(|now| reading.time > now.saturating_add(AHEAD_MAX)) {
             return Ok(Some(too_far_ahead(reading.time)));
@@ -169,7 +164,7 @@ impl<'a> Intake<'a> {
             return Ok(());
         }
         // Dates such as 2024031510 land in the future, and that is why they were rejected.
-        self.lookalikes.check()?;
+        self.numeric_dates.check()?;
         Err(self.no_usable_row(match self.file.rejected.iter().max_by_key(|(_, (count, ..))| count) {
             Some((reason, (count, line, detail))) => {
                 format!("{} rejected ({reason}), the first on line {line}: {detail}", counted(*count, "row"))
@@ -180,7 +175,7 @@ impl<'a> Intake<'a> {
 
     pub fn finish(mut self) -> Result<(Sorted, Summary), FileError> {
         self.dates.finish()?;
-        self.lookalikes.check()?;
+        self.numeric_dates.check()?;
         self.summary.early_time = self.assembler.early_time().map(str::to_owned);
         self.summary.nodes = Some(self.nodes.len()).filter(|&nodes| nodes <= NODES_COUNTED_MAX);
         self.summary.non_numbers = self.assembler.non_numbers().cloned().collect();

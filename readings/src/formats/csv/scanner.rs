@@ -1,27 +1,30 @@
 //! Records that hold rows of delimited text. Unlike a file's, their layout is given and never detected.
 
-use isoline_language::{Fields, Source, Usage};
+use isoline_language::Source;
 
-use crate::assemble::Missing;
-use crate::files::cells::Cells;
-use crate::files::numbers::{Evidence, NumberStyle};
-use crate::names::{Match, Names, fold};
+use super::cells::Cells;
+use super::numbers::{MarksSeen, NumberStyle};
+use crate::formats::record::Record;
+use crate::formats::scanner::{EachRow, Scanner};
+use crate::limits::ROW_BYTES_MAX;
+use crate::matching::fold;
+use crate::missing::MissingValues;
+use crate::names::{Match, Names};
 use crate::problem::{Reason, Rejection, SourceError, excerpt};
 use crate::row::Row;
-use crate::{ROW_BYTES_MAX, json};
 
-pub(crate) struct Reader {
+pub(crate) struct CsvScanner {
     columns: Vec<String>,
     /// By column.
     matches: Vec<Vec<Match>>,
     delimiter: u8,
     style: NumberStyle,
-    missing: Missing,
+    missing: MissingValues,
     cells: Cells,
     buffer: String,
 }
 
-impl Reader {
+impl CsvScanner {
     pub fn new(source: &Source, names: &mut Names) -> Result<Self, SourceError> {
         let (columns, delimiter) = layout(source)?;
         let matches = |name: &String| {
@@ -32,8 +35,8 @@ impl Reader {
             matches: columns.iter().map(matches).collect(),
             columns: columns.to_vec(),
             delimiter,
-            style: NumberStyle::new(Evidence::default(), Evidence::default(), delimiter),
-            missing: Missing::new(source),
+            style: NumberStyle::new(MarksSeen::default(), MarksSeen::default(), delimiter),
+            missing: MissingValues::new(source),
             cells: Cells::new(delimiter),
             buffer: String::new(),
         })
@@ -41,7 +44,7 @@ impl Reader {
 
     /// Calls `each` for every row but empty ones and headers. A row that has no clear end takes the rest of the
     /// record with it, as one rejection.
-    pub fn for_each_row(&mut self, text: &str, row: &mut Row, mut each: impl FnMut(Result<&Row, Rejection>)) {
+    fn for_each_row(&mut self, text: &str, row: &mut Row, mut each: impl FnMut(Result<&Row, Rejection>)) {
         row.load("");
         let mut lines = text.lines().flat_map(|line| line.split('\r'));
         while let Some(line) = lines.next() {
@@ -52,10 +55,6 @@ impl Reader {
                 each(self.fill(row).map(|()| &*row));
             }
         }
-    }
-
-    pub fn field_names(&self) -> Vec<String> {
-        self.columns.iter().filter(|name| !name.is_empty()).map(|name| excerpt(name)).collect()
     }
 
     fn split<'a>(&mut self, first: &str, rest: &mut impl Iterator<Item = &'a str>) -> Result<(), Rejection> {
@@ -104,49 +103,19 @@ impl Reader {
     }
 }
 
-/// Rewrites JSON objects as the rows that a `Reader` for the same source takes.
-pub(crate) struct Writer {
-    json: json::Reader,
-    names: Names,
-    row: Row,
-    /// By column, unless it has no name.
-    slots: Vec<Option<usize>>,
-    delimiter: char,
-    line: String,
-}
-
-impl Writer {
-    pub fn new(source: &Source) -> Result<Self, SourceError> {
-        let (columns, delimiter) = layout(source)?;
-        let mut fields = Fields::default();
-        let mut slot = |name| fields.require(std::slice::from_ref(name), Usage { number: false, text: true });
-        let slots = columns.iter().map(|name| (!name.is_empty()).then(|| slot(name))).collect();
-        let names = Names::new(source, &fields);
-        let (json, row) = (json::Reader::new(source), Row::new(names.len()));
-        Ok(Self { json, names, row, slots, delimiter: delimiter.into(), line: String::new() })
+impl Scanner for CsvScanner {
+    fn scan(&mut self, record: Record<'_>, _: &mut Names, row: &mut Row, each: EachRow<'_>) -> Result<(), Rejection> {
+        self.for_each_row(record.text("CSV")?, row, each);
+        Ok(())
     }
 
-    pub fn write(&mut self, object: &[u8]) -> Option<&[u8]> {
-        let mut is_read = false;
-        let object = str::from_utf8(object).ok()?;
-        self.json.for_each_row(object, &mut self.names, &mut self.row, |row| is_read = row.is_ok());
-        self.line.clear();
-        for (column, slot) in self.slots.iter().enumerate() {
-            if column > 0 {
-                self.line.push(self.delimiter);
-            }
-            let value = slot.map_or("", |slot| self.row.get(slot));
-            if value.contains([self.delimiter, '"', '\r', '\n']) {
-                self.line.extend(["\"", &value.replace('"', "\"\""), "\""]);
-            } else {
-                self.line.push_str(value);
-            }
-        }
-        is_read.then_some(self.line.as_bytes())
+    fn list_fields(&mut self, _: Record<'_>) -> Vec<String> {
+        self.columns.iter().filter(|name| !name.is_empty()).map(|name| excerpt(name)).collect()
     }
 }
 
-fn layout(source: &Source) -> Result<(&[String], u8), SourceError> {
+/// The columns and the delimiter.
+pub(super) fn layout(source: &Source) -> Result<(&[String], u8), SourceError> {
     let absent = || SourceError { key: "columns", problem: "is needed for CSV records, which have no header".into() };
     Ok((source.columns.as_deref().ok_or_else(absent)?, source.delimiter.unwrap_or(b',')))
 }

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use super::input::{Fault, Input};
+use super::cursor::{Cursor, Fault};
 use super::schema::{Binary, Integer};
 
 const DAY: i128 = 86_400_000_000_000;
@@ -47,7 +47,7 @@ pub(super) fn binary(bytes: &[u8], meaning: Binary, text: &mut String) -> Result
         },
         Binary::Decimal { scale } => decimal(bytes, scale, text)?,
         Binary::BigDecimal => {
-            let mut parts = Input::new(bytes);
+            let mut parts = Cursor::new(bytes);
             decimal(parts.bytes()?, parts.integer()?, text)?;
             parts.finish()?;
         }

@@ -4,28 +4,28 @@ use std::collections::HashMap;
 
 use isoline_language::Source;
 
-use super::cells::Cells;
 use super::header::{self, Header};
 use super::lines::Lines;
-use super::numbers::Evidence;
 use super::outcome::FileError;
-use crate::assemble::Missing;
-use crate::names::fold;
+use crate::formats::csv::cells::Cells;
+use crate::formats::csv::numbers::MarksSeen;
+use crate::matching::fold;
+use crate::missing::MissingValues;
 
 /// A file's marks by the name of the column, which a repeated header may move. Parts of the file that have different
 /// delimiters come from different programs, and have no say in each other's.
 #[derive(Clone, Default)]
-pub(super) struct Marks(HashMap<u8, Part>);
+pub(super) struct DecimalMarks(HashMap<u8, MarksByColumn>);
 
 #[derive(Clone, Default)]
-struct Part {
-    columns: HashMap<String, Evidence>,
-    whole: Evidence,
+struct MarksByColumn {
+    columns: HashMap<String, MarksSeen>,
+    whole: MarksSeen,
 }
 
-impl Marks {
+impl DecimalMarks {
     /// Those of each named column of the header, and those of the file.
-    pub fn below(&self, header: &Header) -> (Vec<Evidence>, Evidence) {
+    pub fn below(&self, header: &Header) -> (Vec<MarksSeen>, MarksSeen) {
         let part = self.0.get(&header.delimiter);
         let of_column =
             |name: &String| part.and_then(|part| part.columns.get(&fold(name)).copied()).unwrap_or_default();
@@ -34,17 +34,17 @@ impl Marks {
 }
 
 /// Those of the first rows.
-pub(super) fn in_sample(rows: &[String], header: &Header, source: &Source) -> Marks {
-    let mut tally = Tally::new(header.clone(), source, Marks::default());
+pub(super) fn in_sample(rows: &[String], header: &Header, source: &Source) -> DecimalMarks {
+    let mut tally = MarkCounter::new(header.clone(), source, DecimalMarks::default());
     rows.iter().for_each(|row| tally.note(row));
     tally.take_marks()
 }
 
 /// Those of the whole file.
-pub(super) fn survey(lines: &mut Lines<'_>, sample: &[String], source: &Source) -> Result<Marks, FileError> {
+pub(super) fn survey(lines: &mut Lines<'_>, sample: &[String], source: &Source) -> Result<DecimalMarks, FileError> {
     let header = header::find(source, sample);
     let (header_lines, mut line) = (header.lines as u64, String::new());
-    let mut tally = Tally::new(header, source, Marks::default());
+    let mut tally = MarkCounter::new(header, source, DecimalMarks::default());
     while lines.read(&mut line)? {
         if lines.number() > header_lines {
             tally.note(&line);
@@ -53,20 +53,20 @@ pub(super) fn survey(lines: &mut Lines<'_>, sample: &[String], source: &Source) 
     Ok(tally.take_marks())
 }
 
-struct Tally<'a> {
+struct MarkCounter<'a> {
     source: &'a Source,
     /// Those from above the header.
-    marks: Marks,
+    marks: DecimalMarks,
     header: Header,
-    columns: Vec<Evidence>,
+    columns: Vec<MarksSeen>,
     cells: Cells,
-    missing: Missing,
+    missing: MissingValues,
 }
 
-impl<'a> Tally<'a> {
-    fn new(header: Header, source: &'a Source, marks: Marks) -> Self {
-        let (columns, cells) = (vec![Evidence::default(); header.named().len()], Cells::new(header.delimiter));
-        Self { source, marks, header, columns, cells, missing: Missing::new(source) }
+impl<'a> MarkCounter<'a> {
+    fn new(header: Header, source: &'a Source, marks: DecimalMarks) -> Self {
+        let (columns, cells) = (vec![MarksSeen::default(); header.named().len()], Cells::new(header.delimiter));
+        Self { source, marks, header, columns, cells, missing: MissingValues::new(source) }
     }
 
     /// Neither a row that will be rejected nor a spelling of "no value" has a say.
@@ -80,9 +80,9 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn take_marks(&mut self) -> Marks {
+    fn take_marks(&mut self) -> DecimalMarks {
         let part = self.marks.0.entry(self.header.delimiter).or_default();
-        part.whole.add(Evidence::of_file(&self.columns));
+        part.whole.add(MarksSeen::of_file(&self.columns));
         for (name, &found) in self.header.names.iter().zip(&self.columns) {
             part.columns.entry(fold(name)).or_default().add(found);
         }

@@ -1,6 +1,6 @@
 //! Rewrites numbers with decimal commas or grouped digits in the plain form.
 
-use crate::assemble::Missing;
+use crate::missing::MissingValues;
 
 const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
@@ -12,14 +12,14 @@ enum Mark {
 
 /// The decimal marks seen in numbers that can be read in only one way.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Evidence {
+pub(crate) struct MarksSeen {
     point: bool,
     comma: bool,
     /// As in `1.234.567`. That may also be a version, so it speaks only for its own column, and not between commas.
     grouping_points: bool,
 }
 
-impl Evidence {
+impl MarksSeen {
     pub fn note(&mut self, cell: &str) {
         match (is_number(cell, Mark::Point), is_number(cell, Mark::Comma)) {
             (true, false) => self.point = true,
@@ -29,7 +29,7 @@ impl Evidence {
         }
     }
 
-    pub fn add(&mut self, other: Evidence) {
+    pub fn add(&mut self, other: MarksSeen) {
         self.point |= other.point;
         self.comma |= other.comma;
         self.grouping_points |= other.grouping_points;
@@ -45,9 +45,9 @@ impl Evidence {
         }
     }
 
-    pub fn of_file(columns: &[Evidence]) -> Evidence {
+    pub fn of_file(columns: &[MarksSeen]) -> MarksSeen {
         let (point, comma) = (columns.iter().any(|it| it.point), columns.iter().any(|it| it.comma));
-        Evidence { point, comma, grouping_points: false }
+        MarksSeen { point, comma, grouping_points: false }
     }
 
     fn mark(self) -> Option<Mark> {
@@ -69,8 +69,8 @@ pub(crate) struct NumberStyle {
 }
 
 impl NumberStyle {
-    pub fn new(column: Evidence, file: Evidence, delimiter: u8) -> Self {
-        let column = Evidence { grouping_points: column.grouping_points && delimiter != b',', ..column };
+    pub fn new(column: MarksSeen, file: MarksSeen, delimiter: u8) -> Self {
+        let column = MarksSeen { grouping_points: column.grouping_points && delimiter != b',', ..column };
         // Spreadsheets turn to semicolons where the comma is the decimal mark.
         let by_file = if delimiter == b';' { (file.comma || !file.point).then_some(Mark::Comma) } else { file.mark() };
         let points_group_digits = column.mark().or(file.mark().filter(|_| delimiter != b',')) == Some(Mark::Comma);
@@ -85,7 +85,7 @@ impl NumberStyle {
 
     /// The cell as a text and as a number, which may need rewriting. Both are empty if it has no value.
     #[inline]
-    pub fn forms<'a>(self, cell: &'a str, missing: &Missing, buffer: &'a mut String) -> (&'a str, &'a str) {
+    pub fn forms<'a>(self, cell: &'a str, missing: &MissingValues, buffer: &'a mut String) -> (&'a str, &'a str) {
         let plain = if self.may_rewrite(has_unusual_bytes(cell, None)) { self.rewrite(cell, buffer) } else { cell };
         if missing.includes(cell) || missing.includes(plain) { ("", "") } else { (cell, plain) }
     }
@@ -120,7 +120,7 @@ impl NumberStyle {
 
 /// Whether the text has, its delimiter aside, a byte that could be a decimal comma or could group digits.
 #[inline]
-pub(super) fn has_unusual_bytes(text: &str, delimiter: Option<u8>) -> bool {
+pub(crate) fn has_unusual_bytes(text: &str, delimiter: Option<u8>) -> bool {
     let delimiter = delimiter.unwrap_or(b'0');
     // With no early exit, this compiles to vector instructions.
     text.bytes().fold(false, |found, byte| {

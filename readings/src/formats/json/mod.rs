@@ -1,0 +1,11 @@
+//! Finds the wanted values in JSON in one pass, without building a tree.
+
+mod rows;
+mod scanner;
+mod template;
+mod walk;
+mod write;
+
+pub(crate) use scanner::JsonScanner;
+pub(crate) use walk::Parts;
+pub(crate) use write::{write_string, write_value};

@@ -1,0 +1,39 @@
+//! A record of a topic, as a format's scanner is given it.
+
+use isoline_language::Nanos;
+
+use crate::limits::RECORD_BYTES_MAX;
+use crate::problem::{Reason, Rejection};
+
+/// A record that has a value. Tombstones are not for decoding.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<'a> {
+    pub key: Option<&'a [u8]>,
+    pub value: &'a [u8],
+    pub timestamp: Option<Nanos>,
+    /// The header in which Confluent's framing can name the schema.
+    pub schema_header: Option<&'a [u8]>,
+}
+
+impl<'a> Record<'a> {
+    pub(crate) fn check_size(self) -> Result<(), Rejection> {
+        let bytes = self.value.len();
+        if bytes > RECORD_BYTES_MAX {
+            let detail = format!("the record has {bytes} bytes, and the limit is {} MiB", RECORD_BYTES_MAX >> 20);
+            return Err(Rejection::new(Reason::TooLarge, detail));
+        }
+        Ok(())
+    }
+
+    /// The value of a record in a format that is text. `format` names that for the rejection.
+    pub(crate) fn text(self, format: &str) -> Result<&'a str, Rejection> {
+        match str::from_utf8(self.value) {
+            Ok(text) if text.trim_ascii().is_empty() => Err(Rejection::new(Reason::Malformed, "the record is empty")),
+            Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text)),
+            Err(error) => Err(Rejection::new(
+                Reason::Malformed,
+                format!("not {format}: byte {} is not UTF-8", error.valid_up_to() + 1),
+            )),
+        }
+    }
+}
