@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use isoline_language::Field;
+use isoline_language::{Field, Format};
 
 use super::collector::RewrittenTime;
 use super::context::FileContext;
@@ -29,6 +29,9 @@ struct Column {
     has_twin: bool,
     /// A record has it as it is written, and not as a plain number.
     is_sent_as_text: bool,
+    /// If the column is in use as text too and records are CSV: how they are read. They have a number as it is
+    /// written, where that gives the same number.
+    style_on_topic: Option<NumberStyle>,
     /// Monitors see a time in the plain form also as text, since that is what a record has.
     is_time: bool,
 }
@@ -69,8 +72,21 @@ impl Table {
             let matches = context.names.matches(&step).to_vec();
             let is_time =
                 matches.iter().filter_map(Match::cell).any(|(cell, _)| context.names.layout.time.contains(&cell));
-            let is_sent_as_text = !is_time && is_text(&matches, context.collector.fields.as_slice());
-            Column { matches, style, json_key, has_twin: uses[&fold(name)] > 1, is_sent_as_text, is_time }
+            let fields = context.collector.fields.as_slice();
+            let is_sent_as_text = !is_time && is_text(&matches, fields);
+            let mut cells = matches.iter().filter_map(Match::cell);
+            let has_text = cells.any(|(cell, _)| fields.get(cell).is_some_and(|field| field.usage.text));
+            let style_on_topic = (has_text && !is_time && context.source.format == Format::Csv)
+                .then(|| NumberStyle::of_records(context.source));
+            Column {
+                matches,
+                style,
+                style_on_topic,
+                json_key,
+                has_twin: uses[&fold(name)] > 1,
+                is_sent_as_text,
+                is_time,
+            }
         };
         let (marks, of_file) = marks.below(header);
         let styles = marks.iter().map(|&column| NumberStyle::new(column, of_file, header.delimiter));
@@ -158,9 +174,10 @@ impl Table {
 
     #[inline]
     fn value<'a>(&self, cells: &'a Cells, number: usize, buffer: &'a mut String) -> &'a str {
-        let Column { style, is_sent_as_text, .. } = &self.columns[number];
+        let Column { style, is_sent_as_text, style_on_topic, .. } = &self.columns[number];
         let (value, plain) = style.forms(cells.get(number), &self.missing, buffer);
-        if *is_sent_as_text { value } else { plain }
+        let keeps_number = |style: NumberStyle| style.forms(value, &self.missing, &mut String::new()).1 == plain;
+        if *is_sent_as_text || style_on_topic.is_some_and(keeps_number) { value } else { plain }
     }
 
     pub fn write_json(&self, cells: &Cells, changes: &[RewrittenTime], buffer: &mut String, bytes: &mut Vec<u8>) {

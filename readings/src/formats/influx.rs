@@ -56,11 +56,13 @@ impl LineProtocolScanner {
         while lines.find_next() {
             names.trim_cache();
             row.clear();
-            let start = lines.at;
+            let (start, mut place) = (lines.at, 0);
             let outcome = lines.read(&mut |part, name, value| {
                 let step = names.step(Names::TOP, name);
                 if step.has_matches() {
-                    row.put(names.matches(&step), value, 0..0);
+                    // Each value has an origin of its own, so that rewriting a date leaves the others alone.
+                    place += 1;
+                    row.put(names.matches(&step), value, place..place + 1);
                 }
                 match part {
                     Part::Measurement if self.keeps_tags => row.put_tag(MEASUREMENT_KEY, value),

@@ -188,3 +188,18 @@ fn each_source_in_the_manual_reads_the_record_below_it() {
     let expected = ["p-7", "m-3", "7", "web 1", "Main St, 2"].map(|node| format!("{TEN} {node}"));
     assert_eq!(nodes.collect::<Vec<_>>(), expected);
 }
+
+#[test]
+fn a_decimal_comma_is_sent_as_written_in_csv_if_it_is_also_text() {
+    let source = Source { format: Format::Csv, columns: Some(texts(&["node", "time", "x"])), ..source() };
+    let (shown, _) = load(&source, "#'x", "node;time;x\na;1;21,5\na;2;1.234,5").unwrap();
+    assert_eq!(shown, ["1970-01-01T00:00:01Z a 21.5'21,5'", "1970-01-01T00:00:02Z a 1234.5'1.234,5'"]);
+}
+
+#[test]
+fn a_date_in_a_field_of_line_protocol_leaves_the_other_values_alone() {
+    let source = Source { format: Format::Influx, time: texts(&["day"]), ..source() };
+    let ((_folder, paths), fields) = (save(&[("data", b"m,node=a x=1,day=\"15/03/2024\"")]), fields("#x"));
+    let mut readings = Files::new(&source, &paths).readings(&fields, |_, _| {}).unwrap();
+    assert_eq!(show(readings.next_reading().unwrap().unwrap(), &fields), "2024-03-15T00:00:00Z a 1");
+}

@@ -1,5 +1,7 @@
 //! Rewrites numbers with decimal commas or grouped digits in the plain form.
 
+use isoline_language::Source;
+
 use crate::missing::MissingValues;
 
 const SPACES: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
@@ -75,6 +77,11 @@ impl NumberStyle {
         let by_file = if delimiter == b';' { (file.comma || !file.point).then_some(Mark::Comma) } else { file.mark() };
         let points_group_digits = column.mark().or(file.mark().filter(|_| delimiter != b',')) == Some(Mark::Comma);
         Self { with_comma: column.mark().or(by_file), points_group_digits }
+    }
+
+    /// A record of a topic has no other rows to go by.
+    pub fn of_records(source: &Source) -> Self {
+        Self::new(MarksSeen::default(), MarksSeen::default(), source.delimiter.unwrap_or(b','))
     }
 
     /// Whether a cell may need rewriting, given what `has_unusual_bytes` says of it or of its row.

@@ -3,7 +3,7 @@
 use isoline_language::Source;
 
 use super::cells::Cells;
-use super::numbers::{MarksSeen, NumberStyle};
+use super::numbers::NumberStyle;
 use crate::formats::record::Record;
 use crate::formats::scanner::{EachRow, Scanner};
 use crate::limits::ROW_BYTES_MAX;
@@ -35,7 +35,7 @@ impl CsvScanner {
             matches: columns.iter().map(matches).collect(),
             columns: columns.to_vec(),
             delimiter,
-            style: NumberStyle::new(MarksSeen::default(), MarksSeen::default(), delimiter),
+            style: NumberStyle::of_records(source),
             missing: MissingValues::new(source),
             cells: Cells::new(delimiter),
             buffer: String::new(),
