@@ -9,7 +9,7 @@ use isoline_integration_tests::{Broker, System};
 use tempfile::NamedTempFile;
 
 use crate::fleet::PARTITIONS;
-use crate::{heading, quantile};
+use crate::table::{heading, quantile};
 
 const WARM_UP_TRIALS: i64 = 50;
 const TRIALS: i64 = 200;

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::fleet::{Fleet, Format, Reading, monitor_file, name};
 use crate::meter::{Usage, run_to_end};
-use crate::{heading, median};
+use crate::table::{heading, median};
 
 /// A group for each `rack` of ten nodes.
 const GROUPED: &str = "[[monitor]]\nname = 'rack'\nwhen = 'sum(load) > 45'\nwindow = '1m'\ngroup_by = 'rack'";

@@ -7,8 +7,8 @@ use isoline_integration_tests::{Broker, System};
 use tempfile::NamedTempFile;
 
 use crate::fleet::{Fleet, Format, monitor_file};
-use crate::heading;
 use crate::meter::Meter;
+use crate::table::heading;
 
 const SPAN: Duration = Duration::from_secs(30);
 

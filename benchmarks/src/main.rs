@@ -7,6 +7,7 @@ mod fleet;
 mod idle;
 mod meter;
 mod simulation;
+mod table;
 mod throughput;
 
 use std::cell::LazyCell;
@@ -61,19 +62,4 @@ fn main() {
             Part::Sites => simulation::sites(),
         }
     }
-}
-
-fn heading(columns: &[&str]) {
-    println!("\n| {} |\n| --- |{}", columns.join(" | "), " ---: |".repeat(columns.len() - 1));
-}
-
-/// The least value that this share of them does not exceed.
-fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    values[((share * values.len() as f64).ceil() as usize).max(1) - 1]
-}
-
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    quantile(values, 0.5)
 }

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use isoline_engine::{Coordinator, Monitors, Site};
 use serde_json::Value;
 
+use crate::files;
 use crate::fleet::{Fleet, Format, Reading, monitor_file, name};
 use crate::meter::{memory, run_to_end};
-use crate::{files, heading};
+use crate::table::heading;
 
 /// It must come first, while the process has no freed memory to use again.
 pub fn bytes_per_node() {

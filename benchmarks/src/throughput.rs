@@ -5,7 +5,7 @@ use isoline_integration_tests::Broker;
 
 use crate::contenders::{Course, Run};
 use crate::fleet::{Fleet, Format};
-use crate::{heading, median, quantile};
+use crate::table::{heading, median, quantile};
 
 const NODES: usize = 10_000;
 const AMPLE_HEAP_MIB: u32 = 2_048;

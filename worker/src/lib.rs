@@ -37,9 +37,7 @@ use isoline_connector::{Cluster, Defined, Definitions, Mailbox, Result, Stop, Ta
 use isoline_language::{MAIN_LOCATION, Nanos};
 use link::Link;
 use location::Location;
-pub use reader::source_record;
 use schemas::Schemas;
-pub use schemas::fetch_schema;
 use topic::Duties;
 
 /// Clones stand for the same worker, so one thread can watch it while another runs it.

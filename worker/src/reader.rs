@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::ops::Range;
 
-use isoline_connector::{Error, MILLISECOND, Result, header};
+use isoline_connector::{Error, Result, record_time, source_record};
 use isoline_engine::protocol::site::Site;
 use isoline_language::{Fields, Nanos, SECOND, Source};
 use isoline_readings::{Decoder, Record};
@@ -24,9 +24,6 @@ const BATCH_RECORDS_MAX: usize = 1000;
 
 /// A reader is caught up while it has read everything that was written this long ago.
 const CAUGHT_UP_WITHIN: Nanos = 5 * SECOND;
-
-/// Where Confluent's serialisers can put a schema's id, instead of before the value.
-const SCHEMA_HEADER: &str = "__value_schema_id";
 
 const MISFIT: &str = "its checkpoint does not fit its monitors, and is set aside";
 
@@ -310,21 +307,10 @@ fn decoder_for(source: &Source, site: &Site) -> Result<Decoder> {
     Decoder::new(source, site.fields()).map_err(|error| Error::failed(format!("decode `{}`", source.topic), error))
 }
 
-/// A source topic's record as a decoder takes it, unless it is a tombstone.
-pub fn source_record<'a>(record: &'a impl Message, decoder: &Decoder) -> Option<Record<'a>> {
-    // The client parses headers only when it is asked for them.
-    let schema_header = decoder.uses_registry().then(|| header(record, SCHEMA_HEADER)).flatten();
-    Some(Record { key: record.key(), value: record.payload()?, timestamp: timestamp(record), schema_header })
-}
-
-fn timestamp(record: &impl Message) -> Option<Nanos> {
-    record.timestamp().to_millis().map(|millis| millis.saturating_mul(MILLISECOND))
-}
-
 fn take_tombstone(site: &mut Site, now: Nanos, record: &impl Message) -> Option<(&'static str, String)> {
     let Some(key) = record.key() else {
         return Some(("malformed", "the record has neither a key nor a value".into()));
     };
-    site.handle_tombstone(key, timestamp(record).unwrap_or(now));
+    site.handle_tombstone(key, record_time(record).unwrap_or(now));
     None
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use isoline_connector::{Cluster, Error, Result, Sparing};
+use isoline_connector::{Cluster, Sparing, fetch_schema};
 use isoline_readings::SchemaId;
 
 /// How long an answer serves the other partitions. Decoders keep the schemas that were found.
@@ -71,13 +71,4 @@ impl Schemas {
             waiting.iter().for_each(Thread::unpark);
         }
     }
-}
-
-/// Asks the cluster's registry, once, for a schema that a record of `topic` names.
-pub fn fetch_schema(cluster: &Cluster, topic: &str, id: SchemaId) -> Result<Option<Vec<String>>> {
-    let absent = || {
-        let advice = "give its URL with --registry or ISOLINE_REGISTRY";
-        Error::Setting(format!("the records of `{topic}` need a schema registry: {advice}"))
-    };
-    cluster.registry().ok_or_else(absent)?.fetch(&id)
 }

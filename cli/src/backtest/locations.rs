@@ -7,13 +7,16 @@ use std::str::FromStr;
 use indicatif::HumanCount;
 use isoline_language::limits::{LOCATIONS_MAX, NAME_BYTES_MAX};
 use isoline_language::{Fields, Usage};
-use isoline_readings::SortedReadings;
+use isoline_readings::{NODES_COUNTED_MAX, SortedReadings};
 use isoline_simulator::{Placement, Stats};
 use tabwriter::{Alignment, TabWriter};
 
-use super::SITES_MAX;
 use crate::failure::Misuse;
 use crate::terminal::{counted, note, printable, warn};
+
+/// Every site is simulated in this process, and every synchronisation visits them all.
+pub const SITES_MAX: usize = 10_000;
+const _: () = assert!(SITES_MAX <= NODES_COUNTED_MAX);
 
 #[derive(Clone)]
 pub enum Spread {

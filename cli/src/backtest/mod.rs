@@ -16,10 +16,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use isoline_control::admin::locations_of;
 use isoline_engine::survey::{Delivery, Survey};
 use isoline_language::{Fields, Strategy};
-use isoline_readings::{Files, NODES_COUNTED_MAX, SortedReadings};
+use isoline_readings::{Files, SortedReadings};
 use isoline_schemas::OutsideEvent;
 use isoline_simulator::{Backtest, Mode, Placement};
-use locations::{Locations, Spread};
+use locations::{Locations, SITES_MAX, Spread};
 use output::{Kind, Output};
 use report::Recorder;
 
@@ -29,10 +29,6 @@ use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
 use crate::progress;
 use crate::terminal::{note, warn};
-
-/// Every site is simulated in this process, and every synchronisation visits them all.
-const SITES_MAX: usize = 10_000;
-const _: () = assert!(SITES_MAX <= NODES_COUNTED_MAX);
 
 const READINGS_PER_BATCH: u64 = 4_096;
 
@@ -269,7 +265,7 @@ impl BacktestCommand {
 }
 
 fn read(file: &LoadedFile, files: &Files<'_>, fields: &Fields) -> anyhow::Result<SortedReadings> {
-    read_with_bar(file, |progress| files.readings(fields, progress))
+    read_with_bar(file, |on_progress| files.readings(fields, on_progress))
 }
 
 /// Neither need exist yet.

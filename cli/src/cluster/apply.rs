@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use isoline_control::admin::{self, ApplyOptions, Change, Outcome};
 use isoline_language::Start;
 
-use super::{Connection, refusal};
+use super::Connection;
+use super::errors::refusal;
 use crate::monitor_file::LoadedFile;
 use crate::terminal::{note, warn};
 

@@ -6,7 +6,7 @@ use isoline_control::admin::{FIELDS_SHOWN_MAX, Sample, fields_of, locations_of, 
 use isoline_language::{Format, MAIN_LOCATION, Source};
 use isoline_readings::Decoder;
 
-use super::refusal;
+use super::errors::refusal;
 use crate::failure::Misuse;
 use crate::monitor_file::LoadedFile;
 use crate::terminal::{counted, note, printable, warn};

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use isoline_control::admin;
 
-use super::{Connection, refusal};
+use super::Connection;
+use super::errors::refusal;
 use crate::terminal::{printable, warn};
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use isoline_connector::server::Listener;
 
-use super::explain;
+use super::errors::explain;
 use crate::failure::Misuse;
 
 #[derive(clap::Args)]

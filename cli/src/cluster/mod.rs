@@ -4,6 +4,7 @@ mod apply;
 mod check;
 mod connection;
 mod delete;
+mod errors;
 mod events;
 mod listen;
 mod location;
@@ -19,15 +20,11 @@ mod status;
 pub use check::{check_cluster, decoder_for};
 pub use connection::Connection;
 pub use events::parse_event;
-use isoline_connector::Error;
-use isoline_control::admin::AdminError;
 pub use listen::Listen;
 pub use log::start_logging;
 pub use produce::read_records;
 pub use roles::{COORDINATOR_PORT, stop_on_signal};
 use roles::{CoordinatorCommand, Role, WorkerCommand};
-
-use crate::failure::Misuse;
 
 #[derive(clap::Subcommand)]
 pub enum ClusterCommand {
@@ -48,22 +45,6 @@ pub enum ClusterCommand {
     /// Be a worker and a coordinator in one process
     #[command(after_help = roles::RUN_EXAMPLES)]
     Run(CoordinatorCommand),
-}
-
-/// Gives the error its exit status.
-fn refusal(error: AdminError) -> anyhow::Error {
-    match error {
-        AdminError::Invalid(message) | AdminError::NotFound(message) => Misuse::Call(message).into(),
-        other => other.into(),
-    }
-}
-
-/// Gives a wrong setting its exit status.
-fn explain(error: Error) -> anyhow::Error {
-    match error {
-        Error::Setting(message) => Misuse::Call(message).into(),
-        other => other.into(),
-    }
 }
 
 impl ClusterCommand {

@@ -68,7 +68,7 @@ impl Produce {
 /// Reads and sorts the files, and warns of the rows that are left out.
 pub fn read_records(file: &LoadedFile, data: &[PathBuf]) -> anyhow::Result<SortedRecords> {
     let source = file.source()?;
-    let records = read_with_bar(file, |progress| Files::new(source, data).records(&fields_of(file), progress))?;
+    let records = read_with_bar(file, |on_progress| Files::new(source, data).records(&fields_of(file), on_progress))?;
     print_warnings(records.summary());
     Ok(records)
 }

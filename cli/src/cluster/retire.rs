@@ -10,8 +10,9 @@ use isoline_language::{Fields, Monitor, Nanos, Source};
 use isoline_readings::Decoder;
 use isoline_schemas::Retirement;
 
+use super::Connection;
 use super::connection::not_yet_installed;
-use super::{Connection, refusal};
+use super::errors::refusal;
 use crate::failure::Misuse;
 use crate::terminal::printable;
 

@@ -7,9 +7,10 @@ use anyhow::Context;
 use isoline_connector::{EventFormat, Stop, Task, telemetry};
 use isoline_worker::Worker;
 
+use super::Connection;
+use super::errors::explain;
 use super::listen::Listen;
 use super::location::LocationOptions;
-use super::{Connection, explain};
 use crate::failure::Misuse;
 
 pub const WORKER_EXAMPLES: &str = "\

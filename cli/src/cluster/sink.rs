@@ -11,9 +11,10 @@ use isoline_language::is_name;
 use isoline_sinks::{Client, Counts, Kind, Progress, Sink, proton_definition};
 use jiff::SignedDuration;
 
+use super::Connection;
+use super::errors::explain;
 use super::listen::Listen;
 use super::roles::stop_on_signal;
-use super::{Connection, explain};
 use crate::failure::Misuse;
 
 const EXAMPLES: &str = "\

@@ -10,7 +10,8 @@ use isoline_language::MAIN_LOCATION;
 use isoline_schemas::{Counts, InputCounts};
 use tabwriter::TabWriter;
 
-use super::{Connection, refusal};
+use super::Connection;
+use super::errors::refusal;
 use crate::terminal::{note, printable, short_number, warn};
 
 const EXAMPLES: &str = "\

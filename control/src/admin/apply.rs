@@ -3,24 +3,18 @@
 use std::collections::HashMap;
 
 use isoline_connector::{Cluster, Definitions, Error, Stop, load_state, wall_clock};
-use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile, Start};
+use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile};
 use isoline_readings::Decoder;
 use isoline_schemas::MonitorState;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::plan::{Change, Current, Outcome, Plan};
+use super::error::{AdminError, Result};
+use super::fields::fields_of;
+use super::locations::locations_of;
+use super::plan::{ApplyOptions, Change, Current, Outcome, Plan};
+use super::sample::Sample;
 use super::store::monitors_in;
-use super::{AdminError, Result, Sample, fields_of, locations_of};
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ApplyOptions {
-    /// Where new monitors begin, whatever the file says.
-    pub start: Option<Start>,
-    /// Also delete what came with the file's topic, and is not in the file.
-    pub prune: bool,
-    pub dry_run: bool,
-}
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Applied {

@@ -4,8 +4,8 @@ use isoline_connector::{Cluster, Definitions};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::store::{Changes, monitors_in, require};
-use super::{Result, load_definitions, patterns_naming};
+use super::error::Result;
+use super::store::{Changes, load_definitions, monitors_in, patterns_naming, require};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Deleted {

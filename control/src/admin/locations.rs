@@ -6,7 +6,8 @@ use isoline_language::{MAIN_LOCATION, MonitorFile};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{SiteRow, whole_seconds};
+use super::sites::SiteRow;
+use super::times::whole_seconds;
 
 /// A site speaks more often than this.
 pub const SILENCE_WORTH_TELLING_MS: i64 = 5_000;

@@ -8,8 +8,18 @@ use isoline_schemas::{Definition, MonitorState};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::spellings::{self, Spellings};
-use super::{AdminError, ApplyOptions, Changes, Result};
+use super::error::{AdminError, Result};
+use super::spellings::{Spellings, settle_spellings};
+use super::store::Changes;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ApplyOptions {
+    /// Where new monitors begin, whatever the file says.
+    pub start: Option<Start>,
+    /// Also delete what came with the file's topic, and is not in the file.
+    pub prune: bool,
+    pub dry_run: bool,
+}
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Change {
@@ -95,7 +105,7 @@ impl<'a> Current<'a> {
         let mut plan = Plan::default();
         for monitor in &file.monitors {
             let applied = self.monitors.get(monitor.name.as_str()).copied();
-            let spellings = spellings::settle(monitor, found, applied);
+            let spellings = settle_spellings(monitor, found, applied);
             match applied {
                 None => {
                     let start = latest.filter(|_| options.start.unwrap_or(monitor.start) == Start::Latest);

@@ -3,18 +3,21 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use isoline_connector::{Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, wall_clock};
+use isoline_connector::{
+    Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
+};
 use isoline_engine::protocol::site::Site;
 use isoline_engine::survey::Findings;
-use isoline_language::{Fields, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
+use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
 use isoline_schemas::SiteId;
-use isoline_simulator::{Backtest, Mode, Placement};
-use isoline_worker::{fetch_schema, source_record};
 
+use super::error::{AdminError, Result};
+use super::fields::fields_of;
 use super::kept_records::KeptRecords;
+use super::plan::first_definition;
 use super::spellings::Spellings;
-use super::{AdminError, Result, first_definition, whole_seconds};
+use super::times::whole_seconds;
 
 const RECORDS_PER_PARTITION: i64 = 2_000;
 /// Listing a record's fields is much slower than decoding it.
@@ -173,15 +176,6 @@ fn strictest_site(partition: i32) -> Site {
     let monitor = Monitor::from_definition(STRICTEST_MONITOR).expect("the monitor above is valid");
     let id = SiteId { location: MAIN_LOCATION.into(), partition };
     Site::new(id, 0, partition + 1, vec![(first_definition(&monitor, 0, None), Arc::new(monitor))])
-}
-
-/// The fields that the file's monitors use.
-pub fn fields_of(file: &MonitorFile) -> Fields {
-    fields_used_by(&file.monitors)
-}
-
-pub(super) fn fields_used_by(monitors: &[Monitor]) -> Fields {
-    Backtest::new(monitors.to_vec(), Mode::Central, Placement::Partitions(1)).fields().clone()
 }
 
 #[cfg(test)]

@@ -8,7 +8,9 @@ use isoline_schemas::OutsideEvent;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{AdminError, Result, load_definitions, patterns_naming, timestamp};
+use super::error::{AdminError, Result};
+use super::store::{load_definitions, patterns_naming};
+use super::times::timestamp;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Sent {

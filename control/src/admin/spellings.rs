@@ -6,13 +6,13 @@ use std::slice;
 use isoline_connector::Defined;
 use isoline_language::Monitor;
 
-use super::sample::fields_used_by;
+use super::fields::fields_used_by;
 
 /// By name. Both have dots between their steps.
 pub type Spellings = BTreeMap<String, String>;
 
 /// `found` is what the topic's newest records show, and `old` is the monitor's earlier version.
-pub(super) fn settle(monitor: &Monitor, found: &Spellings, old: Option<&Defined>) -> Spellings {
+pub(super) fn settle_spellings(monitor: &Monitor, found: &Spellings, old: Option<&Defined>) -> Spellings {
     let source = &monitor.source;
     let earlier = old.filter(|(_, old)| old.source.topic == source.topic).map(|(definition, _)| &definition.spellings);
     let fields = fields_used_by(slice::from_ref(monitor));
@@ -45,14 +45,15 @@ mod tests {
     #[test]
     fn a_monitor_gets_its_own_names_and_those_of_its_source() {
         let found = spellings(&[("temp", "Temp"), ("host", "HOST"), ("other", "Other")]);
-        assert_eq!(settle(&monitor("t"), &found, None), spellings(&[("temp", "Temp"), ("host", "HOST")]));
+        assert_eq!(settle_spellings(&monitor("t"), &found, None), spellings(&[("temp", "Temp"), ("host", "HOST")]));
     }
 
     #[test]
     fn a_change_keeps_what_was_settled_on_its_topic_unless_the_exact_spelling_has_come() {
         let definition = Definition { spellings: spellings(&[("temp", "Temp")]), ..Definition::default() };
         let old = (definition, monitor("t").into());
-        let settled = |topic, found: &[_]| settle(&monitor(topic), &spellings(found), Some(&old)).remove("temp");
+        let settled =
+            |topic, found: &[_]| settle_spellings(&monitor(topic), &spellings(found), Some(&old)).remove("temp");
         assert_eq!(settled("t", &[]).as_deref(), Some("Temp"));
         assert_eq!(settled("t", &[("temp", "TEMP")]).as_deref(), Some("Temp"));
         assert_eq!(settled("t", &[("temp", "temp")]).as_deref(), Some("temp"));

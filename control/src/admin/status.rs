@@ -4,13 +4,16 @@ use std::collections::BTreeMap;
 
 use isoline_connector::{Cluster, DefinedPattern, Definitions, expiry_of, wall_clock};
 use isoline_language::Nanos;
-use isoline_schemas::{Counts, InputCounts, MonitorStatus, PatternStatus, SiteStatus, Status};
+use isoline_schemas::{InputCounts, MonitorStatus, PatternStatus, Status};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::error::{Result, not_installed};
 use super::locations::{LocationRow, location_rows};
+use super::sites::SiteRow;
 use super::statuses::{SILENCE_MAX, Statuses};
-use super::{Result, load_definitions, not_installed, timestamp};
+use super::store::load_definitions;
+use super::times::timestamp;
 
 /// The shape of `status --json`.
 #[derive(Debug, Serialize, ToSchema)]
@@ -46,20 +49,6 @@ pub struct MonitorRow {
     pub syncs: i64,
     pub messages: i64,
     pub baseline: i64,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct SiteRow {
-    pub topic: String,
-    pub location: String,
-    pub partition: i32,
-    pub owner: Option<String>,
-    pub silent_ms: i64,
-    pub lost: bool,
-    pub reports: i64,
-    #[serde(flatten)]
-    #[schema(value_type = BTreeMap<String, i64>)]
-    pub counts: Counts,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -181,12 +170,6 @@ impl From<MonitorStatus> for MonitorRow {
         let MonitorStatus { ticks, syncs, messages, baseline, .. } = status;
         let settled = status.settled.map(timestamp);
         Self { name, state, detail, settled, value, firing_groups, pending_groups, ticks, syncs, messages, baseline }
-    }
-}
-
-impl From<SiteStatus> for SiteRow {
-    fn from(SiteStatus { topic, site, owner, silent_ms, lost, reports, counts }: SiteStatus) -> Self {
-        Self { topic, location: site.location, partition: site.partition, owner, silent_ms, lost, reports, counts }
     }
 }
 

@@ -1,10 +1,10 @@
-//! Changes to the monitors topic.
+//! Reading and changing the monitors topic.
 
-use isoline_connector::{Cluster, Definitions, Purpose, Sender, Topic, wall_clock};
+use isoline_connector::{Cluster, Definitions, Purpose, Sender, Stop, Topic, wall_clock};
 use isoline_language::Monitor;
 use isoline_schemas::{Definition, Retirement, encode};
 
-use super::{AdminError, Result};
+use super::error::{AdminError, Result, not_installed};
 
 /// Records that take effect together or not at all.
 #[derive(Default)]
@@ -56,6 +56,15 @@ impl Changes {
         let committed = sender.transact(|| self.records.iter().try_for_each(send));
         committed.map(drop).map_err(failed("all of the change was stored or none of it; run the command again"))
     }
+}
+
+pub(super) fn load_definitions(cluster: &Cluster) -> Result<Definitions> {
+    Definitions::load(cluster, &Stop::default()).map_err(not_installed)
+}
+
+/// The applied patterns that name this monitor, pattern or outside event.
+pub(super) fn patterns_naming(stored: &Definitions, origin: &str) -> Vec<String> {
+    stored.patterns().filter(|(_, it)| it.origins().contains(origin)).map(|(_, it)| it.name.clone()).collect()
 }
 
 pub fn monitors_in(stored: &Definitions) -> impl Iterator<Item = &Monitor> {

@@ -115,7 +115,7 @@ impl From<&DefinedPattern> for Pattern {
     (status = "default", description = "An error", body = Refusal),
 ))]
 pub async fn list_monitors(State(view): State<Arc<View>>) -> Answer<Monitors> {
-    view.read(|state| Json(Monitors { monitors: state.definitions.current().map(Monitor::from).collect() })).await
+    view.read(|state| Json(Monitors { monitors: state.definitions().current().map(Monitor::from).collect() })).await
 }
 
 /// One monitor.
@@ -125,7 +125,7 @@ pub async fn list_monitors(State(view): State<Arc<View>>) -> Answer<Monitors> {
 ))]
 pub async fn get_monitor(State(view): State<Arc<View>>, name: Name) -> Answer<Monitor> {
     let name = name?.0;
-    view.read(|state| Ok(Json(find_monitor(&state.definitions, &name)?.into()))).await?
+    view.read(|state| Ok(Json(find_monitor(&state.definitions(), &name)?.into()))).await?
 }
 
 /// Delete a monitor, which resolves it if it is firing.
@@ -144,7 +144,7 @@ pub async fn delete_monitor(State(view): State<Arc<View>>, name: Name, query: Pa
     (status = "default", description = "An error", body = Refusal),
 ))]
 pub async fn list_patterns(State(view): State<Arc<View>>) -> Answer<Patterns> {
-    view.read(|state| Json(Patterns { patterns: state.definitions.patterns().map(Pattern::from).collect() })).await
+    view.read(|state| Json(Patterns { patterns: state.definitions().patterns().map(Pattern::from).collect() })).await
 }
 
 /// One pattern.
@@ -154,7 +154,7 @@ pub async fn list_patterns(State(view): State<Arc<View>>) -> Answer<Patterns> {
 ))]
 pub async fn get_pattern(State(view): State<Arc<View>>, name: Name) -> Answer<Pattern> {
     let name = name?.0;
-    view.read(|state| Ok(Json(find_pattern(&state.definitions, &name)?.into()))).await?
+    view.read(|state| Ok(Json(find_pattern(&state.definitions(), &name)?.into()))).await?
 }
 
 /// Delete a pattern.

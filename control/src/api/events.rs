@@ -74,7 +74,8 @@ pub async fn list_events(State(view): State<Arc<View>>, query: Parameters<Events
     }
     let name = name.as_deref().filter(|name| !name.is_empty());
     view.read(|state| {
-        Json(Events { events: state.journal.latest(limit, name), cursor: state.journal.end().to_string() })
+        let journal = state.journal();
+        Json(Events { events: journal.latest(limit, name), cursor: journal.end().to_string() })
     })
     .await
 }
@@ -97,7 +98,7 @@ pub async fn stream_events(
     let last_seen = headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
     let given = last_seen.or(query?.0.after).map(|id| id.parse::<Cursor>()).transpose();
     let given = given.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "that is not an ID from this stream"))?;
-    let cursor = view.read(|state| given.unwrap_or_else(|| state.journal.end())).await?;
+    let cursor = view.read(|state| given.unwrap_or_else(|| state.journal().end())).await?;
 
     // With this, a client that is cut off before its first event still has a place to resume from.
     let opening = Event::default().id(cursor.to_string());
@@ -115,7 +116,7 @@ pub async fn stream_events(
 async fn next_batch(view: &View, cursor: &Cursor) -> Vec<(Delivery, Cursor)> {
     let mut news = view.news();
     loop {
-        let batch = view.read(|state| state.journal.after(cursor)).await.unwrap_or_default();
+        let batch = view.read(|state| state.journal().after(cursor)).await.unwrap_or_default();
         if !batch.is_empty() || news.changed().await.is_err() {
             return batch;
         }

@@ -1,7 +1,8 @@
 //! What is known of each monitor's past: the values that were found exactly, and when it was firing.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
+use dashmap::DashMap;
 use isoline_connector::MILLISECOND;
 use isoline_language::Nanos;
 use isoline_schemas::{Definition, Event};
@@ -43,8 +44,12 @@ struct Span {
     to: Option<String>,
 }
 
+/// By monitor. A request for one monitor does not hold up the news of the others.
 #[derive(Default)]
-pub struct Histories(HashMap<String, BTreeMap<Option<String>, Course>>);
+pub struct Histories(DashMap<String, Courses>);
+
+/// By group.
+type Courses = BTreeMap<Option<String>, Course>;
 
 /// Each part has a stamp by the wall clock, as versions are, which tells whether it came before a definition.
 #[derive(Default)]
@@ -58,19 +63,20 @@ struct Course {
 type Stamped<T> = (Nanos, T);
 
 impl Histories {
-    pub fn add_points(&mut self, monitor: &str, version: Nanos, points: Vec<isoline_schemas::Point>) {
+    pub fn add_points(&self, monitor: &str, version: Nanos, points: Vec<isoline_schemas::Point>) {
         for point in points {
-            if let Some(course) = self.course(monitor, point.group) {
+            if let Some(course) = course_of(&mut self.0.entry(monitor.into()).or_default(), point.group) {
                 course.add_point(point.time, (version, [point.value, point.threshold]));
             }
         }
     }
 
     /// `written` is the record's timestamp.
-    pub fn add_event(&mut self, event: &Event, written: Nanos) {
+    pub fn add_event(&self, event: &Event, written: Nanos) {
         let time = event.time.parse::<jiff::Timestamp>().ok().and_then(|it| Nanos::try_from(it.as_nanosecond()).ok());
         let Some(time) = time.filter(|_| matches!(&*event.state, "firing" | "resolved" | "value")) else { return };
-        let Some(course) = self.course(&event.monitor, event.group.clone()) else { return };
+        let mut courses = self.0.entry(event.monitor.clone()).or_default();
+        let Some(course) = course_of(&mut courses, event.group.clone()) else { return };
         // A timestamp is rounded down.
         let stamp = written.saturating_add(MILLISECOND - 1);
         if event.value.is_some() {
@@ -86,7 +92,7 @@ impl Histories {
         }
     }
 
-    pub fn keep_only(&mut self, names: &HashSet<&str>) {
+    pub fn keep_only(&self, names: &HashSet<&str>) {
         self.0.retain(|name, _| names.contains(name.as_str()));
     }
 
@@ -106,17 +112,16 @@ impl Histories {
         let spans = course.iter().flat_map(|course| course.spans(definition)).collect();
         History { settled: None, group, groups, points, spans }
     }
+}
 
-    /// A new group takes the place of the one that has been quiet for longest, unless all are firing.
-    fn course(&mut self, monitor: &str, group: Option<String>) -> Option<&mut Course> {
-        let courses = self.0.entry(monitor.into()).or_default();
-        if courses.len() >= GROUPS_MAX && !courses.contains_key(&group) {
-            let quiet = courses.iter().filter(|(_, course)| course.firing_since.is_none());
-            let stalest = quiet.min_by_key(|(_, course)| course.points.keys().next_back())?.0.clone();
-            courses.remove(&stalest);
-        }
-        Some(courses.entry(group).or_default())
+/// A new group takes the place of the one that has been quiet for longest, unless all are firing.
+fn course_of(courses: &mut Courses, group: Option<String>) -> Option<&mut Course> {
+    if courses.len() >= GROUPS_MAX && !courses.contains_key(&group) {
+        let quiet = courses.iter().filter(|(_, course)| course.firing_since.is_none());
+        let stalest = quiet.min_by_key(|(_, course)| course.points.keys().next_back())?.0.clone();
+        courses.remove(&stalest);
     }
+    Some(courses.entry(group).or_default())
 }
 
 impl Course {
@@ -157,7 +162,7 @@ mod tests {
         Definition { name: "m".into(), incarnation, version, text: String::new(), ..Definition::default() }
     }
 
-    fn add(histories: &mut Histories, group: Option<&str>, state: &str, second: i64) {
+    fn add(histories: &Histories, group: Option<&str>, state: &str, second: i64) {
         let (time, group) = (timestamp(second * SECOND), group.map(Into::into));
         let event =
             Event { monitor: "m".into(), group, state: state.into(), time, value: Some(1.0), ..Event::default() };
@@ -166,10 +171,10 @@ mod tests {
 
     #[test]
     fn a_change_keeps_the_spans_and_a_namesake_keeps_nothing() {
-        let mut histories = Histories::default();
-        add(&mut histories, None, "firing", 10);
-        add(&mut histories, None, "stalled", 15);
-        add(&mut histories, None, "resolved", 20);
+        let histories = Histories::default();
+        add(&histories, None, "firing", 10);
+        add(&histories, None, "stalled", 15);
+        add(&histories, None, "resolved", 20);
         let sizes = |definition| {
             let history = histories.of(&definition, None);
             (history.points.len(), history.spans.len())
@@ -179,9 +184,9 @@ mod tests {
 
     #[test]
     fn firing_groups_come_first_and_outlast_the_cap() {
-        let mut histories = Histories::default();
-        add(&mut histories, Some("z"), "firing", 0);
-        (1..=2 * GROUPS_MAX as i64).for_each(|at| add(&mut histories, Some(&at.to_string()), "value", at));
+        let histories = Histories::default();
+        add(&histories, Some("z"), "firing", 0);
+        (1..=2 * GROUPS_MAX as i64).for_each(|at| add(&histories, Some(&at.to_string()), "value", at));
         let history = histories.of(&definition(0, 0), None);
         assert_eq!((history.groups.len(), history.group.as_deref()), (GROUPS_MAX, Some("z")));
         assert!(history.spans[0].to.is_none() && history.groups.contains(&(2 * GROUPS_MAX).to_string()));
@@ -189,8 +194,8 @@ mod tests {
 
     #[test]
     fn the_newest_points_and_spans_are_kept() {
-        let mut histories = Histories::default();
-        (0..2000).for_each(|at| add(&mut histories, None, ["firing", "resolved"][at as usize % 2], at));
+        let histories = Histories::default();
+        (0..2000).for_each(|at| add(&histories, None, ["firing", "resolved"][at as usize % 2], at));
         let history = histories.of(&definition(0, 0), None);
         assert_eq!((history.points.len(), history.spans.len()), (POINTS_MAX, SPANS_MAX));
         assert_eq!(history.points[0].time, timestamp(1000 * SECOND));

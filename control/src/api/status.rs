@@ -27,7 +27,7 @@ pub struct HistoryQuery {
     (status = "default", description = "An error", body = Refusal),
 ))]
 pub async fn get_status(State(view): State<Arc<View>>) -> Answer<Report> {
-    view.read(|state| Report::of(&state.definitions, &state.statuses)).await.map(Json)
+    view.read(|state| Report::of(&state.definitions(), &state.statuses())).await.map(Json)
 }
 
 /// A monitor's recent exact values, and when it was firing.
@@ -42,11 +42,12 @@ pub async fn get_history(
 ) -> Answer<History> {
     let (name, group) = (name?.0, query?.0.group);
     view.read(|state| {
-        let (definition, monitor) = find_monitor(&state.definitions, &name)?;
+        let (definitions, statuses) = (state.definitions(), state.statuses());
+        let (definition, monitor) = find_monitor(&definitions, &name)?;
         // A form sends an empty field for no group.
         let group = group.filter(|group| !group.is_empty() || !monitor.group_by.is_empty());
         let mut history = state.histories.of(definition, group);
-        let reported = state.statuses.0.iter().flatten().flat_map(|status| &status.monitors);
+        let reported = statuses.0.iter().flatten().flat_map(|status| &status.monitors);
         let current = reported.filter(|it| it.name == name && it.version == definition.version);
         history.settled = current.filter_map(|it| it.settled).max().map(timestamp);
         Ok(Json(history))

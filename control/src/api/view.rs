@@ -1,13 +1,14 @@
 //! What the monitors, status and events topics say, kept in memory by a thread that the first request starts.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock, RwLock, RwLockReadGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
+use dashmap::DashMap;
 use isoline_connector::{
-    BorrowedMessage, Cluster, Definitions, Follower, MILLISECOND, Message, Origin, Probe, REQUEST_TIMEOUT, Result,
-    Sparing, Stop, Task, Topic, keep_trying, read_event,
+    BorrowedMessage, Cluster, Definitions, Follower, Message, Origin, Probe, REQUEST_TIMEOUT, Result, Sparing, Stop,
+    Task, Topic, keep_trying, read_event, record_time,
 };
 use isoline_schemas::{Status, decode};
 use tokio::sync::watch;
@@ -23,43 +24,42 @@ const RECOUNT_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct View {
     pub cluster: Cluster,
-    shared: Arc<Shared>,
+    published: watch::Sender<Published>,
     task: OnceLock<Task>,
 }
 
-struct Shared {
-    /// `None` until the first attempt has ended. An error says why the topics cannot be read.
-    state: Mutex<Option<Result<State, String>>>,
-    /// Sent when the state is replaced, and when there are new events.
-    news: watch::Sender<()>,
-}
+/// `None` until the first attempt has ended. An error says why the topics cannot be read.
+///
+/// It is sent again whenever there are new events, which wakes the streams.
+type Published = Option<Result<Arc<State>, String>>;
 
+/// One thread writes it, while any number of handlers read.
 pub struct State {
-    pub definitions: Definitions,
-    pub statuses: Statuses,
-    pub journal: Journal,
+    definitions: RwLock<Definitions>,
+    journal: RwLock<Journal>,
+    /// The newest of each partition of the status topic, or `None` if it has none yet.
+    statuses: DashMap<usize, Option<Status>>,
     pub histories: Histories,
-    unreadable: Sparing,
 }
 
 impl View {
     pub fn new(cluster: Cluster) -> View {
-        let shared = Arc::new(Shared { state: Mutex::new(None), news: watch::Sender::new(()) });
-        View { cluster, shared, task: OnceLock::new() }
+        View { cluster, published: watch::Sender::new(None), task: OnceLock::new() }
     }
 
-    pub fn news(&self) -> watch::Receiver<()> {
-        self.shared.news.subscribe()
+    pub fn news(&self) -> watch::Receiver<Published> {
+        self.published.subscribe()
     }
 
     /// Waits until the topics have been read once.
     pub async fn read<T>(&self, look: impl FnOnce(&State) -> T) -> Result<T, Refusal> {
         self.task.get_or_init(|| {
-            let (cluster, shared) = (self.cluster.clone(), self.shared.clone());
+            let (cluster, published) = (self.cluster.clone(), self.published.clone());
             Task::spawn("view", move |stop| {
                 keep_trying(stop, || {
                     while !stop.is_set() {
-                        follow(&cluster, &shared, stop).inspect_err(|error| shared.replace(Err(error.to_string())))?;
+                        follow(&cluster, &published, stop)
+                            .inspect_err(|error| _ = published.send_replace(Some(Err(error.to_string()))))?;
                     }
                     Ok(())
                 })
@@ -67,8 +67,9 @@ impl View {
         });
         let mut news = self.news();
         loop {
-            match &*self.shared.state.lock().unwrap() {
-                Some(Ok(state)) => return Ok(look(state)),
+            let published = news.borrow_and_update().clone();
+            match published {
+                Some(Ok(state)) => return Ok(look(&state)),
                 Some(Err(why)) => return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why)),
                 None => {}
             }
@@ -81,45 +82,38 @@ impl View {
         let topic = self.cluster.topic(Topic::Monitors);
         let Ok(ends) = Probe::uncommitted(&self.cluster).and_then(|probe| probe.ends(&topic, &[0])) else { return };
         let deadline = Instant::now() + REQUEST_TIMEOUT;
-        while self.shared.update(|state| !state.definitions.has_reached(ends[0])) == Some(true)
-            && Instant::now() < deadline
-        {
+        let is_behind =
+            || matches!(&*self.published.borrow(), Some(Ok(state)) if !state.definitions().has_reached(ends[0]));
+        while is_behind() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(10));
         }
     }
 }
 
-impl Shared {
-    fn replace(&self, state: Result<State, String>) {
-        // Closing the old consumer takes a while, so that is done without the lock.
-        let _old = self.state.lock().unwrap().replace(state);
-        self.news.send_replace(());
-    }
-
-    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> Option<T> {
-        self.state.lock().unwrap().as_mut()?.as_mut().ok().map(change)
-    }
-}
-
 /// Returns early if the events topic gains partitions, which a follower does not notice.
-fn follow(cluster: &Cluster, shared: &Shared, stop: &Stop) -> Result<()> {
+fn follow(cluster: &Cluster, published: &watch::Sender<Published>, stop: &Stop) -> Result<()> {
     let definitions = Definitions::load(cluster, stop)?;
     let (probe, topic) = (Probe::new(cluster)?, cluster.topic(Topic::Events));
     let partitions = probe.partitions(&topic)?;
     let reread = (EVENTS_MAX / partitions.len().max(1)) as i64;
     let mut events = Follower::open_partitions(cluster, &probe, &topic, &partitions, Origin::Last(reread))?;
     let mut statuses = Follower::open(cluster, &cluster.topic(Topic::Status), Origin::Last(STATUSES_REREAD))?;
-    let mut state = State {
-        definitions,
-        statuses: Statuses(vec![None; statuses.next_offsets().len()]),
-        journal: Journal::new(events.next_offsets()),
+    let state = Arc::new(State {
+        definitions: RwLock::new(definitions),
+        journal: RwLock::new(Journal::new(events.next_offsets())),
+        statuses: (0..statuses.next_offsets().len()).map(|partition| (partition, None)).collect(),
         histories: Histories::default(),
-        unreadable: Sparing::default(),
+    });
+    let mut unreadable = Sparing::default();
+    let mut warn_if_skipped = |record: &BorrowedMessage, added: Result<(), String>| {
+        if let Err(why) = added {
+            unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()));
+        }
     };
-    events.read_to_end(stop, |record| state.add_event(record))?;
-    statuses.read_to_end(stop, |record| state.add_status(record))?;
+    events.read_to_end(stop, |record| warn_if_skipped(record, state.add_event(record)))?;
+    statuses.read_to_end(stop, |record| warn_if_skipped(record, state.add_status(record)))?;
     state.forget_deleted();
-    shared.replace(Ok(state));
+    published.send_replace(Some(Ok(state.clone())));
 
     let mut counted_at = Instant::now();
     while !stop.is_set() {
@@ -129,17 +123,15 @@ fn follow(cluster: &Cluster, shared: &Shared, stop: &Stop) -> Result<()> {
             }
             counted_at = Instant::now();
         }
-        let take_in = |state: &mut State| {
-            if state.definitions.refresh()? {
-                state.forget_deleted();
-            }
-            let new_events = events.drain(|record| state.add_event(record))?;
-            if new_events > 0 {
-                shared.news.send_replace(());
-            }
-            Result::<_>::Ok(new_events + statuses.drain(|record| state.add_status(record))?)
-        };
-        if shared.update(take_in).transpose()? == Some(0) {
+        if state.definitions.write().unwrap().refresh()? {
+            state.forget_deleted();
+        }
+        let new_events = events.drain(|record| warn_if_skipped(record, state.add_event(record)))?;
+        if new_events > 0 {
+            published.send_modify(|_| ());
+        }
+        let new_statuses = statuses.drain(|record| warn_if_skipped(record, state.add_status(record)))?;
+        if new_events + new_statuses == 0 {
             thread::park_timeout(Duration::from_secs(1));
         }
     }
@@ -147,34 +139,36 @@ fn follow(cluster: &Cluster, shared: &Shared, stop: &Stop) -> Result<()> {
 }
 
 impl State {
-    fn add_event(&mut self, record: &BorrowedMessage) {
-        match read_event(record) {
-            Ok(event) => {
-                let written = record.timestamp().to_millis().unwrap_or_default().saturating_mul(MILLISECOND);
-                self.histories.add_event(&event, written);
-                self.journal.add(record.partition() as usize, record.offset(), &event);
-            }
-            Err(why) => self.skip(record, why),
+    pub fn definitions(&self) -> RwLockReadGuard<'_, Definitions> {
+        self.definitions.read().unwrap()
+    }
+
+    pub fn journal(&self) -> RwLockReadGuard<'_, Journal> {
+        self.journal.read().unwrap()
+    }
+
+    pub fn statuses(&self) -> Statuses {
+        Statuses((0..self.statuses.len()).map(|partition| self.statuses.get(&partition)?.clone()).collect())
+    }
+
+    fn add_event(&self, record: &BorrowedMessage) -> Result<(), String> {
+        let event = read_event(record)?;
+        self.histories.add_event(&event, record_time(record).unwrap_or_default());
+        self.journal.write().unwrap().add(record.partition() as usize, record.offset(), &event);
+        Ok(())
+    }
+
+    fn add_status(&self, record: &BorrowedMessage) -> Result<(), String> {
+        let mut status: Status = decode(record.payload().unwrap_or_default()).map_err(|why| why.to_string())?;
+        // The points go in first, so that whoever sees a time as settled also finds the values up to it.
+        for monitor in &mut status.monitors {
+            self.histories.add_points(&monitor.name, monitor.version, std::mem::take(&mut monitor.points));
         }
+        self.statuses.insert(record.partition() as usize, Some(status));
+        Ok(())
     }
 
-    fn add_status(&mut self, record: &BorrowedMessage) {
-        match decode::<Status>(record.payload().unwrap_or_default()) {
-            Ok(mut status) => {
-                for monitor in &mut status.monitors {
-                    self.histories.add_points(&monitor.name, monitor.version, std::mem::take(&mut monitor.points));
-                }
-                self.statuses.0[record.partition() as usize] = Some(status);
-            }
-            Err(why) => self.skip(record, why.to_string()),
-        }
-    }
-
-    fn skip(&mut self, record: &BorrowedMessage, why: String) {
-        self.unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()));
-    }
-
-    fn forget_deleted(&mut self) {
-        self.histories.keep_only(&self.definitions.names().collect());
+    fn forget_deleted(&self) {
+        self.histories.keep_only(&self.definitions().names().collect());
     }
 }

@@ -1,47 +1,8 @@
 //! The page and the backtest's report, from the files in `page/`.
 
+mod assets;
 mod report;
+mod routes;
 
-use axum::Router;
-use axum::http::header::CONTENT_TYPE;
-use axum::routing::get;
 pub use report::report;
-
-macro_rules! assets {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../../page/", $name)))),*]
-    };
-}
-use assets;
-
-const PAGE: &str = include_str!("../../page/index.html");
-
-const ASSETS: &[(&str, &str)] = assets![
-    "api.js",
-    "dom.js",
-    "editor.js",
-    "events.js",
-    "format.js",
-    "icon.svg",
-    "main.js",
-    "monitors.js",
-    "page.css",
-    "plot.js",
-    "shared.css",
-    "tables.js",
-];
-
-pub fn routes() -> Router {
-    let file = |name, text| get(async move || ([(CONTENT_TYPE, media_type(name))], text));
-    let page = Router::new().route("/", file("index.html", PAGE));
-    ASSETS.iter().fold(page, |routes, &(name, text)| routes.route(&format!("/assets/{name}"), file(name, text)))
-}
-
-fn media_type(name: &str) -> &'static str {
-    match name.rsplit('.').next() {
-        Some("js") => "text/javascript; charset=utf-8",
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "text/html; charset=utf-8",
-    }
-}
+pub use routes::routes;

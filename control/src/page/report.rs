@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::assets;
+use super::assets::assets;
 
 const TEMPLATE: &str = include_str!("../../page/report.html");
 const STYLE: &str = include_str!("../../page/shared.css");

@@ -1,0 +1,30 @@
+//! The records of a source topic, and the schemas that they name.
+
+use isoline_language::{MILLISECOND, Nanos};
+use isoline_readings::{Decoder, Record, SchemaId};
+use rdkafka::message::Message;
+
+use crate::{Cluster, Error, Result, header};
+
+/// Where Confluent's serialisers can put a schema's id, instead of before the value.
+const SCHEMA_HEADER: &str = "__value_schema_id";
+
+/// A source topic's record as a decoder takes it, unless it is a tombstone.
+pub fn source_record<'a>(record: &'a impl Message, decoder: &Decoder) -> Option<Record<'a>> {
+    // The client parses headers only when it is asked for them.
+    let schema_header = decoder.uses_registry().then(|| header(record, SCHEMA_HEADER)).flatten();
+    Some(Record { key: record.key(), value: record.payload()?, timestamp: record_time(record), schema_header })
+}
+
+pub fn record_time(record: &impl Message) -> Option<Nanos> {
+    record.timestamp().to_millis().map(|millis| millis.saturating_mul(MILLISECOND))
+}
+
+/// Asks the cluster's registry, once, for a schema that a record of `topic` names.
+pub fn fetch_schema(cluster: &Cluster, topic: &str, id: SchemaId) -> Result<Option<Vec<String>>> {
+    let absent = || {
+        let advice = "give its URL with --registry or ISOLINE_REGISTRY";
+        Error::Setting(format!("the records of `{topic}` need a schema registry: {advice}"))
+    };
+    cluster.registry().ok_or_else(absent)?.fetch(&id)
+}

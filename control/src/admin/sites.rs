@@ -1,0 +1,25 @@
+//! A site's row in the status.
+
+use isoline_schemas::{Counts, SiteStatus};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct SiteRow {
+    pub topic: String,
+    pub location: String,
+    pub partition: i32,
+    pub owner: Option<String>,
+    pub silent_ms: i64,
+    pub lost: bool,
+    pub reports: i64,
+    #[serde(flatten)]
+    #[schema(value_type = BTreeMap<String, i64>)]
+    pub counts: Counts,
+}
+
+impl From<SiteStatus> for SiteRow {
+    fn from(SiteStatus { topic, site, owner, silent_ms, lost, reports, counts }: SiteStatus) -> Self {
+        Self { topic, location: site.location, partition: site.partition, owner, silent_ms, lost, reports, counts }
+    }
+}
