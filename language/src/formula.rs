@@ -1,14 +1,11 @@
 //! Expressions over aggregates, with vectors written out element by element.
-
-use std::cmp::Ordering;
+//!
+//! A formula holds aggregates, and an aggregate over nodes holds a formula. The two are one recursive type.
 
 use ordered_float::OrderedFloat;
 
-use crate::{Aggregate, Function};
-
-/// Two sides of a comparison are equal if they differ by no more than this share of the larger. Adding and dividing
-/// round a little, and that must not lift the mean of many readings of 0.1 above 0.1.
-pub(crate) const EQUAL_WITHIN: f64 = 1e-14;
+use crate::operator::decided_by;
+use crate::{Binary, Comparison, Function, Nanos, ReadingInput, RowExpr, Statistic, Unary};
 
 /// The position of an operation in its [`Formula`].
 pub type Term = usize;
@@ -39,39 +36,29 @@ pub enum Op {
     Or(Term, Term),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Unary {
-    Negate,
-    Abs,
-    Sqrt,
-    Exp,
-    Ln,
-    /// `a ln a`, and 0 at 0.
-    XLnX,
-    Not,
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Aggregate {
+    pub statistic: Statistic,
+    pub input: Input,
+    /// A multiple of the monitor's `every`.
+    pub ago: Nanos,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Binary {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Power,
-    Min,
-    Max,
-    /// `a ln(a/b)`, and 0 where `a` is 0.
-    RelativeEntropy,
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    Readings(ReadingInput),
+    Nodes(NodeInput),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Comparison {
-    Greater,
-    GreaterOrEqual,
-    Less,
-    LessOrEqual,
-    Equal,
-    NotEqual,
+/// The outer of two nested aggregates sees one value of each argument per node.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NodeInput {
+    /// Evaluated over one node's readings. All its aggregates have `Input::Readings`.
+    pub formula: Formula,
+    /// `Count` has one here, which only has to be defined.
+    pub arguments: Vec<Term>,
+    /// Nodes weigh the same without one.
+    pub weight: Option<Term>,
 }
 
 impl Formula {
@@ -110,82 +97,35 @@ impl Op {
     }
 }
 
-/// Three-valued `and` (decided by 0) or `or` (decided by 1).
-pub(crate) fn decided_by(decider: f64, a: f64, b: f64) -> f64 {
-    if a == decider || b == decider {
-        decider
-    } else if a.is_nan() || b.is_nan() {
-        f64::NAN
-    } else {
-        1.0 - decider
-    }
-}
-
-impl Unary {
-    pub fn apply(self, a: f64) -> f64 {
-        match self {
-            Self::Negate => -a,
-            Self::Abs => a.abs(),
-            Self::Sqrt => a.sqrt(),
-            Self::Exp => a.exp(),
-            Self::Ln => a.ln(),
-            Self::XLnX if a == 0.0 => 0.0,
-            Self::XLnX => a * a.ln(),
-            Self::Not => 1.0 - a,
-        }
-    }
-}
-
-impl Binary {
-    pub fn apply(self, a: f64, b: f64) -> f64 {
-        if a.is_nan() || b.is_nan() {
-            return f64::NAN;
-        }
-        match self {
-            Self::Add => a + b,
-            Self::Subtract => a - b,
-            Self::Multiply => a * b,
-            Self::Divide => a / b,
-            Self::Power if b == 2.0 => a * a,
-            Self::Power => a.powf(b),
-            Self::Min => a.min(b),
-            Self::Max => a.max(b),
-            Self::RelativeEntropy if a == 0.0 => 0.0,
-            Self::RelativeEntropy => a * (a / b).ln(),
-        }
-    }
-}
-
-impl Comparison {
-    pub fn apply(self, a: f64, b: f64) -> f64 {
-        a.partial_cmp(&b).map_or(f64::NAN, |order| self.holds_for(order).into())
+impl Aggregate {
+    /// How long before a tick its oldest window begins. `last` alone has no window, and adds nothing.
+    pub fn look_back(&self) -> Nanos {
+        let own = match &self.input {
+            Input::Readings(input) => input.window,
+            Input::Nodes(input) => input.formula.aggregates.iter().map(Self::look_back).max(),
+        };
+        self.ago + own.unwrap_or(0)
     }
 
-    /// For sides that arithmetic may have rounded, which are equal within 1e-14.
-    pub fn apply_rounded(self, a: f64, b: f64) -> f64 {
-        let is_tie = (a - b).abs() <= EQUAL_WITHIN * a.abs().max(b.abs());
-        if is_tie { self.holds_for(Ordering::Equal).into() } else { self.apply(a, b) }
+    pub(crate) fn is_fraction(&self) -> bool {
+        self.statistic == Statistic::Mean && self.is_of_a_condition()
     }
 
-    /// The comparison that says the same with its sides swapped.
-    pub(crate) fn mirrored(self) -> Self {
-        match self {
-            Self::Greater => Self::Less,
-            Self::GreaterOrEqual => Self::LessOrEqual,
-            Self::Less => Self::Greater,
-            Self::LessOrEqual => Self::GreaterOrEqual,
-            Self::Equal | Self::NotEqual => self,
+    pub(crate) fn is_of_a_condition(&self) -> bool {
+        match &self.input {
+            Input::Readings(input) => input.arguments.first().is_some_and(RowExpr::is_condition),
+            Input::Nodes(input) => matches!(
+                input.formula.ops[input.arguments[0]],
+                Op::Compare(..) | Op::And(..) | Op::Or(..) | Op::Unary(Unary::Not, _)
+            ),
         }
     }
 
-    pub(crate) fn holds_for(self, order: Ordering) -> bool {
-        match self {
-            Self::Greater => order.is_gt(),
-            Self::GreaterOrEqual => order.is_ge(),
-            Self::Less => order.is_lt(),
-            Self::LessOrEqual => order.is_le(),
-            Self::Equal => order.is_eq(),
-            Self::NotEqual => order.is_ne(),
+    /// Its own input, or those of the aggregates inside it.
+    pub(crate) fn reading_inputs(&self) -> Vec<&ReadingInput> {
+        match &self.input {
+            Input::Readings(input) => vec![input],
+            Input::Nodes(input) => input.formula.aggregates.iter().flat_map(Self::reading_inputs).collect(),
         }
     }
 }

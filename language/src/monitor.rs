@@ -5,8 +5,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::diagnostic::{nearest, quoted_list};
-use crate::formula::EQUAL_WITHIN;
-use crate::{Aggregate, Comparison, Edge, Formula, Function, Nanos, RowExpr, Source, Term};
+use crate::operator::EQUAL_WITHIN;
+use crate::{Aggregate, Comparison, Edge, Formula, Function, Nanos, RowExpr, SECOND, Source, Term};
+
+/// The default of `every`.
+pub(crate) const EVERY: Nanos = SECOND;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Monitor {

@@ -1,6 +1,11 @@
 //! Where the readings are and how to read them.
 
-use crate::Nanos;
+use crate::{Nanos, SECOND};
+
+// The defaults of the keys with these names.
+pub(crate) const LATENESS: Nanos = 5 * SECOND;
+pub(crate) const IDLE_AFTER: Nanos = 30 * SECOND;
+pub(crate) const LOST_AFTER: Nanos = 300 * SECOND;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Source {

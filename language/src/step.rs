@@ -2,7 +2,7 @@
 
 use ordered_float::OrderedFloat;
 
-use crate::formula::decided_by;
+use crate::operator::decided_by;
 use crate::{Binary, Comparison, Function, Unary};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

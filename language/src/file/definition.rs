@@ -1,55 +1,24 @@
 //! A monitor with its source, or a pattern, as a file of its own, in one spelling.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use toml::Value;
 
-use super::monitor::{EVERY, Written};
-use super::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
 use super::{format, function};
-use crate::{
-    Diagnostic, Diagnostics, Function, MAIN_LOCATION, Monitor, MonitorFile, Nanos, Pattern, Rule, Start, Strategy,
-    format_duration,
-};
+use crate::monitor::EVERY;
+use crate::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
+use crate::{Function, MAIN_LOCATION, Monitor, Nanos, Pattern, Rule, Strategy, format_duration};
 
-impl Monitor {
-    /// Reads [`Monitor::definition`] back. A definition has no `start`, so that is the default.
-    pub fn from_definition(definition: &str) -> Result<Self, Diagnostics> {
-        let MonitorFile { monitors, text, .. } = MonitorFile::parse(definition)?;
-        the_only(monitors, "monitor", &text)
-    }
-
-    /// Leaves the definition as it is, since `start` only matters when a monitor is applied.
-    pub fn with_start(self, start: Start) -> Self {
-        Self { start, ..self }
-    }
-
-    pub fn with_strategy(self, strategy: Strategy) -> Self {
-        let definition = format!("{}{}", without_strategy(&self.definition), strategy_line(strategy));
-        Self { strategy, definition, ..self }
-    }
+/// The keys whose spelling is lost in compiling, for the definition.
+#[derive(Default)]
+pub(super) struct Written {
+    pub expressions: BTreeMap<&'static str, String>,
+    pub group_by: Vec<String>,
+    pub window: Option<Nanos>,
+    pub last: Option<usize>,
 }
 
-impl Pattern {
-    pub fn from_definition(definition: &str) -> Result<Self, Diagnostics> {
-        let MonitorFile { patterns, text, .. } = MonitorFile::parse(definition)?;
-        the_only(patterns, "pattern", &text)
-    }
-
-    /// Whether a stored definition is a pattern's, even one that this version cannot read.
-    pub fn is_definition(definition: &str) -> bool {
-        definition.starts_with(PATTERN_HEADER)
-    }
-}
-
-const PATTERN_HEADER: &str = "[[pattern]]\n";
-
-fn the_only<T>(found: Vec<T>, kind: &str, text: &Arc<str>) -> Result<T, Diagnostics> {
-    <[T; 1]>::try_from(found).map(|[only]| only).map_err(|found| {
-        let message = format!("a definition holds one {kind}, but this has {}", found.len());
-        Diagnostics::new(text, vec![Diagnostic::error(&(0..0), message)])
-    })
-}
+pub(super) const PATTERN_HEADER: &str = "[[pattern]]\n";
 
 pub(super) fn write_pattern(pattern: &Pattern) -> String {
     let duration = |length: Nanos| Value::from(format_duration(length));
@@ -128,7 +97,7 @@ pub(super) fn without_strategy(definition: &str) -> &str {
     lines.iter().filter(|line| !line.is_empty()).find_map(|line| definition.strip_suffix(line)).unwrap_or(definition)
 }
 
-fn strategy_line(strategy: Strategy) -> String {
+pub(super) fn strategy_line(strategy: Strategy) -> String {
     lines([("strategy", (strategy != Strategy::default()).then(|| strategy.to_string().into()))])
 }
 

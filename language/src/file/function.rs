@@ -4,17 +4,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use toml::Value;
 
 use super::ReadFile;
+use super::keys::FUNCTION_KEYS;
 use super::table::{Optional, Table};
 use crate::function::Module;
 use crate::limits::NAMED_FILE_BYTES_MAX;
 use crate::lower::{Checked, function_name_problem};
 use crate::{Diagnostic, Function};
 
-pub(super) const KEYS: [&str; 4] = ["name", "module", "module_base64", "lipschitz"];
-
 /// Returns the name apart, so that calls of a function that is in error are no further errors.
 pub(super) fn read(table: &mut Table<'_>, read_file: ReadFile<'_>) -> Checked<(String, Checked<Function>)> {
-    table.reject_unknown(&KEYS, |_, _| None);
+    table.reject_unknown(&FUNCTION_KEYS, |_, _| None);
     let (module, lipschitz) = (module(table, read_file), lipschitz(table));
     let Some(name) = table.text("name")?.map(|text| text.value) else {
         return table.fail("name", "this function needs a `name`", "expressions call it by that");

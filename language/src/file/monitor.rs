@@ -1,46 +1,21 @@
 //! A `[[monitor]]` table.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
+use super::definition::{self, Written};
 use super::fields::{self, FieldUse};
+use super::keys::{MONITOR_KEYS, SOURCE_KEYS};
 use super::table::{Optional, Table, Text};
-use super::{definition, warnings};
+use super::warnings;
 use crate::limits::{DEFINITION_BYTES_MAX, MODULE_BYTES_MAX};
 use crate::lower::{Checked, Failed, FormulaScope, ReadingScope, Selection, all};
+use crate::monitor::EVERY;
 use crate::row::{Row, Subject};
 use crate::syntax::{Expr, Kind};
-use crate::{Diagnostic, Formula, Function, GroupField, Monitor, Nanos, RowExpr, Rule, SECOND, Shown, Source, Weight};
+use crate::{Diagnostic, Formula, Function, GroupField, Monitor, Nanos, RowExpr, Rule, Shown, Source, Weight};
 
-pub(super) const KEYS: [&str; 16] = [
-    "name",
-    "when",
-    "every",
-    "window",
-    "last",
-    "where",
-    "for",
-    "resolve_when",
-    "group_by",
-    "expire_after",
-    "weight",
-    "track",
-    "tolerance",
-    "start",
-    "strategy",
-    "labels",
-];
-pub(super) const EVERY: Nanos = SECOND;
-
-/// The keys whose spelling is lost in compiling, for the definition.
-#[derive(Default)]
-pub(super) struct Written {
-    pub expressions: BTreeMap<&'static str, String>,
-    pub group_by: Vec<String>,
-    pub window: Option<Nanos>,
-    pub last: Option<usize>,
-}
-
-struct Reader<'t, 'a> {
+/// Checks the keys of one table, and compiles its expressions.
+struct MonitorCompiler<'t, 'a> {
     table: &'t mut Table<'a>,
     uses: &'t mut Vec<FieldUse>,
     written: Written,
@@ -52,7 +27,7 @@ pub(super) fn read(
     source: Checked<(&Source, &[String])>,
     uses: &mut Vec<FieldUse>,
 ) -> Checked<Monitor> {
-    table.reject_unknown(&KEYS, |key, span| {
+    table.reject_unknown(&MONITOR_KEYS, |key, span| {
         let unknown =
             |ours| Diagnostic::error(span, format!("unknown key `{key}`")).help(format!("did you mean `{ours}`?"));
         match key {
@@ -60,16 +35,16 @@ pub(super) fn read(
             "interval" => Some(unknown("every")),
             "filter" => Some(unknown("where")),
             "by" => Some(unknown("group_by")),
-            _ if super::source::KEYS.contains(&key) => {
+            _ if SOURCE_KEYS.contains(&key) => {
                 Some(Diagnostic::error(span, format!("`{key}` belongs in `[source]`, not in a `[[monitor]]`")))
             }
             _ => None,
         }
     });
-    Reader { table, uses, written: Written::default() }.monitor(source)
+    MonitorCompiler { table, uses, written: Written::default() }.monitor(source)
 }
 
-impl Reader<'_, '_> {
+impl MonitorCompiler<'_, '_> {
     fn monitor(mut self, source: Checked<(&Source, &[String])>) -> Checked<Monitor> {
         let name = self.table.name("monitor");
         let every = self.table.positive_duration("every").map(|every| every.unwrap_or(EVERY));

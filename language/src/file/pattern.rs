@@ -3,20 +3,18 @@
 use std::collections::HashMap;
 
 use super::definition;
-use super::source::LATENESS;
+use super::keys::PATTERN_KEYS;
 use super::table::Table;
 use crate::diagnostic::nearest;
 use crate::limits::DEFINITION_BYTES_MAX;
 use crate::lower::{Checked, Report};
 use crate::pattern::{RESOLVED, dependency_order, origin_of};
+use crate::source::LATENESS;
 use crate::{Composite, Diagnostic, Monitor, Nanos, Operator, Pattern, Rule, Span};
-
-pub(super) const KEYS: [&str; 9] =
-    ["name", "when", "context", "semantics", "within", "ttl", "per_group", "lateness", "labels"];
 
 /// `lateness` is that of the file's source, if it has one.
 pub(super) fn read(table: &mut Table<'_>, lateness: Option<Nanos>) -> Checked<Pattern> {
-    table.reject_unknown(&KEYS, |key, span| {
+    table.reject_unknown(&PATTERN_KEYS, |key, span| {
         let ours = match key {
             "window" => "within",
             "group_by" => "per_group",

@@ -7,38 +7,14 @@ use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
 use super::fields::{FieldUse, folded};
+use super::keys::{MONITOR_KEYS, SOURCE_KEYS};
 use super::table::{Optional, Table, Text};
 use super::{ReadFile, format};
 use crate::diagnostic::nearest;
 use crate::limits::LOCATIONS_MAX;
 use crate::lower::{Checked, Failed, all};
-use crate::{Diagnostic, MAIN_LOCATION, Nanos, SECOND, Source, is_name};
-
-pub(super) const KEYS: [&str; 20] = [
-    "topic",
-    "node",
-    "series",
-    "id",
-    "time",
-    "time_format",
-    "time_zone",
-    "format",
-    "rows",
-    "framing",
-    "schema",
-    "schema_text",
-    "columns",
-    "delimiter",
-    "encoding",
-    "missing",
-    "lateness",
-    "idle_after",
-    "lost_after",
-    "locations",
-];
-pub(super) const LATENESS: Nanos = 5 * SECOND;
-pub(super) const IDLE_AFTER: Nanos = 30 * SECOND;
-pub(super) const LOST_AFTER: Nanos = 300 * SECOND;
+use crate::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
+use crate::{Diagnostic, MAIN_LOCATION, Source, is_name};
 
 /// Also returns the columns on their own, since fields can be checked against them whatever else is wrong.
 pub(super) fn read(
@@ -47,9 +23,9 @@ pub(super) fn read(
     default_topic: Option<&str>,
     uses: &mut Vec<FieldUse>,
 ) -> (Checked<Source>, Option<Vec<String>>) {
-    table.reject_unknown(&KEYS, |key, span| {
+    table.reject_unknown(&SOURCE_KEYS, |key, span| {
         let error = || Diagnostic::error(span, format!("`{key}` belongs in a `[[monitor]]`, not in `[source]`"));
-        super::monitor::KEYS.contains(&key).then(error)
+        MONITOR_KEYS.contains(&key).then(error)
     });
     let columns = columns(table);
     (source(table, read_file, default_topic, columns.clone(), uses), columns.ok().flatten())

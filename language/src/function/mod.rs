@@ -1,6 +1,7 @@
 //! Users' own functions: WebAssembly modules, or Rust closures where isoline is used as a library.
 
 mod claim;
+mod fault;
 mod health;
 mod module;
 
@@ -9,6 +10,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub use self::claim::Evaluation;
+use self::fault::Fault;
 use self::health::Health;
 pub(crate) use self::module::Module;
 use crate::syntax::Number;
@@ -35,14 +37,6 @@ pub struct Function {
 enum Body {
     Module(Arc<Module>),
     Closure(Closure),
-}
-
-/// A call that gave no value.
-pub(crate) struct Fault {
-    /// It follows the function's name.
-    pub what: String,
-    /// What it took to break a budget. Any other failure has cost no more than a value would have.
-    pub fuel_wasted: u64,
 }
 
 impl Function {

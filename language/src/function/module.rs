@@ -9,7 +9,7 @@ use wasmi::{
 };
 use wasmparser::{Parser, Payload};
 
-use super::Fault;
+use super::fault::Fault;
 use crate::limits::{ARGUMENTS_MAX, FUEL_MAX, MODULE_BYTES_MAX, MODULE_MEMORY_MAX};
 
 const EXPORT: &str = "value";

@@ -101,6 +101,10 @@ impl Scope for FormulaScope<'_> {
         self.within_node
     }
 
+    fn condition(&mut self, expr: &Expr) -> Checked<Term> {
+        algebra::condition(self, expr)
+    }
+
     fn lower(&mut self, expr: &Expr) -> Checked<Value<Term>> {
         if let Some(error) = if self.within_node { beside_aggregate(expr) } else { not_for_the_fleet(expr) } {
             return self.report.fail(error);

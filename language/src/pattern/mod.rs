@@ -1,5 +1,6 @@
 //! A checked pattern: how events combine into a composite one.
 
+mod composite;
 mod order;
 mod parser;
 
@@ -7,14 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
+pub use composite::{Composite, Operator, RESOLVED, origin_of};
 pub use order::dependency_order;
 pub(crate) use parser::parse;
 
 use crate::Nanos;
 use crate::monitor::choose;
-
-/// Added to a monitor's name, it stands for the monitor's resolving.
-pub const RESOLVED: &str = ".resolved";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
@@ -30,23 +29,6 @@ pub struct Pattern {
     pub labels: BTreeMap<String, String>,
     /// A monitor file that holds this pattern alone, in one spelling.
     pub definition: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Composite {
-    /// A name, which may end in [`RESOLVED`].
-    Event(String),
-    Join(Box<Composite>, Operator, Box<Composite>),
-    /// What occurs while the named monitor is firing.
-    While(Box<Composite>, String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
-    And,
-    Or,
-    Then,
-    ThenNot,
 }
 
 /// Which of the waiting events a new one pairs with, and which of them it uses up.
@@ -66,11 +48,6 @@ pub enum Semantics {
     #[default]
     Point,
     Interval,
-}
-
-/// The monitor, pattern or outside event that an event's name comes from.
-pub fn origin_of(event: &str) -> &str {
-    event.strip_suffix(RESOLVED).unwrap_or(event)
 }
 
 impl Pattern {
@@ -99,41 +76,6 @@ impl Pattern {
     /// Every monitor, pattern and outside event that it depends on.
     pub fn origins(&self) -> BTreeSet<&str> {
         self.operands().into_iter().map(origin_of).chain(self.gates()).collect()
-    }
-}
-
-impl Composite {
-    pub(crate) fn visit<'a>(&'a self, see: &mut impl FnMut(&'a Composite)) {
-        see(self);
-        match self {
-            Self::Event(_) => {}
-            Self::Join(left, _, right) => [left, right].into_iter().for_each(|side| side.visit(see)),
-            Self::While(inner, _) => inner.visit(see),
-        }
-    }
-}
-
-/// Every operator inside another is in parentheses, which shows how the text was read.
-impl fmt::Display for Composite {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let inner =
-            |part: &Composite| if matches!(part, Self::Event(_)) { part.to_string() } else { format!("({part})") };
-        match self {
-            Self::Event(name) => f.write_str(&parser::quoted(name)),
-            Self::Join(left, operator, right) => write!(f, "{} {operator} {}", inner(left), inner(right)),
-            Self::While(part, monitor) => write!(f, "{} while {}", inner(part), parser::quoted(monitor)),
-        }
-    }
-}
-
-impl fmt::Display for Operator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::And => "and",
-            Self::Or => "or",
-            Self::Then => "then",
-            Self::ThenNot => "then not",
-        })
     }
 }
 

@@ -3,11 +3,9 @@
 use std::iter::Peekable;
 use std::vec;
 
-use super::{Composite, Operator, RESOLVED, origin_of};
+use super::composite::{Composite, Operator, RESOLVED, keyword, origin_of};
 use crate::limits::{NAME_BYTES_MAX, PATTERN_TOKENS_MAX};
 use crate::{Diagnostic, Span, is_name};
-
-const KEYWORDS: [&str; 5] = ["and", "or", "then", "not", "while"];
 
 /// `offsets` has the position in the file of each byte of `text`, and of its end.
 pub(crate) fn parse(text: &str, offsets: &[usize]) -> Result<Composite, Diagnostic> {
@@ -19,15 +17,6 @@ pub(crate) fn parse(text: &str, offsets: &[usize]) -> Result<Composite, Diagnost
         .tokens
         .next()
         .map_or(Ok(whole), |(token, span)| Err(unexpected(token, &span, "`and`, `or`, `then` or `while`")))
-}
-
-/// A name as it must be written.
-pub(super) fn quoted(name: &str) -> String {
-    if keyword(name).is_some() { format!("`{name}`") } else { name.to_owned() }
-}
-
-fn keyword(word: &str) -> Option<&'static str> {
-    KEYWORDS.into_iter().find(|keyword| keyword.eq_ignore_ascii_case(word))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

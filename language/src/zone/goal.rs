@@ -6,9 +6,20 @@ use super::interval::Interval;
 use super::piece::Piece;
 use super::region::Fence;
 use super::terms::Terms;
-use super::{Centre, Goal, Leaf};
-use crate::formula::EQUAL_WITHIN;
+use super::{Centre, Leaf};
+use crate::operator::EQUAL_WITHIN;
 use crate::{Binary, Comparison, Op, Term, Unary};
+
+/// What a zone must keep.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Goal {
+    /// The three-valued verdict that this condition has at the estimate.
+    Verdict(Term),
+    /// The three-valued verdict of `not when and resolve_when`, and whether `when` is defined.
+    Resolution { when: Term, resolve_when: Term },
+    /// `value` is within `tolerance` of `centre`, or stays undefined.
+    Near { value: Term, centre: f64, tolerance: f64 },
+}
 
 /// What a term moves with. Conditions in arithmetic count as constants.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,7 +6,7 @@ use rand_pcg::Pcg64;
 
 use super::Case;
 use super::random::{self, Author};
-use crate::formula::decided_by;
+use crate::operator::decided_by;
 use crate::zone::{Goal, Shape, Zone};
 use crate::{Op, Term};
 

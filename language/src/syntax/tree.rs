@@ -1,0 +1,115 @@
+//! The tree of an expression, and how tightly its operators bind.
+
+use crate::{Binary, Comparison, Nanos, Span};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Expr {
+    pub kind: Kind,
+    pub span: Span,
+    pub(super) depth: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    Number(f64),
+    /// A whole number with more digits than a double keeps.
+    LongInteger(i128),
+    Duration(Nanos),
+    Text(String),
+    Boolean(bool),
+    Field(Vec<String>),
+    Node,
+    Series,
+    Time,
+    Vector(Vec<Expr>),
+    Negate(Box<Expr>),
+    Not(Box<Expr>),
+    Infix(Infix, Box<Expr>, Box<Expr>),
+    Call(Box<Call>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Infix {
+    Or,
+    And,
+    Compare(Comparison),
+    In,
+    NotIn,
+    Arithmetic(Binary),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub name: Name,
+    pub arguments: Vec<Expr>,
+    pub options: Vec<(Name, Expr)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+/// From loosest to tightest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Precedence {
+    Or,
+    And,
+    Not,
+    Comparison,
+    Sum,
+    Product,
+    Negation,
+    Power,
+    Atom,
+}
+
+impl Infix {
+    pub fn precedence(self) -> Precedence {
+        match self {
+            Self::Or => Precedence::Or,
+            Self::And => Precedence::And,
+            Self::Compare(_) | Self::In | Self::NotIn => Precedence::Comparison,
+            Self::Arithmetic(Binary::Add | Binary::Subtract) => Precedence::Sum,
+            Self::Arithmetic(Binary::Power) => Precedence::Power,
+            Self::Arithmetic(_) => Precedence::Product,
+        }
+    }
+
+    /// The loosest operands, left and right, that need no parentheses.
+    pub fn operands(self) -> (Precedence, Precedence) {
+        match self.precedence() {
+            Precedence::Or => (Precedence::Or, Precedence::And),
+            Precedence::And => (Precedence::And, Precedence::Not),
+            Precedence::Comparison => (Precedence::Sum, Precedence::Sum),
+            Precedence::Sum => (Precedence::Sum, Precedence::Product),
+            Precedence::Product => (Precedence::Product, Precedence::Negation),
+            _ => (Precedence::Atom, Precedence::Negation),
+        }
+    }
+}
+
+impl Expr {
+    pub fn new(kind: Kind, span: Span) -> Self {
+        let mut expr = Self { kind, span, depth: 0 };
+        expr.depth = 1 + expr.children().iter().map(|child| child.depth).max().unwrap_or(0);
+        expr
+    }
+
+    pub fn children(&self) -> Vec<&Expr> {
+        match &self.kind {
+            Kind::Vector(elements) => elements.iter().collect(),
+            Kind::Negate(operand) | Kind::Not(operand) => vec![operand],
+            Kind::Infix(_, left, right) => vec![left, right],
+            Kind::Call(call) => call.arguments.iter().chain(call.options.iter().map(|(_, value)| value)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Visits this expression and then all those inside it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        visit(self);
+        self.children().into_iter().for_each(|child| child.walk(visit));
+    }
+}
