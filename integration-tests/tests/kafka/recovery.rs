@@ -172,8 +172,9 @@ fn a_tombstone_and_a_retirement_outlast_a_restart() {
     system.start("worker").wait_for_log(RESTORED);
     let _worker = system.start("worker");
     nodes.places[..2].fill(None);
-    nodes.report(3..=4, 1.0);
-    assert_eq!(nodes.events_by(&system, 3), ["3 firing 6"]);
+    nodes.report(3..=5, 1.0);
+    // This is the first whole window. It would still hold both nodes, had they not been deleted.
+    assert_eq!(nodes.events_by(&system, 4), ["4 firing 6"]);
 }
 
 #[test]
