@@ -56,13 +56,13 @@ pub mod group;
 pub mod keyspace;
 
 #[doc(hidden)]
+pub mod store;
+
+#[doc(hidden)]
 pub mod verdict;
 
 #[doc(hidden)]
 pub mod event;
-
-#[doc(hidden)]
-pub mod store;
 
 #[doc(hidden)]
 pub mod pattern;

@@ -1,10 +1,10 @@
 //! How a group's state follows from its values, tick by tick.
 
 use isoline_language::{Edge, Monitor, Nanos, Rule, Term};
-use isoline_schemas::{GroupState, SignalKind};
+use isoline_schemas::{GroupState, SignalKind, Tick};
 
-use crate::store::window;
-use crate::time::{Tick, tick_at_or_after};
+use crate::store::spec;
+use crate::time::ticks_in;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Presence {
@@ -36,27 +36,27 @@ pub struct Outcome {
 pub fn presence_span(monitor: &Monitor) -> Option<Nanos> {
     let mut aggregates = monitor.formula.aggregates.iter();
     let reach = aggregates
-        .try_fold(0, |longest, aggregate| Some((window::reach(&aggregate.input)? + aggregate.ago).max(longest)));
+        .try_fold(0, |longest, aggregate| Some((spec::reach(&aggregate.input)? + aggregate.ago).max(longest)));
     Some(reach? + (hold_ticks(monitor) + 1) * monitor.every)
 }
 
 /// The comparisons whose windows reach outside the data, `age` ticks after its first.
-pub fn unknown_at_edges(monitor: &Monitor, age: Tick, is_cut_short: bool) -> Vec<Term> {
+pub fn unknown_at_edges(monitor: &Monitor, age: i64, is_cut_short: bool) -> Vec<Term> {
     let reaches_outside =
-        |edge: &&Edge| age < tick_at_or_after(edge.reach, monitor.every) || (is_cut_short && edge.needs_present);
+        |edge: &&Edge| age < ticks_in(edge.reach, monitor.every) || (is_cut_short && edge.needs_present);
     monitor.edges.iter().filter(reaches_outside).map(|edge| edge.comparison).collect()
 }
 
-fn hold_ticks(monitor: &Monitor) -> Tick {
+fn hold_ticks(monitor: &Monitor) -> i64 {
     match monitor.rule {
-        Rule::Alert { hold, .. } => tick_at_or_after(hold, monitor.every),
+        Rule::Alert { hold, .. } => ticks_in(hold, monitor.every),
         Rule::Track { .. } => 0,
     }
 }
 
 /// The tick at which a pending group fires, if `when` holds until then.
 pub fn due(monitor: &Monitor, state: &GroupState) -> Option<Tick> {
-    state.pending_since.map(|since| tick_at_or_after(since, monitor.every) + hold_ticks(monitor))
+    state.pending_since.map(|since| Tick::at_or_after(since, monitor.every) + hold_ticks(monitor))
 }
 
 /// The value that stands for the monitor: the left side of its first comparison, or what it tracks.
@@ -109,7 +109,7 @@ pub fn step(
                 }
                 (resolves && !partial).then_some(SignalKind::Resolved)?
             } else {
-                state.pending_since = (when == 1.0).then(|| state.pending_since.unwrap_or(tick * monitor.every));
+                state.pending_since = (when == 1.0).then(|| state.pending_since.unwrap_or(tick.time(monitor.every)));
                 (due(monitor, state)? <= tick).then_some(SignalKind::Firing)?
             };
             *state = GroupState { firing: !state.firing, ..GroupState::default() };

@@ -2,22 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SiteId, Summary};
+use crate::{Member, Round, Summary, Tick};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Downlink {
     pub directives: Vec<Directive>,
     pub progress: Vec<Progress>,
-}
-
-/// A stretch of a monitor's life with one coordinator and one set of sites. A site may change its owner within it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
-pub struct Round {
-    /// Higher for each coordinator that takes over.
-    pub term: i64,
-    pub number: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,24 +33,17 @@ pub struct Seating {
     /// The seat that this record grants. The one that opens the round has none here, and grants them all.
     pub granted: Option<i32>,
     /// The first tick that a site checks in the seat that it is granted.
-    pub from: i64,
+    pub from: Tick,
     /// The last serial of the instructions that tell it which of its own groups are firing.
     pub resumed_by: i64,
     /// A hash of the serials of the estimates that stand, by which it knows that it has read exactly those.
     pub digest: i64,
     /// The first tick of the fleet's history.
-    pub history: i64,
+    pub history: Tick,
     /// The last tick of the round, if the rules change after it, as when a window becomes whole.
-    pub until: Option<i64>,
+    pub until: Option<Tick>,
     /// The fingerprint of the zone of cold groups. Without one, they stream.
     pub cold_zone: Option<i32>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
-pub struct Member {
-    pub site: SiteId,
-    pub run: i64,
 }
 
 /// What to do about one group. One with `from` is the whole of what a site needs to know about the group.
@@ -70,13 +54,13 @@ pub struct Instruction {
     /// The fleet's summary was found exactly at the tick before `from`, and later reports are void.
     pub exact: bool,
     /// The first tick to which `estimate` applies. Without it, the group's estimate stays as it is.
-    pub from: Option<i64>,
+    pub from: Option<Tick>,
     /// Without one, sites report every change.
     pub estimate: Option<Estimate>,
     /// The group is empty, and goes back to needing no instruction.
     pub forget: bool,
     /// The tick for which every site must report.
-    pub ask: Option<i64>,
+    pub ask: Option<Tick>,
     /// Whether the group is firing, which decides the verdict that a zone must keep.
     pub firing: bool,
     /// The latest value of a `track` monitor.
@@ -107,8 +91,8 @@ pub struct Progress {
     /// The last directive sent in that round.
     pub serial: i64,
     /// The first tick of the fleet's history.
-    pub history: Option<i64>,
+    pub history: Option<Tick>,
     /// Every event up to this tick is stored.
-    pub settled: Option<i64>,
+    pub settled: Option<Tick>,
     pub fleet_time: Option<i64>,
 }

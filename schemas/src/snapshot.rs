@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, Definition, Doubt};
+use crate::{Counts, Definition, Doubt, Tick};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
@@ -74,9 +74,9 @@ pub struct SavedMonitor {
     pub definition: Definition,
     /// Positions among the snapshot's windows, in the order in which the monitor's aggregates first use them.
     pub windows: Vec<i32>,
-    pub settled: i64,
+    pub settled: Tick,
     pub earliest: Option<i64>,
-    pub incomplete_until: Option<i64>,
+    pub incomplete_until: Option<Tick>,
     /// The node's hash, exclusive-or the time, of each retirement that has been carried out.
     pub retirements: Vec<i64>,
     /// Only for a monitor whose groups each lie within one node.
@@ -90,9 +90,9 @@ pub struct SavedMonitor {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedTimers {
-    pub history: i64,
+    pub history: Tick,
     /// The tick as of which `pending` holds.
-    pub checked: i64,
+    pub checked: Tick,
     pub pending: Vec<SavedTimer>,
 }
 
@@ -107,7 +107,7 @@ pub struct SavedTimer {
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedDeletion {
     pub node: i64,
-    pub tick: i64,
+    pub tick: Tick,
     /// The time up to which readings are dropped.
     pub cut: i64,
 }
@@ -122,8 +122,8 @@ pub struct SavedWindow {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedLayer {
-    pub closed: i64,
-    pub floor: i64,
+    pub closed: Tick,
+    pub floor: Tick,
     pub groups: Vec<SavedGroup>,
     pub series: Vec<SavedSeries>,
     pub deletions: Vec<SavedDeletion>,
@@ -151,7 +151,7 @@ pub struct SavedLife {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedSighting {
-    pub tick: i64,
+    pub tick: Tick,
     pub time: i64,
     pub node: i64,
     pub series: Option<i64>,
@@ -171,7 +171,7 @@ pub struct SavedGroup {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedEntry {
-    pub tick: i64,
+    pub tick: Tick,
     /// As in a summary.
     pub sums: Vec<i32>,
     pub level: Option<f64>,

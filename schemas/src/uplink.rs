@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Round, Summary};
+use crate::{Counts, Round, SiteId, Summary, Tick};
 
 /// Whatever one worker has to say at one moment. Without reports and signals it is a heartbeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -10,13 +10,6 @@ use crate::{Round, Summary};
 pub struct Uplink {
     pub worker: String,
     pub sites: Vec<SiteUpdate>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
-pub struct SiteId {
-    pub location: String,
-    pub partition: i32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,27 +35,6 @@ pub struct NodeTime {
     pub age_ms: i64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
-pub struct Counts {
-    pub readings: i64,
-    pub rejected: i64,
-    /// Values that were not numbers where one was needed.
-    pub non_numeric: i64,
-    /// Readings that an aggregate left out because its argument was not finite or their weight was negative.
-    pub undefined: i64,
-    pub late: i64,
-    /// The `lateness` under which no reading would have been late.
-    pub lateness_needed_ms: i64,
-    /// Readings left out of a window because their group was past the cap.
-    pub over_cap: i64,
-    /// Readings that were left out because one with the same `id` had been counted.
-    #[serde(default)]
-    pub resent: i64,
-    /// Records in the partition that are still to be read.
-    pub lag: i64,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct MonitorUpdate {
@@ -77,17 +49,17 @@ pub struct MonitorUpdate {
     /// The last directive of the round that the site has followed or, without a seat, heard of.
     pub serial: i64,
     /// Under those directives, nothing more will be reported for this tick or an earlier one.
-    pub checked: i64,
+    pub checked: Tick,
     /// The last tick that the site's windows have reached.
-    pub closed: i64,
+    pub closed: Tick,
     /// The site can no longer answer for this tick or an earlier one.
-    pub forgotten: i64,
+    pub forgotten: Tick,
     /// The first tick at which the site had a reading.
-    pub earliest: Option<i64>,
+    pub earliest: Option<Tick>,
     /// Readings are missing from the site's windows up to this tick.
-    pub incomplete_until: Option<i64>,
+    pub incomplete_until: Option<Tick>,
     /// The input is finite, and ends before the time of this tick, which is its last.
-    pub cut_short: Option<i64>,
+    pub cut_short: Option<Tick>,
     pub doubt: Option<Doubt>,
     /// What has gone wrong with the monitor's functions at the site's worker. Only in heartbeats.
     pub trouble: Option<String>,
@@ -99,8 +71,8 @@ pub struct MonitorUpdate {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Doubt {
-    pub from: i64,
-    pub until: i64,
+    pub from: Tick,
+    pub until: Tick,
     pub why: String,
 }
 
@@ -108,7 +80,7 @@ pub struct Doubt {
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Report {
     pub group: String,
-    pub tick: i64,
+    pub tick: Tick,
     pub summary: Summary,
     /// How many reports streaming would have taken since the previous one.
     pub stands_for: i64,
@@ -119,7 +91,7 @@ pub struct Report {
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Signal {
     pub group: String,
-    pub tick: i64,
+    pub tick: Tick,
     pub kind: SignalKind,
     /// The event's threshold, then its values. NaN is undefined.
     pub values: Vec<f64>,

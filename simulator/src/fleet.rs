@@ -1,8 +1,8 @@
 //! What a backtest needs of a simulated system.
 
 use isoline_engine::protocol::site::Site;
-use isoline_engine::time::{Tick, tick_at_or_after};
 use isoline_language::{Nanos, Reading};
+use isoline_schemas::Tick;
 
 use crate::hub::Hub;
 
@@ -33,8 +33,8 @@ pub enum Closing {
 impl Closing {
     pub fn last_tick(self, every: Nanos) -> Tick {
         match self {
-            Self::Before(time) => tick_at_or_after(time, every) - 1,
-            Self::Through(time) => tick_at_or_after(time, every),
+            Self::Before(time) => Tick::at_or_after(time, every) - 1,
+            Self::Through(time) => Tick::at_or_after(time, every),
         }
     }
 
@@ -46,6 +46,9 @@ impl Closing {
     }
 
     pub fn is_settled(self, hub: &Hub) -> bool {
-        hub.definitions.iter().zip(&hub.settled).all(|((_, m), &settled)| settled >= self.last_tick(m.every) * m.every)
+        hub.definitions
+            .iter()
+            .zip(&hub.settled)
+            .all(|((_, m), &settled)| settled >= self.last_tick(m.every).time(m.every))
     }
 }

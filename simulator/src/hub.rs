@@ -142,7 +142,7 @@ impl Hub {
         for progress in progress {
             let index = self.definitions.iter().position(|(definition, _)| definition.name == progress.monitor);
             if let Some((index, tick)) = index.zip(progress.settled) {
-                self.settled[index] = self.settled[index].max(tick * self.definitions[index].1.every);
+                self.settled[index] = self.settled[index].max(tick.time(self.definitions[index].1.every));
             }
         }
     }

@@ -2,19 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use isoline_schemas::{Counts, Directive, PatternStatus, SiteUpdate, Status, encoded_len};
+use isoline_schemas::{Counts, Directive, LEFT_OUT, PatternStatus, SiteUpdate, Status, encoded_len};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
     pub readings: u64,
-    /// Readings left out of a window because their group was past the cap.
-    pub over_cap: u64,
-    /// Readings that an aggregate left out because its argument was not finite or their weight was negative.
-    pub undefined: u64,
-    /// Readings that were left out because one with the same `id` had been counted.
-    pub resent: u64,
+    /// By the names of `LEFT_OUT`.
+    #[serde(flatten)]
+    pub left_out: BTreeMap<&'static str, u64>,
     /// Updates that only said how far a site had checked.
     pub heartbeats: u64,
     pub monitors: BTreeMap<String, MonitorStats>,
@@ -89,9 +86,9 @@ impl Stats {
     }
 
     pub(crate) fn count_omissions(&mut self, counts: &Counts) {
-        self.over_cap += counts.over_cap as u64;
-        self.undefined += counts.undefined as u64;
-        self.resent += counts.resent as u64;
+        for reason in LEFT_OUT {
+            *self.left_out.entry(reason.name).or_default() += (reason.count)(counts) as u64;
+        }
     }
 
     pub(crate) fn count_patterns(&mut self, patterns: Vec<PatternStatus>) {

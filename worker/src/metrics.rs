@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use isoline_connector::telemetry::{Metric, Metrics, Notice, Observer};
 use isoline_readings::Reason;
-use isoline_schemas::Counts;
+use isoline_schemas::{Counts, LEFT_OUT};
 use opentelemetry::KeyValue;
 
 pub(crate) const TOO_FAR_AHEAD: &str = "too_far_ahead";
@@ -15,6 +15,7 @@ pub(crate) type Rejections = BTreeMap<&'static str, i64>;
 pub(crate) struct Tally {
     place: [KeyValue; 2],
     pub counts: Counts,
+    left_out: BTreeMap<&'static str, i64>,
     rejections: Rejections,
 }
 
@@ -25,7 +26,8 @@ impl Tally {
         let reasons = [Malformed, TooLarge, TooDeep, UnknownSchema, NoNode, NoTime, BadTime].map(Reason::code);
         let rejections = reasons.into_iter().chain([TOO_FAR_AHEAD]).map(|reason| (reason, 0)).collect();
         let place = [KeyValue::new("topic", topic.to_owned()), KeyValue::new("partition", i64::from(partition))];
-        METRICS.post(Tally { place, counts: Counts::default(), rejections })
+        let left_out = LEFT_OUT.iter().map(|reason| (reason.name, 0)).collect();
+        METRICS.post(Tally { place, counts: Counts::default(), left_out, rejections })
     }
 
     /// Adds what one reader has done between two moments.
@@ -33,10 +35,9 @@ impl Tally {
         let total = &mut self.counts;
         total.readings += after.readings - before.readings;
         total.late += after.late - before.late;
-        total.non_numeric += after.non_numeric - before.non_numeric;
-        total.undefined += after.undefined - before.undefined;
-        total.over_cap += after.over_cap - before.over_cap;
-        total.resent += after.resent - before.resent;
+        for reason in LEFT_OUT {
+            *self.left_out.entry(reason.name).or_default() += (reason.count)(after) - (reason.count)(before);
+        }
         total.lateness_needed_ms = total.lateness_needed_ms.max(after.lateness_needed_ms);
         rejections.into_iter().for_each(|(reason, count)| *self.rejections.entry(reason).or_default() += count);
     }
@@ -57,11 +58,7 @@ static METRICS: Metrics<Tally> = Metrics::new(&[
         observe(it.counts.late as f64, &it.place)
     }),
     Metric::counter("isoline.readings.left_out", "Readings or values that an aggregate left out", |it, observe| {
-        let Counts { non_numeric, undefined, over_cap, resent, .. } = it.counts;
-        it.by_reason(
-            [("non_numeric", non_numeric), ("undefined", undefined), ("over_cap", over_cap), ("resent", resent)],
-            observe,
-        )
+        it.by_reason(it.left_out.clone(), observe)
     }),
     Metric::counter("isoline.records.rejected", "Records that were copied to the rejected topic", |it, observe| {
         it.by_reason(it.rejections.clone(), observe)

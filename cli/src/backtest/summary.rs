@@ -12,36 +12,40 @@ use crate::data_files::print_warnings;
 use crate::terminal::{counted, note, warn};
 
 #[derive(Serialize)]
-struct StatsFile<'a> {
+struct StatsFile {
     rejected: u64,
-    non_numeric: u64,
     /// Always 0, since a backtest sorts its input.
     late: u64,
     outside_events: u64,
     #[serde(flatten)]
-    engine: &'a Stats,
+    engine: Stats,
 }
 
 pub fn write_json(mut out: impl Write, input: Option<&Summary>, outside_events: u64, engine: &Stats) -> io::Result<()> {
     let non_numeric = input.iter().flat_map(|it| &it.non_numbers).map(|field| field.count).sum();
-    let stats =
-        StatsFile { rejected: input.map_or(0, Summary::rejected), non_numeric, late: 0, outside_events, engine };
+    // The reader of the files counts these, since a backtest's sites have no decoder of their own.
+    let mut engine = engine.clone();
+    engine.left_out.insert("non_numeric", non_numeric);
+    let stats = StatsFile { rejected: input.map_or(0, Summary::rejected), late: 0, outside_events, engine };
     writeln!(out, "{}", serde_json::to_string(&stats)?)
 }
 
 pub fn print(input: Option<&Summary>, outside_events: u64, stats: &Stats, events: u64) {
     input.into_iter().for_each(print_warnings);
-    if stats.undefined > 0 {
-        let readings = counted(stats.undefined, "reading");
+    if stats.left_out["undefined"] > 0 {
+        let readings = counted(stats.left_out["undefined"], "reading");
         note(format_args!(
             "warning: an aggregate left out {readings} for which its argument was not finite or the weight negative"
         ));
     }
-    if stats.resent > 0 {
-        note(format_args!("Left out {} that had been counted already.", counted(stats.resent, "resent reading")));
+    if stats.left_out["resent"] > 0 {
+        note(format_args!(
+            "Left out {} that had been counted already.",
+            counted(stats.left_out["resent"], "resent reading")
+        ));
     }
-    if stats.over_cap > 0 {
-        let readings = counted(stats.over_cap, "reading");
+    if stats.left_out["over_cap"] > 0 {
+        let readings = counted(stats.left_out["over_cap"], "reading");
         note(format_args!(
             "warning: left out {readings} whose group was past the cap on groups; events may be missing"
         ));

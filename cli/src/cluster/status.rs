@@ -7,7 +7,7 @@ use isoline_control::admin::{
     self, LocationRow, MonitorRow, PatternRow, Report, SILENCE_WORTH_TELLING_MS, SiteRow, whole_seconds,
 };
 use isoline_language::MAIN_LOCATION;
-use isoline_schemas::{Counts, InputCounts};
+use isoline_schemas::{Counts, InputCounts, LEFT_OUT};
 use tabwriter::TabWriter;
 
 use super::Connection;
@@ -112,19 +112,15 @@ fn location_cells(row: &LocationRow) -> [String; 8] {
 }
 
 fn site_cells(row: &SiteRow) -> [String; 7] {
-    let Counts { readings, rejected, non_numeric, undefined, late, lateness_needed_ms, over_cap, resent, lag } =
-        row.counts;
+    let Counts { readings, rejected, late, lateness_needed_ms, lag, .. } = row.counts;
     let notes = [
         row.lost.then(|| "lost, so it counts as empty".into()),
         row.owner.is_none().then(|| "no worker has been heard from".into()),
         (row.silent_ms > SILENCE_WORTH_TELLING_MS).then(|| format!("silent for {}", whole_seconds(row.silent_ms))),
         (late > 0).then(|| format!("lateness = \"{}\" would have sufficed", whole_seconds(lateness_needed_ms))),
-        (non_numeric > 0).then(|| format!("values that were not numbers: {}", count(non_numeric))),
-        (undefined > 0)
-            .then(|| format!("readings with an undefined argument or a negative weight: {}", count(undefined))),
-        (over_cap > 0).then(|| format!("readings past the cap on groups: {}", count(over_cap))),
-        (resent > 0).then(|| format!("resends, counted once: {}", count(resent))),
     ];
+    let left_out = LEFT_OUT.iter().map(|reason| (reason.description, (reason.count)(&row.counts)));
+    let notes = notes.into_iter().chain(left_out.map(|(what, n)| (n > 0).then(|| format!("{what}: {}", count(n)))));
     let [readings, lag, late, rejected] = [readings, lag, late, rejected].map(count);
     let owner = row.owner.clone().unwrap_or("-".into());
     let place = if row.location == MAIN_LOCATION { String::new() } else { format!(" at {}", row.location) };
@@ -148,13 +144,12 @@ mod tests {
         let counts = Counts {
             readings: 9,
             rejected: 1,
-            undefined: 0,
             non_numeric: 2,
             late: 3,
             lateness_needed_ms: 7001,
             over_cap: 4,
-            resent: 0,
             lag: 5,
+            ..Counts::default()
         };
         let site = isoline_schemas::SiteId { location: "main".into(), partition: 6 };
         let status = isoline_schemas::SiteStatus {

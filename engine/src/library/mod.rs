@@ -7,12 +7,14 @@ mod message;
 mod monitors;
 mod row;
 mod site;
+mod value;
 
 pub use self::coordinator::Coordinator;
 pub use self::event::Event;
 pub use self::function::{Function, Zone};
 pub use self::monitors::Monitors;
-pub use self::site::{Site, Value};
+pub use self::site::Site;
+pub use self::value::Value;
 
 /// Something was refused, and has had no effect. The message says what to change.
 #[derive(Clone, Debug, thiserror::Error)]

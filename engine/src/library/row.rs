@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use isoline_language::{Fields, IdBy, Reading, SeriesBy, Source, join_parts, join_tags};
 
-use super::Value;
+use super::value::Value;
 use crate::group;
 
 pub(super) struct Row<'a> {

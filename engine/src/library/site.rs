@@ -1,14 +1,15 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use isoline_language::{MAIN_LOCATION, Nanos, Reading};
-use isoline_schemas::{Downlink, SiteId, Uplink};
+use isoline_schemas::{Downlink, SiteId, Tick, Uplink};
 
 use super::row::Row;
+use super::value::Value;
 use super::{Error, Monitors, message};
 use crate::group;
 use crate::protocol::site;
 use crate::survey::SeriesGuard;
-use crate::time::{BEGINNING, tick_at_or_before};
+use crate::time::BEGINNING;
 
 /// The year 2200, which leaves room to add the longest windows.
 const TIME_MAX: Duration = Duration::from_secs(7_258_118_400);
@@ -29,16 +30,6 @@ pub struct Site {
     /// The coordinator is kept informed until this time has settled.
     flushed: Nanos,
     owes_heartbeat: bool,
-}
-
-/// A field of a reading. Make one with `into`, from an `f64`, a `bool`, a `&str` or a `&String`.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Value<'a> {
-    /// One that is not finite counts as missing.
-    Number(f64),
-    /// It also serves as a number, if it spells one. Give an integer of 2^53 or more this way, to keep all its digits.
-    Text(&'a str),
 }
 
 impl Site {
@@ -107,7 +98,7 @@ impl Site {
     /// If `time` is not from 1970 to 2199.
     pub fn close(&mut self, time: SystemTime) -> Result<(), Error> {
         self.closed = self.closed.max(nanos(time)?);
-        self.inner.close(|every| tick_at_or_before(self.closed, every));
+        self.inner.close(|every| Tick::at_or_before(self.closed, every));
         Ok(())
     }
 
@@ -151,28 +142,4 @@ impl Site {
 fn nanos(time: SystemTime) -> Result<Nanos, Error> {
     let since = time.duration_since(UNIX_EPOCH).ok().filter(|&since| since < TIME_MAX);
     since.map(|since| since.as_nanos() as Nanos).ok_or_else(|| Error("a time must be from 1970 to 2199".into()))
-}
-
-impl From<f64> for Value<'_> {
-    fn from(number: f64) -> Self {
-        Value::Number(number)
-    }
-}
-
-impl From<bool> for Value<'_> {
-    fn from(flag: bool) -> Self {
-        Value::Number(flag.into())
-    }
-}
-
-impl<'a> From<&'a str> for Value<'a> {
-    fn from(text: &'a str) -> Self {
-        Value::Text(text)
-    }
-}
-
-impl<'a> From<&'a String> for Value<'a> {
-    fn from(text: &'a String) -> Self {
-        Value::Text(text)
-    }
 }

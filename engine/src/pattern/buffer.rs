@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use isoline_schemas::Match;
 
-use super::GroupName;
+use super::keys::GroupName;
 
 /// Long names count as several events, so that the caps also bound the bytes.
 const BYTES_PER_EVENT: usize = 100;

@@ -8,11 +8,12 @@ use isoline_schemas::{
     Definition, Event, Input, Match, PatternState, PatternStatus, Position, StateKey, Stored, StoredPattern,
 };
 
+use super::caps::QUEUED_MAX;
 use super::gates::Gates;
-use super::groups::{GroupName, Groups};
+use super::groups::Groups;
+use super::keys::{GroupName, KEY_PREFIX};
 use super::queue::Queue;
 use super::tree::{Moment, Tree};
-use super::{KEY_PREFIX, QUEUED_MAX};
 use crate::event;
 use crate::time::{BEGINNING, NEVER};
 

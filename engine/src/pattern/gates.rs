@@ -6,7 +6,7 @@ use std::sync::Arc;
 use isoline_language::{Nanos, origin_of};
 use isoline_schemas::{Input, OpenGate};
 
-use super::groups::GroupName;
+use super::keys::GroupName;
 
 /// A monitor or an outside name, and one of its groups.
 pub type Gate = (Arc<str>, GroupName);

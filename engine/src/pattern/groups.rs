@@ -6,12 +6,10 @@ use std::sync::Arc;
 use isoline_language::Nanos;
 use isoline_schemas::{Buffers, Match};
 
-use super::PATTERN_EVENTS_MAX;
 use super::buffer::Buffer;
+use super::caps::PATTERN_EVENTS_MAX;
+use super::keys::GroupName;
 use super::tree::{Moment, Tree};
-
-/// `None` unless the pattern has `per_group` and the events have a group.
-pub type GroupName = Option<Arc<str>>;
 
 #[derive(Debug)]
 pub struct Groups {

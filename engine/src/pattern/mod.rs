@@ -2,10 +2,12 @@
 
 mod bookmark;
 mod buffer;
+pub mod caps;
 mod detector;
 mod exchange;
 mod gates;
 mod groups;
+mod keys;
 mod queue;
 mod tree;
 
@@ -21,25 +23,11 @@ use isoline_schemas::{
 use self::bookmark::Bookmark;
 use self::detector::Detector;
 use self::exchange::Exchange;
-pub use self::groups::GroupName;
+use self::keys::OUTSIDE_KEY;
+pub use self::keys::{GroupName, RELAYS_KEY};
 use crate::event;
 use crate::keyspace::Share;
 use crate::time::{BEGINNING, NEVER};
-
-/// How many events one group's buffers hold. Past it, the oldest of the fullest buffer goes. They are stored as
-/// one Kafka record, which has to stay under 1 MB.
-pub const GROUP_EVENTS_MAX: usize = 2_000;
-/// How many events all of a pattern's groups hold. Past it, the group that has been idle longest goes.
-pub const PATTERN_EVENTS_MAX: usize = 1_000_000;
-/// How many events the matches that one event completes may hold between them.
-pub const STEP_EVENTS_MAX: usize = 100_000;
-/// How many inputs may wait for a slower one.
-pub const QUEUED_MAX: usize = 1_000_000;
-
-/// No monitor's name has a slash.
-const KEY_PREFIX: &str = "pattern/";
-const OUTSIDE_KEY: &str = "outside/";
-pub const RELAYS_KEY: &str = "relays/";
 
 #[derive(Debug)]
 pub struct Patterns {

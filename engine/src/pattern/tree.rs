@@ -7,7 +7,7 @@ use isoline_language::{Composite, Context, Nanos, Operator, Pattern, Semantics};
 use isoline_schemas::{Input, Match, Part, Position};
 
 use super::buffer::{Buffer, weight_of};
-use super::{GROUP_EVENTS_MAX, STEP_EVENTS_MAX};
+use super::caps::{GROUP_EVENTS_MAX, STEP_EVENTS_MAX};
 
 #[derive(Debug)]
 pub struct Tree {

@@ -1,9 +1,11 @@
 //! Takes from a reading what one aggregate needs.
 
 use isoline_language::{BoundExpr, Fields, Reading, ReadingInput, Weight};
+use isoline_schemas::Counts;
 
+use crate::store::partial::Sample;
 use crate::store::sketch;
-use crate::store::window::{Measure, Sample};
+use crate::store::spec::Measure;
 
 /// Whether a reading was left out in a way that its sender should hear of, from the least grave to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +18,17 @@ pub enum Omission {
     Undefined,
     /// Its group is past the cap.
     OverCap,
+}
+
+impl Omission {
+    pub fn count_in(self, counts: &mut Counts) {
+        match self {
+            Self::None => {}
+            Self::Resent => counts.resent += 1,
+            Self::Undefined => counts.undefined += 1,
+            Self::OverCap => counts.over_cap += 1,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -5,9 +5,10 @@ use isoline_language::{Nanos, Reading, SeriesBy};
 
 use super::evidence::Evidence;
 use super::probe::{Probe, Sighting};
+use super::series_line;
 use super::split::{Proof, extend_series};
 use super::streams::Streams;
-use super::{listed, series_line, shown};
+use super::wording::{listed, shown};
 use crate::protocol::site::Site;
 
 /// For each probe. Other streams wait for a later symptom.

@@ -3,7 +3,7 @@
 use isoline_language::{BoundExpr, Fields, Monitor, Reading, RowExpr, Usage};
 
 use super::probe::View;
-use super::{listed, shown};
+use super::wording::{listed, shown};
 
 const VALUES_SHOWN_MAX: usize = 8;
 

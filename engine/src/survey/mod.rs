@@ -15,6 +15,7 @@ mod streams;
 mod suspects;
 #[cfg(test)]
 mod tests;
+mod wording;
 
 use isoline_language::{Fields, Format, Monitor, Reading, SeriesBy, Source};
 
@@ -25,9 +26,7 @@ use self::pace::Pace;
 use self::probe::{Probe, names_its_series};
 use self::repeats::Repeats;
 use self::suspects::Suspects;
-
-/// Longer values are cut in messages.
-const SHOWN_CHARACTERS_MAX: usize = 60;
+use self::wording::{listed, shown};
 
 /// Where the readings come from. Files are flat, whatever the source's `format` is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,21 +162,5 @@ fn series_line(fields: &[String]) -> String {
     match &quoted[..] {
         [field] => format!("`series = {field}`"),
         _ => format!("`series = [{}]`", quoted.join(", ")),
-    }
-}
-
-/// As in `` `a`, `b` and `c` ``.
-fn listed(names: &[String]) -> String {
-    let quoted: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();
-    match quoted.split_last() {
-        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
-        _ => quoted.concat(),
-    }
-}
-
-fn shown(value: &str) -> String {
-    match value.char_indices().nth(SHOWN_CHARACTERS_MAX) {
-        Some((end, _)) => format!("{}…", &value[..end]),
-        None => value.to_owned(),
     }
 }

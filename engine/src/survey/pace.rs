@@ -3,8 +3,8 @@
 use isoline_language::{Nanos, Reading, SECOND, format_duration};
 
 use super::probe::{Sighting, sender};
-use super::shown;
 use super::streams::Streams;
+use super::wording::shown;
 
 const GAPS_KEPT_MAX: usize = 32;
 

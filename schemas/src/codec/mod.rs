@@ -6,8 +6,6 @@
 //! `golden.rs` then wants a record of the new schema.
 
 #[cfg(test)]
-mod golden;
-#[cfg(test)]
 mod tests;
 
 use std::io::{self, BufRead, Write};
@@ -21,6 +19,7 @@ use serde_avro_fast::de::{DeserializerConfig, DeserializerState};
 use serde_avro_fast::schema::SchemaMut;
 use serde_avro_fast::ser::SerializerConfig;
 
+use crate::DecodeError;
 use crate::{
     AvroEvent, Checkpoint, Definition, Directive, Downlink, Relays, Report, Retirement, Signal, Snapshot, StateKey,
     Status, Stored, Uplink,
@@ -59,7 +58,7 @@ macro_rules! records {
 
         #[cfg(test)]
         fn check_golden_records() {
-            $(golden::check::<$record>(stringify!($record));)+
+            $(tests::golden::check::<$record>(stringify!($record));)+
         }
     };
 }
@@ -92,20 +91,6 @@ macro_rules! messages {
 }
 
 messages!(Report in Uplink, Signal in Uplink, Directive in Downlink);
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DecodeError {
-    #[error("it is not in Avro single-object encoding, so isoline did not write it")]
-    Foreign,
-    #[error(
-        "it was written by another version of isoline (schema fingerprint {fingerprint:016x}); upgrade the older one"
-    )]
-    Newer { fingerprint: u64 },
-    #[error("it is another kind of isoline record ({found})")]
-    OtherKind { found: &'static str },
-    #[error("it is damaged: {0}")]
-    Damaged(String),
-}
 
 pub fn encode<T: Record>(record: &T) -> Vec<u8> {
     serde_avro_fast::to_single_object_vec(record, &mut SerializerConfig::new(&T::schemas()[0]))

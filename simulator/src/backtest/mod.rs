@@ -1,6 +1,7 @@
 //! Runs monitors over readings in time order, with the production sites and coordinator or without them.
 
 mod composites;
+mod patterns;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,9 +10,9 @@ use isoline_engine::event;
 use isoline_engine::pattern::quiet_through;
 use isoline_engine::protocol::coordinator::Coordinator;
 use isoline_engine::store::sampler::Omission;
-use isoline_engine::time::{BEGINNING, NEVER, tick_at_or_after, tick_cut_short};
+use isoline_engine::time::{BEGINNING, NEVER};
 use isoline_language::{Fields, Function, Monitor, Nanos, Pattern, Reading};
-use isoline_schemas::{Event, OutsideEvent};
+use isoline_schemas::{Counts, Event, OutsideEvent, Tick};
 
 use self::composites::Composites;
 use crate::central::Central;
@@ -46,8 +47,8 @@ pub struct Backtest {
     span: Option<(Nanos, Nanos)>,
     /// The time of the earliest tick that is still open.
     next_tick_time: Nanos,
-    /// What is counted here and not by the sites.
-    own_stats: Stats,
+    /// What central evaluation has left out. Under the protocol, the sites count that.
+    central_counts: Counts,
     /// Events that may still be overtaken by another monitor's, with their times.
     held: Vec<(Nanos, Event)>,
     has_read_all: bool,
@@ -87,7 +88,7 @@ impl Backtest {
             placer: Placer::new(placement),
             span: None,
             next_tick_time: BEGINNING,
-            own_stats: Stats::default(),
+            central_counts: Counts::default(),
             held: Vec::new(),
             has_read_all: false,
             is_finished: false,
@@ -115,14 +116,12 @@ impl Backtest {
     pub fn push_from(&mut self, location: Option<usize>, reading: &Reading) {
         self.advance_to(reading.time);
         self.span = Some((self.span.map_or(reading.time, |(first, _)| first), reading.time));
-        self.own_stats.readings += 1;
         let site = self.placer.site_of(&reading.node, location);
         self.readings_by_site[site] += 1;
         match &mut self.evaluator {
             Evaluator::Central(monitors) => {
                 let omission = monitors.iter_mut().map(|monitor| monitor.insert(reading)).max();
-                self.own_stats.undefined += u64::from(omission == Some(Omission::Undefined));
-                self.own_stats.resent += u64::from(omission == Some(Omission::Resent));
+                omission.inspect(|omission| omission.count_in(&mut self.central_counts));
             }
             Evaluator::Protocol(fleet) => fleet.insert(site, reading),
         }
@@ -176,10 +175,11 @@ impl Backtest {
 
     pub fn stats(&mut self) -> Stats {
         let mut stats = match &mut self.evaluator {
-            Evaluator::Central(_) => self.own_stats.clone(),
+            Evaluator::Central(_) => Stats::default(),
             Evaluator::Protocol(fleet) => fleet.hub().stats.clone(),
         };
-        stats.readings = self.own_stats.readings;
+        stats.readings = self.readings_by_site.iter().sum();
+        stats.count_omissions(&self.central_counts);
         if let Placement::Locations { names, partitions } = &self.placer.placement {
             for (name, sites) in names.iter().zip(self.readings_by_site.chunks(*partitions)) {
                 stats.links.entry(name.clone()).or_default().readings = sites.iter().sum();
@@ -187,7 +187,7 @@ impl Backtest {
         }
         stats.count_patterns(self.pattern_status());
         for monitor in &self.monitors {
-            let tick = |time| tick_at_or_after(time, monitor.every);
+            let tick = |time| Tick::at_or_after(time, monitor.every);
             let of_monitor = stats.monitors.entry(monitor.name.clone()).or_default();
             of_monitor.ticks = self.span.map_or(0, |(first, latest)| (tick(latest) - tick(first) + 1) as u64);
             of_monitor.baseline = of_monitor.ticks.saturating_mul(self.readings_by_site.len() as u64);
@@ -212,7 +212,8 @@ impl Backtest {
         if time > self.next_tick_time {
             self.begin_patterns(Some(time));
             self.close(Closing::Before(time));
-            let next_ticks = self.monitors.iter().map(|monitor| tick_at_or_after(time, monitor.every) * monitor.every);
+            let next_ticks =
+                self.monitors.iter().map(|monitor| Tick::at_or_after(time, monitor.every).time(monitor.every));
             self.next_tick_time = next_ticks.min().unwrap_or(NEVER);
             self.run_patterns_to(time - 1);
         }
@@ -250,7 +251,7 @@ impl Backtest {
                 let mut events = Vec::new();
                 for central in monitors {
                     if let Closing::Through(last_reading) = closing {
-                        central.cut_short = tick_cut_short(last_reading, central.monitor.every);
+                        central.cut_short = Tick::cut_short(last_reading, central.monitor.every);
                     }
                     central.close_through(closing.last_tick(central.monitor.every), &mut events);
                 }

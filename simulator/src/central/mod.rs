@@ -16,10 +16,9 @@ use isoline_engine::group::{self, Id};
 use isoline_engine::protocol::coordinator::insight::Sample;
 use isoline_engine::store::resends::{self, Resends};
 use isoline_engine::store::sampler::Omission;
-use isoline_engine::time::{Tick, tick_at_or_after};
 use isoline_engine::verdict::{self, Observation, Outcome, Presence};
 use isoline_language::{BoundExpr, Fields, Monitor, Nanos, Reading, ReadingInput};
-use isoline_schemas::{Event, GroupState, SignalKind};
+use isoline_schemas::{Event, GroupState, SignalKind, Tick};
 
 use self::lifetimes::Lifetimes;
 use self::store::{Sender, Store};
@@ -86,9 +85,9 @@ impl Central {
 
     pub fn insert(&mut self, reading: &Reading) -> Omission {
         if self.history.is_none() {
-            let first_tick = *self.history.insert(tick_at_or_after(reading.time, self.monitor.every));
+            let first_tick = *self.history.insert(Tick::at_or_after(reading.time, self.monitor.every));
             self.groups.extend(self.group_by.is_empty().then(|| ("".into(), Group::default())));
-            self.schedule(first_tick * self.monitor.every, None);
+            self.schedule(first_tick.time(self.monitor.every), None);
         }
         let (node, series) = (group::id_of(&reading.node), group::id_of(&reading.series));
         if let Some(resends) = &mut self.resends {
@@ -119,7 +118,7 @@ impl Central {
     /// Deletes the node's readings so far, which are those up to `time`.
     #[cfg(test)]
     pub fn delete(&mut self, node: &str, time: Nanos) {
-        let tick_time = tick_at_or_after(time, self.monitor.every) * self.monitor.every;
+        let tick_time = Tick::at_or_after(time, self.monitor.every).time(self.monitor.every);
         let id = group::id_of(node);
         self.end_series_before(time);
         self.lifetimes.iter_mut().for_each(|lifetimes| lifetimes.forget(id));
@@ -132,7 +131,7 @@ impl Central {
     }
 
     pub fn close_through(&mut self, through: Tick, events: &mut Vec<(Nanos, Event)>) {
-        self.end_series_before(through * self.monitor.every + 1);
+        self.end_series_before(through.time(self.monitor.every) + 1);
         while self.due.first().is_some_and(|&(tick, _)| tick <= through) {
             match self.due.pop_first() {
                 Some((tick, Some(key))) => self.evaluate(tick, &key, events),
@@ -145,7 +144,7 @@ impl Central {
     /// Ends the series that the latest readings have left behind, if those came before `time`.
     fn end_series_before(&mut self, time: Nanos) {
         let Some(lifetimes) = self.lifetimes.as_mut().filter(|lifetimes| lifetimes.latest < time) else { return };
-        let tick_time = tick_at_or_after(lifetimes.latest, self.monitor.every) * self.monitor.every;
+        let tick_time = Tick::at_or_after(lifetimes.latest, self.monitor.every).time(self.monitor.every);
         let ended = lifetimes.take_ended();
         if !ended.is_empty() {
             let is_meant = |input: &ReadingInput, _, sender| input.window.is_none() && ended.contains(&sender);
@@ -165,7 +164,7 @@ impl Central {
 
     fn schedule(&mut self, time: Nanos, key: Option<Arc<str>>) {
         self.due.extend(
-            self.offsets.iter().map(|offset| (tick_at_or_after(time + offset, self.monitor.every), key.clone())),
+            self.offsets.iter().map(|offset| (Tick::at_or_after(time + offset, self.monitor.every), key.clone())),
         );
     }
 
@@ -173,7 +172,7 @@ impl Central {
         let (minds_nodes, minds_senders) = (self.minds_nodes(), self.minds_senders());
         let (monitor, id) = (&*self.monitor, group::id_of(key));
         let first_tick = self.history.unwrap_or(tick);
-        let (time, history) = (tick * monitor.every, first_tick * monitor.every);
+        let (time, history) = (tick.time(monitor.every), first_tick.time(monitor.every));
         let Some(group) = self.groups.get_mut(key) else { return };
         let mut emit = |outcome: Outcome| events.push((time, event::of_outcome(monitor, key, time, &outcome)));
         if std::mem::take(&mut group.has_ended) && std::mem::take(&mut group.state).firing {
@@ -189,7 +188,7 @@ impl Central {
         let was_expired = std::mem::replace(&mut group.is_expired, !recent);
         if !recent && !was_expired && monitor.is_per_node() {
             // An `ago` sees the readings go later.
-            let ticks = self.offsets.iter().map(|offset| tick_at_or_after(time + offset, monitor.every));
+            let ticks = self.offsets.iter().map(|offset| Tick::at_or_after(time + offset, monitor.every));
             self.due.extend(ticks.filter(|&later| later > tick).map(|later| (later, Some(key.clone()))));
             // A shorter window is empty by now, and may still take a step over the gap.
             let outlasts = |input: &ReadingInput| input.window.is_none() || input.window >= monitor.expire_after;

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use isoline_engine::store::exact::Accumulator;
+use isoline_engine::store::partial::{Sample, bin_of};
 use isoline_engine::store::sketch;
 use isoline_engine::store::sketch::quantile::{Histogram, bucket_of};
-use isoline_engine::store::window::{Sample, bin_of};
 use isoline_language::Statistic;
 
 /// What an aggregate sees of one live node.

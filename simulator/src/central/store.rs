@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 use isoline_engine::group::Id;
+use isoline_engine::store::partial::Sample;
 use isoline_engine::store::sampler::{Omission, Sampler};
+use isoline_engine::store::spec::Measure;
 use isoline_engine::store::steps::{self, GAP_WINDOWS_MAX};
-use isoline_engine::store::window::{Measure, Sample, node_sample};
+use isoline_engine::store::window::node_sample;
 use isoline_engine::time::NEVER;
 use isoline_language::{Aggregate, Fields, Formula, Input, Nanos, Reading, ReadingInput, Weight};
 

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use isoline_engine::time::{Tick, tick_at_or_after};
 use isoline_language::{Fields, Monitor, Nanos, Reading};
-use isoline_schemas::Point;
+use isoline_schemas::{Point, Tick};
 
 use super::Central;
 use super::trace::Trace;
@@ -27,7 +26,7 @@ impl Tracer {
     }
 
     pub fn push(&mut self, reading: &Reading) {
-        self.close(|every| tick_at_or_after(reading.time, every) - 1);
+        self.close(|every| Tick::at_or_after(reading.time, every) - 1);
         self.latest = Some(reading.time);
         for central in &mut self.monitors {
             central.insert(reading);
@@ -37,7 +36,7 @@ impl Tracer {
     /// By monitor and then by group, the points in order of time. Each holds until the next.
     pub fn finish(mut self) -> Vec<Vec<Vec<Point>>> {
         if let Some(latest) = self.latest {
-            self.close(|every| tick_at_or_after(latest, every));
+            self.close(|every| Tick::at_or_after(latest, every));
         }
         self.monitors.into_iter().map(|it| it.trace.unwrap_or_default().into_groups(&it.monitor)).collect()
     }

@@ -5,7 +5,7 @@ use isoline_engine::protocol::coordinator::{Coordinator, Step};
 use isoline_engine::protocol::recovery::{CommitQueue, Transaction};
 use isoline_schemas::Uplink;
 
-use super::World;
+use super::world::World;
 
 /// The chance in each turn that a process which the consumer group has not chosen finds that out, or dies.
 const ZOMBIE_END_CHANCE: f64 = 0.05;

@@ -8,6 +8,7 @@ mod coordinators;
 mod dice;
 mod estimates;
 mod partition;
+mod world;
 
 use isoline_engine::protocol::broadcast::Broadcast;
 use isoline_engine::time::{BEGINNING, MILLISECOND};
@@ -17,6 +18,7 @@ use self::coordinators::Coordinators;
 use self::dice::Dice;
 use self::estimates::EstimatesTopic;
 use self::partition::{Input, Partition};
+use self::world::World;
 use crate::fleet::{Closing, Fleet};
 use crate::hub::Hub;
 
@@ -31,26 +33,6 @@ pub struct Chaos {
     coordinators: Vec<Coordinators>,
     /// How many ticks are fed before the system has to catch up.
     burst: u32,
-}
-
-/// What all parties share.
-struct World {
-    hub: Hub,
-    estimates: EstimatesTopic,
-    dice: Dice,
-    seed: u64,
-    now: Nanos,
-    /// The last run that has been claimed.
-    runs: i64,
-    /// The time of the last reading, once that is known. A checkpoint does not keep it.
-    end_of_input: Option<Nanos>,
-}
-
-impl World {
-    fn broadcast(&mut self, record: Broadcast) {
-        self.hub.announce(&record.downlink);
-        self.estimates.append(record);
-    }
 }
 
 impl Chaos {

@@ -10,7 +10,7 @@ use isoline_engine::protocol::site::Site;
 use isoline_language::{Nanos, Reading};
 use isoline_schemas::{SiteUpdate, Snapshot};
 
-use super::World;
+use super::world::World;
 use crate::fleet::Closing;
 
 /// The chance in each turn that a worker which no longer holds the partition finds that out, or dies.

@@ -87,7 +87,7 @@ fn readings_that_an_aggregate_cannot_use_are_counted() {
     {
         for mode in [Mode::Central, Mode::InStep] {
             assert_eq!(
-                backtest(&monitors(&[&format!("{keys}\nlast = 1")]), &rows, mode, 2).1.undefined,
+                backtest(&monitors(&[&format!("{keys}\nlast = 1")]), &rows, mode, 2).1.left_out["undefined"],
                 expected,
                 "{keys}"
             );

@@ -99,7 +99,7 @@ fn a_resend_counts_once_within_each_monitors_longest_window() {
     for mode in [Mode::Central, Mode::InStep] {
         let (events, stats) = backtest(&both, &rows, mode, 1);
         let firings = events.iter().filter(|event| event.state == "firing");
-        assert_eq!((firings.map(|event| &*event.monitor).collect(), stats.resent), (vec!["m1"; 3], 2));
+        assert_eq!((firings.map(|event| &*event.monitor).collect(), stats.left_out["resent"]), (vec!["m1"; 3], 2));
     }
 }
 

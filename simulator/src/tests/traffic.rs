@@ -96,5 +96,5 @@ fn groups_past_the_cap_are_counted() {
     let rows: Vec<_> = (0..GROUPS_MAX + 5).map(|group| Row { time: SECOND, ..row(0.0, "a", group as f64) }).collect();
     let (_, stats) =
         backtest(&monitors(&["when = 'count() > 100'\nwindow = '1m'\ngroup_by = 'v'"]), &rows, Mode::InStep, 1);
-    assert_eq!(stats.over_cap, 5);
+    assert_eq!(stats.left_out["over_cap"], 5);
 }

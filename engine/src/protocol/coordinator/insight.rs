@@ -21,7 +21,8 @@ pub struct Synchronisation {
     pub time: Nanos,
     /// When the sites were asked, by the coordinator's clock.
     pub asked_at: Nanos,
-    /// `drift` if the slack ran out, `timer` if a `for` did, and `round` at the start of one.
+    /// `drift` if the slack ran out, `timer` if a `for` did, `round` at the start of one, and `restart` for a
+    /// site's new run.
     pub cause: &'static str,
     /// `firing`, `resolved`, `pending`, `cleared` (no longer pending), `value`, `unknown` or `unchanged`.
     pub outcome: &'static str,

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use crate::protocol::plan::{Part, Plan, Summary};
-use crate::store::window::Measure;
+use crate::protocol::plan::Plan;
+use crate::store::spec::Measure;
+use crate::store::summary::Summary;
+use crate::store::vector::Part;
 
-/// Reports by member.
+/// Reports by seat.
 pub type Reports = BTreeMap<usize, Summary>;
 
 #[derive(Clone, Debug)]
@@ -20,10 +22,9 @@ impl Ledger {
         Self { latest: Reports::new(), total: plan.empty.clone() }
     }
 
-    pub fn enter(&mut self, member: usize, summary: Summary) {
+    pub fn enter(&mut self, seat: usize, summary: Summary) {
         self.total.add(1.0, &summary);
-        let replaced =
-            if summary.is_blank() { self.latest.remove(&member) } else { self.latest.insert(member, summary) };
+        let replaced = if summary.is_blank() { self.latest.remove(&seat) } else { self.latest.insert(seat, summary) };
         replaced.inspect(|replaced| self.total.add(-1.0, replaced));
     }
 
@@ -63,9 +64,9 @@ impl<'a> Draft<'a> {
         Self { ledger, overlay: BTreeMap::new(), total: ledger.total.clone() }
     }
 
-    pub fn enter(&mut self, member: usize, summary: &'a Summary) {
+    pub fn enter(&mut self, seat: usize, summary: &'a Summary) {
         self.total.add(1.0, summary);
-        let replaced = self.overlay.insert(member, summary).or_else(|| self.ledger.latest.get(&member));
+        let replaced = self.overlay.insert(seat, summary).or_else(|| self.ledger.latest.get(&seat));
         replaced.inspect(|replaced| self.total.add(-1.0, replaced));
     }
 }

@@ -1,13 +1,15 @@
 //! The coordinator: settles what sites report, and emits the events.
 
 mod claims;
-mod economy;
+mod context;
+mod costs;
+mod fleet_group;
 pub mod insight;
-mod instance;
 mod ledger;
 mod roster;
 mod round;
 mod shares;
+mod step;
 mod supervisor;
 
 use std::collections::BTreeMap;
@@ -19,8 +21,9 @@ use isoline_schemas::{
     Stored, Uplink,
 };
 
+use self::context::States;
 pub use self::insight::Synchronisation;
-use self::round::States;
+pub use self::step::Step;
 pub use self::supervisor::PROGRESS_INTERVAL_MAX;
 use self::supervisor::Supervisor;
 use crate::keyspace::Share;
@@ -47,33 +50,6 @@ pub struct Coordinator {
     pub patterns: Patterns,
     unsent: Step,
     keeps_points: bool,
-}
-
-/// What a step wants done, in this order.
-#[derive(Debug, Default)]
-pub struct Step {
-    /// Keys to remove from the estimates topic, before the directives are sent.
-    pub tombstones: Vec<String>,
-    /// Send these at once. They bind nobody beyond this coordinator's term, so they need no transaction.
-    pub directives: Vec<Directive>,
-    /// Write these, `state` and `relays` atomically.
-    pub events: Vec<Event>,
-    /// `None` deletes the key.
-    pub state: Vec<(StateKey, Option<Stored>)>,
-    /// For the coordinators of other partitions, in order.
-    pub relays: Vec<(i32, Relay)>,
-    /// Send these only after that, since they let sites forget.
-    pub progress: Vec<Progress>,
-    /// Those that have just ended. They ask for nothing.
-    pub syncs: Vec<Synchronisation>,
-}
-
-impl Step {
-    /// Takes out what is to be sent at once, as records of the estimates topic.
-    pub fn take_broadcasts(&mut self) -> Vec<Broadcast> {
-        let tombstones = std::mem::take(&mut self.tombstones).into_iter().map(Broadcast::tombstone);
-        tombstones.chain(Broadcast::of_directives(std::mem::take(&mut self.directives))).collect()
-    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use isoline_language::{MAIN_LOCATION, Monitor, Nanos, SECOND, Source};
-use isoline_schemas::{Counts, Doubt, Member, MonitorState, MonitorUpdate, SiteId, SiteUpdate};
+use isoline_schemas::{Counts, Doubt, Member, MonitorState, MonitorUpdate, SiteId, SiteUpdate, Tick};
 
-use crate::time::{BEGINNING, MILLISECOND, Tick};
+use crate::time::{BEGINNING, MILLISECOND};
 
 /// Longer than workers take to notice added partitions.
 const VANISHED_AFTER: Nanos = 20 * SECOND;
@@ -15,7 +15,7 @@ const RETURN_WAIT: Nanos = 5 * SECOND;
 #[derive(Debug)]
 pub struct Roster {
     /// A location that has not announced itself has one site, which stands for all that it may have.
-    pub sites: BTreeMap<SiteId, Standing>,
+    pub sites: BTreeMap<SiteId, SiteRecord>,
     /// Of each location that has announced itself.
     pub partitions: BTreeMap<String, i32>,
     /// What is left of `RETURN_WAIT`.
@@ -23,7 +23,7 @@ pub struct Roster {
 }
 
 #[derive(Debug)]
-pub struct Standing {
+pub struct SiteRecord {
     /// `None` until the site is heard from.
     pub run: Option<i64>,
     pub owner: Option<String>,
@@ -56,15 +56,15 @@ pub enum Arrival {
     AfterGap,
 }
 
-impl Default for Standing {
+impl Default for SiteRecord {
     fn default() -> Self {
         Self {
             run: None,
             owner: None,
             sequence: 0,
             partitions: 0,
-            closed: BEGINNING,
-            forgotten: BEGINNING,
+            closed: Tick::BEGINNING,
+            forgotten: Tick::BEGINNING,
             earliest: None,
             incomplete_until: None,
             newest: Vec::new(),
@@ -101,7 +101,7 @@ impl Roster {
         // The sites of a location that comes late must hold nothing up while they catch up.
         let is_lost = first.is_lost;
         for partition in known..partitions {
-            self.sites.entry(id(partition)).or_insert_with(|| Standing { is_lost, ..Standing::default() });
+            self.sites.entry(id(partition)).or_insert_with(|| SiteRecord { is_lost, ..SiteRecord::default() });
         }
         self.partitions.insert(location.to_owned(), partitions);
     }
@@ -143,7 +143,7 @@ impl Roster {
     /// rest are silent, since sites also say so for a moment when partitions have just been added.
     fn shrink_to(&mut self, location: &str, partitions: i32) {
         let Some(known) = self.partitions.get_mut(location).filter(|known| partitions < **known) else { return };
-        let agrees = |(id, site): (&SiteId, &Standing)| {
+        let agrees = |(id, site): (&SiteId, &SiteRecord)| {
             if id.partition < partitions { site.partitions == partitions } else { site.silent_for >= VANISHED_AFTER }
         };
         if self.sites.iter().filter(|(id, _)| id.location == location).all(agrees) {
@@ -161,7 +161,7 @@ impl Roster {
         if self.present().next().is_none() {
             return Some(format!("no worker is reading {topic}"));
         }
-        let is_silent = |site: &Standing| site.silent_for >= patience;
+        let is_silent = |site: &SiteRecord| site.silent_for >= patience;
         let (id, site) = self.present().find(|(_, site)| is_silent(site) || site.stuck_for >= patience)?;
         let mut neighbours = self.sites.iter().filter(|(other, _)| other.location == id.location);
         Some(match () {
@@ -174,7 +174,7 @@ impl Roster {
         })
     }
 
-    /// Lets time pass, and marks sites as lost or as back.
+    /// Lets time pass, and seats sites as lost or as back.
     pub fn age(&mut self, elapsed: Nanos, source: &Source, settled: Tick) {
         self.return_wait = (self.return_wait - elapsed).max(0);
         let slowest = self.present().map(|(_, site)| site.closed).min();
@@ -189,7 +189,7 @@ impl Roster {
 
     /// The latest tick that any site has closed.
     pub fn furthest(&self) -> Option<Tick> {
-        self.sites.values().map(|site| site.closed).filter(|&closed| closed > BEGINNING).max()
+        self.sites.values().map(|site| site.closed).filter(|&closed| closed > Tick::BEGINNING).max()
     }
 
     pub fn doubts(&self) -> impl Iterator<Item = &Doubt> {
@@ -207,7 +207,7 @@ impl Roster {
     }
 
     /// The sites that are not lost.
-    pub fn present(&self) -> impl Iterator<Item = (&SiteId, &Standing)> {
+    pub fn present(&self) -> impl Iterator<Item = (&SiteId, &SiteRecord)> {
         self.sites.iter().filter(|(_, site)| !site.is_lost)
     }
 

@@ -8,34 +8,34 @@ use std::sync::Arc;
 
 use isoline_language::{Nanos, Rule};
 use isoline_schemas::{
-    self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Seating, Signal, SignalKind,
+    self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Seating, Signal, SignalKind, Tick,
 };
 
 use super::claims::Claims;
+use super::context::{Context, Decision, Extent, Order, Output, States};
+use super::fleet_group::FleetGroup;
 use super::insight::Synchronisation;
-use super::instance::Instance;
 use crate::protocol::broadcast;
-use crate::protocol::guard::Guard;
-use crate::protocol::plan::{Plan, Summary};
-use crate::time::{NEVER, Tick};
+use crate::protocol::plan::Plan;
+use crate::protocol::safe_zone::SafeZone;
+use crate::store::summary::Summary;
+use crate::time::NEVER;
 use crate::verdict::{self, Outcome};
 
 /// Sites whose windows are this many ticks past the settled one are working off a backlog.
-const BACKLOG_TICKS: Tick = 2000;
-
-pub type States = BTreeMap<Arc<str>, GroupState>;
+const BACKLOG_TICKS: i64 = 2000;
 
 #[derive(Debug)]
 pub struct Round {
     pub id: wire::Round,
     /// By seat, which is in order of site.
     pub members: Vec<Member>,
-    pub terms: Terms,
+    pub extent: Extent,
     pub settled: Tick,
     /// By seat.
-    marks: Vec<Mark>,
-    cold: Option<Guard>,
-    pub instances: BTreeMap<Arc<str>, Instance>,
+    seats: Vec<SeatProgress>,
+    cold: Option<SafeZone>,
+    pub instances: BTreeMap<Arc<str>, FleetGroup>,
     /// The instances that hold `settled` back until they are done.
     busy: BTreeSet<Arc<str>>,
     /// The instances that may be dropped once their last change has settled.
@@ -48,18 +48,9 @@ pub struct Round {
     pub out: Output,
 }
 
+/// What a seat has last said of its progress.
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
-    pub history: Tick,
-    pub from: Tick,
-    pub until: Tick,
-    /// Readings are known to be missing.
-    pub partial: bool,
-}
-
-/// What a member has last said of its progress.
-#[derive(Clone, Copy, Debug)]
-struct Mark {
+struct SeatProgress {
     serial: i64,
     checked: Tick,
     closed: Tick,
@@ -69,108 +60,33 @@ struct Mark {
     is_returning: bool,
 }
 
-#[derive(Debug, Default)]
-pub struct Output {
-    /// That of the last directive, counted from 1.
-    pub serial: i64,
-    /// Those still to be sent, of which the last has `serial`.
-    pub orders: Vec<Order>,
-    /// The serial of each group's standing state.
-    pub standing: BTreeMap<String, i64>,
-    /// They take effect when their tick settles.
-    decisions: BTreeMap<Tick, Vec<Decision>>,
-    /// The coordinator's clock.
-    pub now: Nanos,
-    pub syncs: Vec<Synchronisation>,
-    /// Present only if someone is watching.
-    pub points: Option<Vec<Point>>,
-    pub reading: Option<Reading>,
-    pub claims: Claims,
-}
-
-/// What a directive says.
-#[derive(Debug)]
-pub enum Order {
-    Seating(Seating),
-    Instruction(Instruction),
-}
-
-#[derive(Clone, Debug)]
-pub struct Decision {
-    pub group: Arc<str>,
-    pub state: GroupState,
-    pub outcome: Option<Outcome>,
-    /// The seat that took it, for a group within one node.
-    pub seat: Option<usize>,
-}
-
-/// An ungrouped monitor as it was when last found exactly.
-#[derive(Clone, Copy, Debug)]
-pub struct Reading {
-    pub value: f64,
-    pub is_unknown: bool,
-}
-
-/// What an instance needs of its round.
-pub struct Context<'a> {
-    pub plan: &'a Plan,
-    pub cold: Option<&'a Guard>,
-    pub members: usize,
-    /// The ticks since history began.
-    pub age: Tick,
-    pub partial: bool,
-    pub has_backlog: bool,
-    /// The last directive that every site has followed.
-    pub serial_followed: i64,
-    /// The last tick that every site has checked.
-    pub checked: Tick,
-    pub out: &'a mut Output,
-}
-
-impl Output {
-    /// Returns the instruction's serial.
-    pub fn instruct(&mut self, instruction: Instruction) -> i64 {
-        self.serial += 1;
-        if instruction.forget {
-            self.standing.remove(&instruction.group);
-        } else if instruction.from.is_some() {
-            self.standing.insert(instruction.group.clone(), self.serial);
-        }
-        self.orders.push(Order::Instruction(instruction));
-        self.serial
-    }
-
-    pub fn decide(&mut self, tick: Tick, decision: Decision) {
-        self.decisions.entry(tick).or_default().push(decision);
-    }
-}
-
-impl<'a> Context<'a> {
-    fn new(plan: &'a Plan, cold: Option<&'a Guard>, terms: Terms, members: usize, out: &'a mut Output) -> Self {
-        let (age, partial) = (terms.from - terms.history, terms.partial);
-        Self { plan, cold, members, age, partial, has_backlog: false, serial_followed: 0, checked: terms.from - 1, out }
-    }
-}
-
 impl Round {
-    pub fn open(id: wire::Round, members: Vec<Member>, terms: Terms, plan: &Plan, states: &States, now: Nanos) -> Self {
-        let settled = terms.from - 1;
-        let mark = Mark { serial: 0, checked: settled, closed: settled, granted_by: 1, is_returning: false };
+    pub fn open(
+        id: wire::Round,
+        members: Vec<Member>,
+        extent: Extent,
+        plan: &Plan,
+        states: &States,
+        now: Nanos,
+    ) -> Self {
+        let settled = extent.from - 1;
+        let progress =
+            SeatProgress { serial: 0, checked: settled, closed: settled, granted_by: 1, is_returning: false };
         let (instances, busy, spent, wakes, unheld, holders) = Default::default();
-        let (marks, cold) = (vec![mark; members.len()], Guard::cold(plan, terms.from - terms.history));
+        let (seats, cold) = (vec![progress; members.len()], SafeZone::cold(plan, extent.from - extent.history));
         let out = Output { now, ..Output::default() };
         let mut round =
-            Self { id, members, terms, settled, marks, cold, instances, busy, spent, wakes, unheld, holders, out };
+            Self { id, members, extent, settled, seats, cold, instances, busy, spent, wakes, unheld, holders, out };
         if plan.monitor.is_per_node() {
             round.grant(None, states);
             round.unheld.clone_from(states);
             return round;
         }
         round.grant(None, &States::new());
-        let mut context = Context::new(plan, round.cold.as_ref(), terms, round.members.len(), &mut round.out);
+        let mut context = Context::new(plan, round.cold.as_ref(), extent, round.members.len(), &mut round.out);
         let whole_fleet = (!plan.is_grouped() && states.is_empty()).then(|| ("".into(), GroupState::default()));
         for (group, state) in states.clone().into_iter().chain(whole_fleet) {
-            let mut instance = Instance::new(group.clone(), settled, &context);
+            let mut instance = FleetGroup::new(group.clone(), settled, &context);
             instance.resume(state, &mut context);
             round.busy.insert(group.clone());
             round.instances.insert(group, instance);
@@ -184,7 +100,7 @@ impl Round {
     pub fn reseat(&mut self, plan: &Plan, seat: usize, run: i64, states: &States) {
         self.members[seat].run = run;
         let (checked, closed, granted_by) = (self.settled, self.settled, self.out.serial + 1);
-        self.marks[seat] = Mark { checked, closed, granted_by, is_returning: true, ..self.marks[seat] };
+        self.seats[seat] = SeatProgress { checked, closed, granted_by, is_returning: true, ..self.seats[seat] };
         self.out.decisions.values_mut().for_each(|decisions| decisions.retain(|it| it.seat != Some(seat)));
 
         let mut resumed = States::new();
@@ -199,7 +115,7 @@ impl Round {
         }
         self.grant(Some(seat), &resumed);
 
-        let mut context = Context::new(plan, self.cold.as_ref(), self.terms, self.members.len(), &mut self.out);
+        let mut context = Context::new(plan, self.cold.as_ref(), self.extent, self.members.len(), &mut self.out);
         for (group, instance) in &mut self.instances {
             if instance.reseat(seat, self.settled + 1, &mut context) {
                 self.busy.insert(group.clone());
@@ -216,9 +132,9 @@ impl Round {
             from: self.settled + 1,
             resumed_by: self.out.serial + resumed.len() as i64,
             digest: broadcast::digest(self.out.standing.values().copied()),
-            history: self.terms.history,
-            until: Some(self.terms.until).filter(|&until| until != NEVER),
-            cold_zone: self.cold.as_ref().map(Guard::fingerprint),
+            history: self.extent.history,
+            until: Some(self.extent.until).filter(|&until| until != Tick::NEVER),
+            cold_zone: self.cold.as_ref().map(SafeZone::fingerprint),
         }));
         for (group, &GroupState { firing, tracked, .. }) in resumed {
             self.out.instruct(Instruction { group: group.to_string(), firing, tracked, ..Instruction::default() });
@@ -227,22 +143,22 @@ impl Round {
 
     /// Whether a site that has come as far as `serial` has had the chance to take its seat.
     pub fn has_granted(&self, seat: usize, serial: i64) -> bool {
-        serial >= self.marks[seat].granted_by
+        serial >= self.seats[seat].granted_by
     }
 
     /// `None` if a report does not fit the monitor.
-    pub fn receive(&mut self, plan: &Plan, member: usize, update: MonitorUpdate) -> Option<()> {
-        let mark = &mut self.marks[member];
-        (mark.serial, mark.checked, mark.closed) = (update.serial, update.checked, update.closed);
-        if mark.is_returning && update.checked > self.settled {
-            mark.is_returning = false;
+    pub fn receive(&mut self, plan: &Plan, seat: usize, update: MonitorUpdate) -> Option<()> {
+        let progress = &mut self.seats[seat];
+        (progress.serial, progress.checked, progress.closed) = (update.serial, update.checked, update.closed);
+        if progress.is_returning && update.checked > self.settled {
+            progress.is_returning = false;
             for (group, instance) in &mut self.instances {
-                if instance.welcome(member, plan) {
+                if instance.welcome(seat, plan) {
                     self.busy.insert(group.clone());
                 }
             }
         }
-        let context = Context::new(plan, self.cold.as_ref(), self.terms, self.members.len(), &mut self.out);
+        let context = Context::new(plan, self.cold.as_ref(), self.extent, self.members.len(), &mut self.out);
         for report in update.reports {
             let summary = Summary::from_wire(report.summary, &plan.vector)?;
             let known = self.instances.get_key_value(report.group.as_str()).map(|(group, _)| group.clone());
@@ -250,11 +166,11 @@ impl Round {
             let instance = self
                 .instances
                 .entry(group.clone())
-                .or_insert_with(|| Instance::new(group.clone(), self.settled, &context));
-            instance.receive(&context, member, update.serial, report.tick, summary, report.stands_for);
+                .or_insert_with(|| FleetGroup::new(group.clone(), self.settled, &context));
+            instance.receive(&context, seat, update.serial, report.tick, summary, report.stands_for);
             self.busy.insert(group);
         }
-        update.signals.into_iter().for_each(|signal| self.receive_signal(plan, member, signal));
+        update.signals.into_iter().for_each(|signal| self.receive_signal(plan, seat, signal));
         Some(())
     }
 
@@ -265,7 +181,7 @@ impl Round {
                 self.holders.insert(group.into(), seat);
                 return;
             }
-            SignalKind::Resolved | SignalKind::Expired if self.terms.partial => return,
+            SignalKind::Resolved | SignalKind::Expired if self.extent.partial => return,
             SignalKind::Resolved | SignalKind::Expired | SignalKind::Retired => GroupState::default(),
             SignalKind::Firing => GroupState { firing: true, ..GroupState::default() },
             SignalKind::Value => GroupState { tracked: values.get(1).copied(), ..GroupState::default() },
@@ -277,17 +193,19 @@ impl Round {
 
     /// Acts on all that has been received, and returns the decisions that have settled, by tick and group.
     pub fn advance(&mut self, plan: &Plan) -> Vec<(Tick, Decision)> {
-        let least = |of: fn(&Mark) -> i64| self.marks.iter().map(of).min().unwrap_or(self.settled);
+        let least = |of: fn(&SeatProgress) -> Tick| self.seats.iter().map(of).min().unwrap_or(self.settled);
         let mut context = Context {
-            has_backlog: least(|mark| mark.closed) - least(|mark| mark.checked) > BACKLOG_TICKS,
-            serial_followed: least(|mark| mark.serial),
-            checked: least(|mark| mark.checked).min(self.terms.until),
-            ..Context::new(plan, self.cold.as_ref(), self.terms, self.members.len(), &mut self.out)
+            has_backlog: least(|it| it.closed) - least(|it| it.checked) > BACKLOG_TICKS,
+            serial_followed: self.seats.iter().map(|it| it.serial).min().unwrap_or(0),
+            checked: least(|it| it.checked).min(self.extent.until),
+            ..Context::new(plan, self.cold.as_ref(), self.extent, self.members.len(), &mut self.out)
         };
         while self.wakes.first().is_some_and(|&(tick, _)| tick <= context.checked) {
             self.busy.extend(self.wakes.pop_first().map(|(_, group)| group));
         }
 
+        // A group that is not busy has no report waiting, so the sites' silence has already kept it in balance. Only
+        // the busy ones can hold a tick back.
         let mut settled = context.checked;
         self.busy.retain(|group| {
             let Some(instance) = self.instances.get_mut(group) else { return false };

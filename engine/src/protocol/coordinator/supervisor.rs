@@ -6,16 +6,17 @@ use std::sync::Arc;
 use isoline_language::{Function, Monitor, Nanos, Rule, SECOND};
 use isoline_schemas::{
     self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Point, Progress,
-    SiteUpdate, StateKey, Stored,
+    SiteUpdate, StateKey, Stored, Tick,
 };
 
-use super::Step;
+use super::context::{Decision, Extent, LastValue, Order, States};
 use super::roster::{Arrival, Roster};
-use super::round::{Decision, Order, Reading, Round, States, Terms};
+use super::round::Round;
+use super::step::Step;
 use crate::pattern::{GroupName, quiet_through};
 use crate::protocol::broadcast;
 use crate::protocol::plan::Plan;
-use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after, tick_at_or_before};
+use crate::time::{BEGINNING, NEVER};
 use crate::{event, group};
 
 /// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.
@@ -46,7 +47,7 @@ pub struct Supervisor {
     stored_at: Nanos,
     progress_at: Nanos,
     progress_due: Nanos,
-    reading: Option<Reading>,
+    last_value: Option<LastValue>,
     tally: MonitorStatus,
     /// Present only if someone is watching.
     pub points: Option<Vec<Point>>,
@@ -70,7 +71,7 @@ impl Supervisor {
             stored_at: BEGINNING,
             progress_at: BEGINNING,
             progress_due: BEGINNING,
-            reading: None,
+            last_value: None,
             tally: MonitorStatus::default(),
             points: None,
         }
@@ -122,20 +123,22 @@ impl Supervisor {
         }
         self.tally.messages += (update.reports.len() + update.signals.len()) as i64;
         let Some(round) = self.round.as_mut().filter(|round| Some(round.id) == update.round) else { return };
-        let member = round.members.binary_search_by(|member| member.site.cmp(&from.site));
-        let Some(member) = member.ok().filter(|&member| round.members[member].run == from.run) else { return };
-        if !round.has_granted(member, update.serial) {
+        let seat = round.members.binary_search_by(|member| member.site.cmp(&from.site));
+        let Some(seat) = seat.ok().filter(|&seat| round.members[seat].run == from.run) else { return };
+        // A new run says that it lacks a seat until it has read its grant, and that is no fault.
+        if !round.has_granted(seat, update.serial) {
             return;
         }
-        // Once something is missing, nothing more in this round can be believed.
+        // A lost update may have held a report, and a site without a seat checks nothing. Either breaks agreement, so
+        // nothing more in this round can be believed.
         self.needs_round |= arrival == Arrival::AfterGap || update.lacks_seat;
-        self.needs_round = self.needs_round || round.receive(&self.plan, member, update).is_none();
+        self.needs_round = self.needs_round || round.receive(&self.plan, seat, update).is_none();
     }
 
     /// `elapsed` is the time since the last step for which the coordinator has been caught up.
     pub fn step(&mut self, now: Nanos, elapsed: Nanos, next_round: &mut wire::Round, step: &mut Step) {
         let before = (self.stored.settled, *next_round);
-        self.roster.age(elapsed, &self.plan.monitor.source, self.settled_tick().unwrap_or(BEGINNING));
+        self.roster.age(elapsed, &self.plan.monitor.source, self.settled_tick().unwrap_or(Tick::BEGINNING));
         if !self.roster.lost().eq(&self.stored.lost) {
             (self.stored.lost, self.must_store) = (self.roster.lost().cloned().collect(), true);
         }
@@ -176,7 +179,7 @@ impl Supervisor {
         let (firing_groups, pending_groups) =
             (count(|state| state.firing), count(|state| state.pending_since.is_some()));
         let hold_up = self.hold_up(STALL_SHOWN_AFTER);
-        let is_unknown = self.reading.is_some_and(|reading| reading.is_unknown);
+        let is_unknown = self.last_value.is_some_and(|reading| reading.is_unknown);
         let is_starting = self.stored.history.is_none() || self.stored.settled.is_none();
         let (state, detail) = match () {
             () if hold_up.is_some() => ("stalled", hold_up.as_deref()),
@@ -190,7 +193,7 @@ impl Supervisor {
             () if pending_groups > 0 => ("pending", None),
             () => ("ok", None),
         };
-        let is_partial = self.round.as_ref().is_some_and(|round| round.terms.partial);
+        let is_partial = self.round.as_ref().is_some_and(|round| round.extent.partial);
         MonitorStatus {
             name: self.stored.definition.name.clone(),
             version: self.stored.definition.version,
@@ -203,7 +206,7 @@ impl Supervisor {
                 .chain(self.function_trouble())
                 .reduce(|first, second| format!("{first}; {second}")),
             settled: self.stored.settled,
-            value: self.reading.map(|reading| reading.value).filter(|value| !value.is_nan()),
+            value: self.last_value.map(|reading| reading.value).filter(|value| !value.is_nan()),
             firing_groups,
             pending_groups,
             ..self.tally.clone()
@@ -225,7 +228,7 @@ impl Supervisor {
 
     pub fn quiet_through(&self) -> Nanos {
         let settled = self.round.as_ref().map(|round| round.settled).or(self.settled_tick());
-        settled.map_or(BEGINNING, |tick| quiet_through(&self.plan.monitor, tick * self.plan.monitor.every))
+        settled.map_or(BEGINNING, |tick| quiet_through(&self.plan.monitor, tick.time(self.plan.monitor.every)))
     }
 
     /// As patterns name them.
@@ -239,11 +242,11 @@ impl Supervisor {
     }
 
     fn history_tick(&self) -> Option<Tick> {
-        self.stored.history.map(|time| tick_at_or_after(time, self.plan.monitor.every))
+        self.stored.history.map(|time| Tick::at_or_after(time, self.plan.monitor.every))
     }
 
     fn settled_tick(&self) -> Option<Tick> {
-        self.stored.settled.map(|time| tick_at_or_before(time, self.plan.monitor.every))
+        self.stored.settled.map(|time| Tick::at_or_before(time, self.plan.monitor.every))
     }
 
     fn advance(&mut self, now: Nanos, step: &mut Step) {
@@ -252,18 +255,18 @@ impl Supervisor {
         (round.out.now, round.out.points) = (now, self.points.take());
         let decisions = round.advance(&self.plan);
         self.points = round.out.points.take();
-        let (every, partial, ticks) = (self.plan.monitor.every, round.terms.partial, round.settled - before);
+        let (every, partial, ticks) = (self.plan.monitor.every, round.extent.partial, round.settled - before);
         self.tally.ticks += ticks;
         self.tally.baseline = self.tally.baseline.saturating_add(ticks.saturating_mul(round.members.len() as i64));
         self.tally.syncs += round.out.syncs.len() as i64;
         step.syncs.append(&mut round.out.syncs);
-        self.reading = round.out.reading.or(self.reading);
+        self.last_value = round.out.last_value.or(self.last_value);
         if let Some(disproof) = round.out.claims.disproof.take() {
             (self.stored.disproof, self.plan.must_stream) = (Some(disproof), true);
             (self.must_store, self.needs_round) = (true, true);
         }
         if ticks > 0 {
-            self.stored.settled = Some(round.settled * every);
+            self.stored.settled = Some(round.settled.time(every));
         }
         self.send_orders(step);
         for (tick, Decision { group, state, outcome, .. }) in decisions {
@@ -274,7 +277,7 @@ impl Supervisor {
                 let is_doubtful = self.roster.doubts().any(|doubt| (doubt.from..=doubt.until).contains(&tick));
                 step.events.push(wire::Event {
                     partial: partial || is_doubtful,
-                    ..event::of_outcome(&self.plan.monitor, &group, tick * every, &outcome)
+                    ..event::of_outcome(&self.plan.monitor, &group, tick.time(every), &outcome)
                 });
             }
         }
@@ -312,7 +315,7 @@ impl Supervisor {
 
     /// This waits until the new round has settled a tick, by when it has written most of the same keys again.
     fn remove_outdated_states(&mut self, step: &mut Step) {
-        if !self.outdated.is_empty() && self.round.as_ref().is_some_and(|round| round.settled >= round.terms.from) {
+        if !self.outdated.is_empty() && self.round.as_ref().is_some_and(|round| round.settled >= round.extent.from) {
             step.tombstones.extend(&std::mem::take(&mut self.outdated) - &self.standing_keys());
         }
     }
@@ -328,7 +331,7 @@ impl Supervisor {
     fn note_gaps(&mut self) {
         let every = self.plan.monitor.every;
         let mut until =
-            self.roster.sites.values().filter_map(|site| site.incomplete_until).max().map(|tick| tick * every);
+            self.roster.sites.values().filter_map(|site| site.incomplete_until).max().map(|tick| tick.time(every));
         if self.roster.partitions != self.stored.partitions {
             let has_changed =
                 |(location, now): (&String, &i32)| self.stored.partitions.get(location).is_some_and(|it| it != now);
@@ -336,7 +339,7 @@ impl Supervisor {
                 until = until.max(
                     self.roster
                         .furthest()
-                        .map(|tick| tick * every)
+                        .map(|tick| tick.time(every))
                         .max(self.stored.settled)
                         .map(|time| time + self.plan.longest_window()),
                 );
@@ -348,10 +351,14 @@ impl Supervisor {
         }
     }
 
+    /// Shares are of one set of sites, and zones are of one set of rules, so a change of either ends the round.
     fn is_over(&self, round: &Round) -> bool {
         // A site whose checkpoint is ahead of the round cannot check the round's next tick.
         let is_overtaken = self.roster.present().any(|(_, site)| site.forgotten > round.settled);
-        self.needs_round || round.settled >= round.terms.until || !self.roster.has_sites(&round.members) || is_overtaken
+        self.needs_round
+            || round.settled >= round.extent.until
+            || !self.roster.has_sites(&round.members)
+            || is_overtaken
     }
 
     fn open_round(&mut self, now: Nanos, id: &mut wire::Round) {
@@ -360,21 +367,21 @@ impl Supervisor {
         let Some((members, history)) = self.roster.members().zip(history) else { return };
         // A site forgets a tick only once told that its events are stored, so that word is as good as the store's.
         let forgotten = self.roster.present().map(|(_, site)| site.forgotten).chain(self.settled_tick()).max();
-        let from = history.max(forgotten.unwrap_or(BEGINNING) + 1);
+        let from = history.max(forgotten.unwrap_or(Tick::BEGINNING) + 1);
         let partial_until =
-            self.stored.partial_until.map(|time| tick_at_or_after(time, every)).filter(|&until| until >= from);
+            self.stored.partial_until.map(|time| Tick::at_or_after(time, every)).filter(|&until| until >= from);
         let until =
             self.plan.next_phase(from - history).map(|age| history + age - 1).into_iter().chain(partial_until).min();
-        let terms = Terms {
+        let extent = Extent {
             history,
             from,
-            until: until.unwrap_or(NEVER),
+            until: until.unwrap_or(Tick::NEVER),
             partial: partial_until.is_some() || self.roster.has_lost(),
         };
 
         id.number += 1;
-        let round = Round::open(*id, members, terms, &self.plan, &self.states, now);
-        self.must_store |= self.stored.history.replace(history * every).is_none();
+        let round = Round::open(*id, members, extent, &self.plan, &self.states, now);
+        self.must_store |= self.stored.history.replace(history.time(every)).is_none();
         (self.round, self.needs_round) = (Some(round), false);
     }
 

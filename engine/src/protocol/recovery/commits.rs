@@ -90,8 +90,15 @@ mod tests {
         let event = Event { id: tick.to_string(), ..Event::default() };
         let state = state.iter().map(|(name, stored)| (key(name), stored.clone())).collect();
         let (round, history, fleet_time) = Default::default();
-        let progress =
-            Progress { monitor: "a".into(), version: 1, round, serial: 0, history, settled: Some(tick), fleet_time };
+        let progress = Progress {
+            monitor: "a".into(),
+            version: 1,
+            round,
+            serial: 0,
+            history,
+            settled: Some(isoline_schemas::Tick(tick)),
+            fleet_time,
+        };
         Step { events: vec![event], state, progress: vec![progress], ..Step::default() }
     }
 

@@ -6,7 +6,7 @@ use isoline_language::Monitor;
 use isoline_schemas::Definition;
 
 use super::Site;
-use super::watch::Watch;
+use super::monitor::SiteMonitor;
 use crate::protocol::plan::Plan;
 
 /// Whether a changed monitor can take over the windows of its earlier version, as it can when only thresholds, labels
@@ -27,7 +27,7 @@ impl Site {
     /// Replaces the monitor of that name, if the site has one whose windows it [inherits](inherits_windows).
     pub fn redefine(&mut self, definition: Definition, monitor: Arc<Monitor>) {
         let Some(old) = self.watches.iter_mut().find(|watch| watch.definition.name == definition.name) else { return };
-        let mut new = Watch::new(definition, monitor);
+        let mut new = SiteMonitor::new(definition, monitor);
         let Some(parts) = inherited_parts(&old.plan, &new.plan) else { return };
         new.windows = parts.into_iter().map(|part| old.windows[part]).collect();
         new.settled = new.settled.max(old.settled);

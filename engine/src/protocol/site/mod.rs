@@ -3,41 +3,44 @@
 mod change;
 mod clock;
 mod keys;
-mod local;
+mod monitor;
 mod movement;
+mod node_groups;
+mod outbox;
 mod removal;
 mod resent;
 mod saving;
 mod scan;
 mod seat;
-mod shared;
+mod spanning_groups;
 mod tombstones;
-mod watch;
+mod view;
 
 use std::sync::Arc;
 
 use isoline_language::{Fields, Monitor, Nanos, Reading};
-use isoline_schemas::{Counts, Definition, Downlink, Member, SiteId, SiteUpdate};
+use isoline_schemas::{Counts, Definition, Downlink, Member, SiteId, SiteUpdate, Tick};
 
 pub use self::change::inherits_windows;
 pub use self::clock::AHEAD_MAX;
 use self::clock::Clock;
 use self::keys::Keys;
+use self::monitor::SiteMonitor;
+use self::outbox::Outbox;
 pub use self::saving::can_restore;
 use self::tombstones::Tombstones;
-use self::watch::{Outbox, Watch};
 use crate::group::{self, Id};
 use crate::protocol::broadcast::StandingStates;
 use crate::store::resends::Resends;
 use crate::store::sampler::Omission;
 use crate::store::window::Window;
-use crate::time::{BEGINNING, MILLISECOND, NEVER, Tick, tick_at_or_after, tick_at_or_before, tick_cut_short};
+use crate::time::{BEGINNING, MILLISECOND, NEVER};
 
 /// A site stops reading while one window's log holds more than this past the settled tick.
 const UNSETTLED_BYTES_MAX: u64 = 4 << 20;
 /// However large its ticks are, a site may close this many past the settled one, so that it is never idle for a
 /// whole round trip.
-const UNSETTLED_TICKS_MIN: Tick = 8;
+const UNSETTLED_TICKS_MIN: i64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("its time is more than an hour ahead of the wall clock")]
@@ -53,7 +56,7 @@ pub struct Site {
     lateness: Nanos,
     fields: Fields,
     windows: Vec<Window>,
-    watches: Vec<Watch>,
+    watches: Vec<SiteMonitor>,
     clock: Clock,
     keys: Keys,
     tombstones: Tombstones,
@@ -96,7 +99,7 @@ impl Site {
             lateness: monitors.first().map_or(0, |(_, monitor)| monitor.source.lateness),
             fields: Fields::default(),
             windows: Vec::new(),
-            watches: monitors.into_iter().map(|(definition, monitor)| Watch::new(definition, monitor)).collect(),
+            watches: monitors.into_iter().map(|(definition, monitor)| SiteMonitor::new(definition, monitor)).collect(),
             clock: Clock::new(),
             keys: Keys::default(),
             tombstones: Tombstones::default(),
@@ -169,13 +172,13 @@ impl Site {
     /// The input is finite and has all been read: closes the ticks up to the first that sees the fleet's last reading.
     pub fn handle_end_of_input(&mut self, last_reading: Nanos) {
         self.expect_end_of_input(last_reading);
-        self.close(|every| tick_at_or_after(last_reading, every));
+        self.close(|every| Tick::at_or_after(last_reading, every));
     }
 
     /// The fleet's last reading has this time, so a tick after it lacks what would have followed.
     pub fn expect_end_of_input(&mut self, last_reading: Nanos) {
         for watch in &mut self.watches {
-            Arc::make_mut(&mut watch.plan).cut_short = tick_cut_short(last_reading, watch.plan.monitor.every);
+            Arc::make_mut(&mut watch.plan).cut_short = Tick::cut_short(last_reading, watch.plan.monitor.every);
         }
     }
 
@@ -248,7 +251,7 @@ impl Site {
 
     /// Whether every monitor has settled its ticks up to `time`.
     pub fn has_settled(&self, time: Nanos) -> bool {
-        let has_settled = |watch: &Watch| watch.settled >= tick_at_or_before(time, watch.plan.monitor.every);
+        let has_settled = |watch: &SiteMonitor| watch.settled >= Tick::at_or_before(time, watch.plan.monitor.every);
         time == BEGINNING || self.watches.iter().all(has_settled)
     }
 
@@ -286,7 +289,8 @@ impl Site {
     }
 
     pub fn groups_held(&self) -> usize {
-        let followed = self.watches.iter().filter_map(|watch| watch.shared.as_ref()).map(|shared| shared.groups_held());
+        let followed =
+            self.watches.iter().filter_map(|watch| watch.spanning_groups.as_ref()).map(|shared| shared.groups_held());
         followed.chain(self.windows.iter().map(|window| window.log.groups.len())).sum()
     }
 
@@ -298,12 +302,7 @@ impl Site {
             Some(_) => self.insert_unless_resent(node, reading),
             None => Window::insert_in_all(&mut self.windows, node, reading),
         };
-        match omission {
-            Omission::None => {}
-            Omission::Resent => self.counts.resent += 1,
-            Omission::Undefined => self.counts.undefined += 1,
-            Omission::OverCap => self.counts.over_cap += 1,
-        }
+        omission.count_in(&mut self.counts);
         let time = reading.time.max(self.closed_time + 1);
         if time < self.earliest_bound {
             self.earliest_bound = time;
@@ -320,8 +319,8 @@ impl Site {
         for window in &mut self.windows {
             let every = window.spec.scope.every;
             window.close_through(last_tick(every));
-            self.closed_time = self.closed_time.max(window.log.closed * every);
-            self.next_tick_time = self.next_tick_time.min((window.log.closed + 1) * every);
+            self.closed_time = self.closed_time.max(window.log.closed.time(every));
+            self.next_tick_time = self.next_tick_time.min((window.log.closed + 1).time(every));
         }
     }
 
@@ -329,7 +328,7 @@ impl Site {
     fn follow_clock(&mut self) {
         if self.clock.time > BEGINNING && self.clock.time - self.lateness > self.next_tick_time {
             let through = self.clock.time - self.lateness - 1;
-            self.close(|every| tick_at_or_before(through, every));
+            self.close(|every| Tick::at_or_before(through, every));
         }
     }
 
@@ -339,10 +338,10 @@ impl Site {
         }
     }
 
-    fn trouble_of(&self, watch: &Watch) -> Option<String> {
+    fn trouble_of(&self, watch: &SiteMonitor) -> Option<String> {
         watch.plan.monitor.functions.iter().find_map(|own| {
             // A shared window calls only one monitor's copy.
-            let shares = |other: &&Watch| other.windows.iter().any(|index| watch.windows.contains(index));
+            let shares = |other: &&SiteMonitor| other.windows.iter().any(|index| watch.windows.contains(index));
             let all = self.watches.iter().filter(shares).flat_map(|other| &other.plan.monitor.functions);
             all.filter_map(|copy| copy.trouble().filter(|_| copy == own)).next()
         })
@@ -356,7 +355,7 @@ impl Site {
     }
 
     fn raise_floors(&mut self) {
-        let mut floors = vec![NEVER; self.windows.len()];
+        let mut floors = vec![Tick::NEVER; self.windows.len()];
         for watch in &self.watches {
             for (&index, part) in watch.windows.iter().zip(&watch.plan.vector.parts) {
                 floors[index] = floors[index].min(watch.floor() - part.lag);

@@ -5,12 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use isoline_schemas::Estimate;
+use isoline_schemas::{Estimate, Tick};
 
 use crate::group::Id;
-use crate::protocol::plan::{Logs, Vector};
-use crate::store::window::{Measure, tally};
-use crate::time::Tick;
+use crate::store::logs::Logs;
+use crate::store::spec::Measure;
+use crate::store::totals::tally;
+use crate::store::vector::Vector;
 
 #[derive(Clone, Debug, Default)]
 pub struct Movement {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use isoline_language::{Nanos, Reading};
+use isoline_schemas::Tick;
 
 use super::Site;
-use super::watch::Watch;
+use super::monitor::SiteMonitor;
 use crate::group::{self, Id};
-use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
+use crate::time::{BEGINNING, NEVER};
 
 impl Site {
     /// Deletes the nodes last read under `key`, as of the tombstone's timestamp or their next reading.
@@ -21,7 +22,7 @@ impl Site {
     pub fn handle_retirement(&mut self, node: &str, time: Nanos, monitor: Option<&str>) {
         let node = group::id_of(node);
         let mark = node ^ time as Id;
-        let is_meant = |watch: &Watch| {
+        let is_meant = |watch: &SiteMonitor| {
             monitor.is_none_or(|name| watch.definition.name == name) && !watch.retirements.contains(&mark)
         };
         self.delete(node, time, is_meant);
@@ -61,7 +62,7 @@ impl Site {
         }
         let mut done_everywhere = NEVER;
         for (every, closed) in self.closed_times() {
-            let end = last_tick(every) * every;
+            let end = last_tick(every).time(every);
             let due: Vec<_> = self.tombstones.after(closed).take_while(|&(_, time)| time <= end).collect();
             due.into_iter().for_each(|(node, time)| self.delete(node, time, |it| it.plan.monitor.every == every));
             done_everywhere = done_everywhere.min(end);
@@ -75,7 +76,7 @@ impl Site {
         for watch in &self.watches {
             let every = watch.plan.monitor.every;
             let time = times.entry(every).or_insert(NEVER);
-            *time = watch.closed(&self.windows).saturating_mul(every).min(*time);
+            *time = watch.closed(&self.windows).time(every).min(*time);
         }
         times
     }
@@ -84,7 +85,7 @@ impl Site {
     pub(super) fn end_gap(&mut self, time: Nanos) {
         if std::mem::take(&mut self.is_in_gap) {
             for watch in &mut self.watches {
-                let until = tick_at_or_after(time + watch.plan.longest_window(), watch.plan.monitor.every);
+                let until = Tick::at_or_after(time + watch.plan.longest_window(), watch.plan.monitor.every);
                 watch.incomplete_until = watch.incomplete_until.max(Some(until));
             }
         }
@@ -94,13 +95,14 @@ impl Site {
         self.keys.note(node, key.filter(|&key| key != reading.node.as_bytes()).map(group::id_of_key), reading.time);
         self.keys.purge(|| {
             // A group within one node may be firing long after its windows have emptied.
-            let needed = |watch: &Watch| watch.plan.history_needed().filter(|_| !watch.plan.monitor.is_per_node());
+            let needed =
+                |watch: &SiteMonitor| watch.plan.history_needed().filter(|_| !watch.plan.monitor.is_per_node());
             let longest = self.watches.iter().try_fold(0, |longest: Nanos, watch| Some(longest.max(needed(watch)?)));
             longest.map_or(BEGINNING, |longest| self.closed_time.saturating_sub(longest))
         });
     }
 
-    fn delete(&mut self, node: Id, time: Nanos, is_meant: impl Fn(&Watch) -> bool) {
+    fn delete(&mut self, node: Id, time: Nanos, is_meant: impl Fn(&SiteMonitor) -> bool) {
         let spared = self.watches.iter().filter(|watch| !is_meant(watch));
         let spared: Vec<usize> = spared.flat_map(|watch| watch.windows.clone()).collect();
         let mut affected = Vec::new();
@@ -117,7 +119,7 @@ impl Site {
                 }
                 affected.push(*index);
             }
-            let tick = tick_at_or_after(time, watch.plan.monitor.every).max(watch.closed(&self.windows) + 1);
+            let tick = Tick::at_or_after(time, watch.plan.monitor.every).max(watch.closed(&self.windows) + 1);
             watch.note_deletion(tick, node);
         }
         affected.sort_unstable();

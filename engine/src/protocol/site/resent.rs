@@ -7,7 +7,7 @@ use isoline_schemas::SavedResends;
 use smallvec::SmallVec;
 
 use super::Site;
-use super::watch::Watch;
+use super::monitor::SiteMonitor;
 use crate::group::Id;
 use crate::store::resends::{self, Resends};
 use crate::store::sampler::Omission;
@@ -20,8 +20,8 @@ impl Site {
         for resends in &mut self.resends {
             resent_within.extend(resends.is_resend(node, reading).then_some(Some(resends.within)));
             resends.sweep(|| {
-                let oldest_needed = |watch: &Watch| {
-                    let closed = watch.closed(&self.windows).saturating_mul(watch.plan.monitor.every);
+                let oldest_needed = |watch: &SiteMonitor| {
+                    let closed = watch.closed(&self.windows).time(watch.plan.monitor.every);
                     closed.saturating_sub(resends::memory_of(&watch.plan.monitor))
                 };
                 self.watches.iter().map(oldest_needed).min().unwrap_or(BEGINNING)

@@ -9,11 +9,11 @@ use isoline_schemas::{
 };
 
 use super::clock::LastReading;
-use super::watch::Watch;
+use super::monitor::SiteMonitor;
 use super::{Site, inherits_windows};
 use crate::group::Id;
-use crate::protocol::plan::Part;
 use crate::store::resends::Resends;
+use crate::store::vector::Part;
 use crate::store::window::Window;
 
 impl Site {
@@ -141,14 +141,14 @@ fn saved_version(snapshot: &Snapshot, current: &(Definition, Arc<Monitor>)) -> O
     inherits_windows(&earlier, current).then_some(earlier)
 }
 
-fn save_watch(watch: &Watch) -> SavedMonitor {
+fn save_watch(watch: &SiteMonitor) -> SavedMonitor {
     let checked = watch.floor();
-    let timers = watch.local.as_ref().map(|local| {
+    let timers = watch.node_groups.as_ref().map(|local| {
         let pending =
             local.pending_at(checked).into_iter().map(|(group, since)| SavedTimer { group: group.to_string(), since });
         SavedTimers { history: local.history, checked, pending: pending.collect() }
     });
-    let deletions = watch.local.as_ref().map_or(&watch.early_deletions, |local| &local.deletions).iter();
+    let deletions = watch.node_groups.as_ref().map_or(&watch.early_deletions, |local| &local.deletions).iter();
     let deletions = deletions
         .flat_map(|(&tick, nodes)| nodes.iter().map(move |&node| SavedDeletion { node: node as i64, tick, cut: 0 }));
     SavedMonitor {
@@ -164,13 +164,13 @@ fn save_watch(watch: &Watch) -> SavedMonitor {
     }
 }
 
-fn restore_watch(watch: &mut Watch, saved: &SavedMonitor, windows: &[Window]) {
+fn restore_watch(watch: &mut SiteMonitor, saved: &SavedMonitor, windows: &[Window]) {
     (watch.settled, watch.earliest, watch.incomplete_until) = (saved.settled, saved.earliest, saved.incomplete_until);
     watch.doubt.clone_from(&saved.doubt);
     watch.retirements = saved.retirements.iter().map(|&mark| mark as Id).collect();
     saved.deletions.iter().for_each(|deletion| watch.note_deletion(deletion.tick, deletion.node as Id));
     if let Some(SavedTimers { history, checked, pending }) = &saved.timers {
         let pending = pending.iter().map(|timer| (timer.group.as_str().into(), timer.since));
-        watch.start_local(windows, *history, *checked, pending.collect());
+        watch.start_node_groups(windows, *history, *checked, pending.collect());
     }
 }

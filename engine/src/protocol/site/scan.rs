@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use isoline_schemas::Tick;
+
 use crate::group::Id;
-use crate::protocol::plan::Logs;
-use crate::time::Tick;
+use crate::store::logs::Logs;
 
 /// How many ticks with changes a site checks past the settled one. What lies beyond a synchronisation is checked
 /// again, so without a bound each would rescan the whole backlog.

@@ -6,10 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use isoline_schemas::{Directive, Instruction, Member, Progress, Round, Seating};
+use isoline_schemas::{Directive, Instruction, Member, Progress, Round, Seating, Tick};
 
 use crate::protocol::broadcast;
-use crate::time::{NEVER, Tick};
+use crate::time::NEVER;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Seat {
@@ -25,7 +25,7 @@ pub struct Seat {
 
 impl Seat {
     /// A round ends where a window that something waits for becomes whole, so one age serves for all its ticks.
-    pub fn age(&self) -> Tick {
+    pub fn age(&self) -> i64 {
         self.from - self.history
     }
 }
@@ -135,7 +135,7 @@ impl Attendance {
         if self.serial > serial || broadcast::digest(states.values().map(|&(serial, _)| serial)) != digest {
             return Duty::Nothing;
         }
-        let (members, until) = (seating.members.len(), until.unwrap_or(NEVER));
+        let (members, until) = (seating.members.len(), until.unwrap_or(Tick::NEVER));
         let seat = Seat { index, members, history, from, until, resumed_by, cold_zone };
         self.place = Place::Seated(seat);
         Duty::TakeSeat(seat, states.into_values().map(|(_, instruction)| instruction).collect())

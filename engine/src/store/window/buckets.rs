@@ -5,7 +5,7 @@ use std::ops::Range;
 use isoline_language::Nanos;
 use prefetch_index::prefetch_index;
 
-use super::partial::{Layout, Partial};
+use crate::store::partial::{Layout, Partial};
 
 /// While it is *narrow*, each bucket is one reading and holds only its sample. Once *wide*, each holds a partial.
 #[derive(Clone, Debug, Default)]

@@ -5,9 +5,10 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 use isoline_language::Nanos;
+use isoline_schemas::Tick;
 
 use crate::group::Id;
-use crate::time::{BEGINNING, Tick};
+use crate::time::BEGINNING;
 
 /// At its tick, drops the readings up to `cut`.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use isoline_schemas::SavedLayer;
 
-use super::partial::Layout;
+use crate::store::partial::Layout;
 use crate::store::sketch::quantile;
 
 /// Format 1 kept a quantile's readings only as the numbers of buckets 1% wide. The middle of each now stands for its

@@ -7,10 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use isoline_language::{Nanos, SECOND};
-use isoline_schemas::{SavedLife, SavedSighting};
+use isoline_schemas::{SavedLife, SavedSighting, Tick};
 
 use crate::group::Id;
-use crate::time::Tick;
 
 /// A series may be silent for this long, or for [`INTERVALS_MISSED_MAX`] of its intervals if that is longer.
 pub const SILENCE_MIN: Nanos = 300 * SECOND;

@@ -1,50 +1,38 @@
 //! The outer of two nested aggregates: a window over one value per node.
 
-use isoline_language::{Fields, NodeInput};
+use isoline_language::NodeInput;
+use isoline_schemas::Tick;
 
-use super::Window;
-use super::log::Log;
-use super::partial::{Layout, Sample, Weighting};
-use super::spec::{Measure, Nodes, Scope, Spec};
-use super::totals::Totals;
 use crate::group::{self, Id};
-use crate::protocol::plan::{Logs, Vector};
+use crate::store::log::Log;
+use crate::store::logs::Logs;
+use crate::store::partial::{Layout, Sample, Weighting};
 use crate::store::sketch;
-use crate::time::{NEVER, Tick};
+use crate::store::spec::{Measure, Nodes, Scope, Spec};
+use crate::store::totals::Totals;
+use crate::store::vector::Vector;
+
+/// An age at which every window is whole. The outer window as a whole waits for its inner ones.
+const MATURE: i64 = i64::MAX;
 
 /// Keeps nothing per node: what a node contributed is worked out again from the inner windows' logs.
 #[derive(Clone, Debug)]
 pub struct Nested {
     input: NodeInput,
     layout: Layout,
-    vector: Vector,
-    /// One for each of the vector's parts, with a group for each node.
-    pub inner: Vec<Window>,
+    /// Its methods take the log of an inner window for each of these parts.
+    pub vector: Vector,
 }
 
 impl Nested {
-    pub fn new(spec: &Spec, input: &NodeInput, fields: &mut Fields) -> Self {
+    pub fn new(spec: &Spec, input: &NodeInput) -> Self {
         let vector = Vector::new(&input.formula, &Scope { nodes: Nodes::Apart, ..spec.scope.clone() });
         let weighting = if input.weight.is_some() { Weighting::Given } else { Weighting::Equal };
-        Self {
-            input: input.clone(),
-            layout: Layout::new(spec.measure, weighting),
-            inner: vector.parts.iter().map(|part| Window::new(part.spec.clone(), fields)).collect(),
-            vector,
-        }
+        Self { input: input.clone(), layout: Layout::new(spec.measure, weighting), vector }
     }
 
-    pub fn close_through(&mut self, log: &mut Log, through: Tick) {
-        self.inner.iter_mut().for_each(|window| window.close_through(through));
-        self.follow_inner(log, through);
-        log.closed = log.closed.max(through);
-        for (window, part) in self.inner.iter_mut().zip(&self.vector.parts) {
-            window.log.raise_floor(log.closed - part.lag);
-        }
-    }
-
-    fn follow_inner(&self, log: &mut Log, through: Tick) {
-        let logs = self.logs();
+    pub fn close_through<'a>(&'a self, inner: impl Iterator<Item = &'a Log>, log: &mut Log, through: Tick) {
+        let logs = Logs::new(&self.vector, inner, MATURE);
         let mut nodes = Vec::new();
         while let Some(tick) = logs.next_change(log.closed).filter(|&tick| tick <= through) {
             nodes.extend(logs.changed_at(tick));
@@ -64,11 +52,12 @@ impl Nested {
             log.record(tick);
             log.closed = tick;
         }
+        log.closed = log.closed.max(through);
     }
 
     /// Rebuilds the totals of a restored log.
-    pub fn recount(&self, log: &mut Log) {
-        let logs = self.logs();
+    pub fn recount<'a>(&'a self, inner: impl Iterator<Item = &'a Log>, log: &mut Log) {
+        let logs = Logs::new(&self.vector, inner, MATURE);
         for node in logs.groups() {
             if let Some((name, sample)) = logs.name(node).zip(self.sample(&logs, node, log.closed)) {
                 let group = log.admit(group::id_of(name), name);
@@ -78,17 +67,13 @@ impl Nested {
         }
     }
 
-    fn logs(&self) -> Logs<'_> {
-        Logs::new(&self.vector, self.inner.iter().map(|window| &window.log), NEVER)
-    }
-
     fn sample(&self, logs: &Logs<'_>, node: Id, tick: Tick) -> Option<Sample> {
         let summary = logs.summary(node, tick, true);
         if summary.is_empty() {
             return None;
         }
         let merged = self.vector.merged_values(&self.input.formula, &[&summary]);
-        let values = self.vector.evaluate(&self.input.formula, &summary, &merged, NEVER, &[]);
+        let values = self.vector.evaluate(&self.input.formula, &summary, &merged, MATURE, &[]);
         node_sample(&self.input, self.layout.measure, &values)
     }
 

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use isoline_language::Nanos;
-use isoline_schemas::SavedSeries;
+use isoline_schemas::{SavedSeries, Tick};
 
-use super::partial::{Layout, Partial};
 use super::series::{Series, Shape};
-use super::totals::Totals;
 use crate::group::Id;
+use crate::store::partial::{Layout, Partial};
 use crate::store::sketch::quantile::add_up_repeats;
-use crate::time::{BEGINNING, NEVER, Tick};
+use crate::store::totals::Totals;
+use crate::time::{BEGINNING, NEVER};
 
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -31,7 +31,7 @@ impl Node {
     pub fn new(shape: &Shape) -> Self {
         let series =
             if shape.is_per_series { Kept::Apart(BTreeMap::new()) } else { Kept::Together(Series::new(shape)) };
-        Self { series, due: NEVER }
+        Self { series, due: Tick::NEVER }
     }
 
     /// The group and the node are left for the caller.
@@ -105,7 +105,9 @@ impl Node {
     pub fn next_change(&self, shape: &Shape, closed: Tick) -> Tick {
         match &self.series {
             Kept::Together(only) => only.next_change(shape, closed),
-            Kept::Apart(all) => all.values().map(|series| series.next_change(shape, closed)).min().unwrap_or(NEVER),
+            Kept::Apart(all) => {
+                all.values().map(|series| series.next_change(shape, closed)).min().unwrap_or(Tick::NEVER)
+            }
         }
     }
 

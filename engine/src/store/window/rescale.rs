@@ -2,10 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::log::Log;
 use super::node::Node;
-use super::partial::Layout;
 use crate::group::Id;
+use crate::store::log::Log;
+use crate::store::partial::Layout;
 use crate::store::sketch::quantile::{self, BUCKETS_MAX};
 
 /// `nodes` are all of the window's, each with its group. They keep their exact values, so nothing is lost on the way

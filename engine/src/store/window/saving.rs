@@ -3,21 +3,23 @@
 use isoline_schemas::{SavedDeletion, SavedEntry, SavedGroup, SavedLayer, SavedSeries};
 
 use super::deletions::Deletion;
-use super::log::{Entry, Log};
 use super::node::Node;
 use super::sliding::{Key, Sliding};
-use super::{Feed, Measure, Window, format_1};
+use super::{Feed, Window, format_1};
 use crate::group::Id;
+use crate::store::entry::Entry;
 use crate::store::exact::Exact;
+use crate::store::log::Log;
 use crate::store::sketch::quantile::DROPPED_BITS_MAX;
+use crate::store::spec::Measure;
 
 impl Window {
     pub fn save(&mut self, layers: &mut Vec<SavedLayer>) {
         match &mut self.feed {
             Feed::Readings(sliding) => save_sliding(sliding, &self.log, layers),
-            Feed::Nodes(nested) => {
+            Feed::Nodes(_, inner) => {
                 layers.push(save_log(&self.log));
-                nested.inner.iter_mut().for_each(|inner| inner.save(layers));
+                inner.iter_mut().for_each(|inner| inner.save(layers));
             }
         }
     }
@@ -31,10 +33,10 @@ impl Window {
         }
         match &mut self.feed {
             Feed::Readings(sliding) => restore_sliding(sliding, &mut self.log, layer, layers)?,
-            Feed::Nodes(nested) => {
+            Feed::Nodes(nested, inner) => {
                 restore_log(&mut self.log, &layer)?;
-                nested.inner.iter_mut().try_for_each(|inner| inner.restore(format, layers))?;
-                nested.recount(&mut self.log);
+                inner.iter_mut().try_for_each(|inner| inner.restore(format, layers))?;
+                nested.recount(inner.iter().map(|window| &window.log), &mut self.log);
             }
         }
         self.log.reindex();

@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use isoline_language::Nanos;
-use isoline_schemas::SavedSeries;
+use isoline_schemas::{SavedSeries, Tick};
 use prefetch_index::prefetch_index;
 
 use super::buckets::Buckets;
-use super::partial::{Layout, Partial};
-use super::spec::Measure;
-use super::totals::Totals;
+use crate::store::partial::{Layout, Partial};
 use crate::store::sketch::quantile::add_up_repeats;
+use crate::store::spec::Measure;
 use crate::store::steps::{self, GAP_WINDOWS_MAX};
-use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
+use crate::store::totals::Totals;
+use crate::time::{BEGINNING, NEVER};
 
 /// How far back a keyed reading looks for a bucket with its key.
 const KEY_SEARCH_MAX: usize = 32;
@@ -69,7 +69,7 @@ impl Shape {
 
     /// Readings after the returned time, and up to `time`, enter and leave the window at the same ticks.
     fn bucket_start(&self, time: Nanos) -> Nanos {
-        let tick_before = |time: Nanos| (tick_at_or_after(time, self.every) - 1) * self.every;
+        let tick_before = |time: Nanos| (Tick::at_or_after(time, self.every) - 1).time(self.every);
         match self.window {
             Some(window) if window % self.every != 0 => tick_before(time).max(tick_before(time + window) - window),
             _ => tick_before(time),
@@ -189,7 +189,7 @@ impl Series {
     /// Brings the series to `tick`, and deletes the readings up to `cut`. It must be out of `totals` meanwhile.
     #[inline(always)]
     pub fn advance(&mut self, shape: &Shape, tick: Tick, cut: Nanos, totals: &mut Totals) {
-        let (layout, now) = (shape.layout, tick * shape.every);
+        let (layout, now) = (shape.layout, tick.time(shape.every));
         self.enter(shape, now, cut, totals);
         let expired = shape.window.map_or(BEGINNING, |window| now - window).max(cut);
         let last = shape.last.unwrap_or(usize::MAX);
@@ -214,10 +214,10 @@ impl Series {
             false => self.previous_time().map(|time| shape.last_step_from(time)),
         };
         match entry.into_iter().chain(exit).min() {
-            None => NEVER,
+            None => Tick::NEVER,
             // This saves a division in the usual case.
-            Some(time) if time <= (closed + 1).saturating_mul(shape.every) => closed + 1,
-            Some(time) => tick_at_or_after(time, shape.every).max(closed + 1),
+            Some(time) if time <= (closed + 1).time(shape.every) => closed + 1,
+            Some(time) => Tick::at_or_after(time, shape.every).max(closed + 1),
         }
     }
 

@@ -5,21 +5,21 @@ use std::collections::{BTreeMap, btree_map};
 
 use foldhash::HashMap;
 use isoline_language::{BoundExpr, Fields, Input, Nanos, Reading, ReadingInput, Weight};
-use isoline_schemas::SavedSeries;
+use isoline_schemas::{SavedSeries, Tick};
 use slab::Slab;
 
 use super::deletions::{Deletion, Deletions};
 use super::lifetimes::{Ended, Lifetimes, Sighting};
-use super::log::Log;
 use super::node::{Cut, Node};
-use super::partial::{Layout, Sample, Weighting};
 use super::rescale::rescale;
 use super::series::Shape;
-use super::spec::{Measure, Nodes, Spec};
-use super::totals::Totals;
 use crate::group::{self, Id};
+use crate::store::log::Log;
+use crate::store::partial::{Layout, Sample, Weighting};
 use crate::store::sampler::{Omission, Sampler};
-use crate::time::{BEGINNING, NEVER, Tick, tick_at_or_after};
+use crate::store::spec::{Measure, Nodes, Spec};
+use crate::store::totals::Totals;
+use crate::time::{BEGINNING, NEVER};
 
 /// The most groups that one window holds at one site. Readings of further groups are counted and left out.
 pub const GROUPS_MAX: usize = 250_000;
@@ -128,7 +128,7 @@ impl Sliding {
         let series = if self.shape.is_per_series { group::id_of(&reading.series) } else { 0 };
         // Any reading shows that its node has gone on, even one that this window does not see.
         if let Some(lifetimes) = &mut self.lifetimes {
-            let tick = tick_at_or_after(reading.time, self.shape.every).max(log.closed + 1);
+            let tick = Tick::at_or_after(reading.time, self.shape.every).max(log.closed + 1);
             lifetimes.note(tick, Sighting { time: reading.time, node, series: Some(series) });
         }
         let sample = match self.sampler.sample(reading) {
@@ -185,8 +185,8 @@ impl Sliding {
                 for Arrival { place, series, time, sample, cut, first_open } in self.arrivals.drain(..) {
                     let node = &mut self.nodes[place].1;
                     node.series_mut(&shape, series).insert(&shape, time, &layout.single(sample), cut);
-                    if node.due > first_open && time <= (node.due - 1).saturating_mul(shape.every) {
-                        node.due = tick_at_or_after(time, shape.every).max(first_open);
+                    if node.due > first_open && time <= (node.due - 1).time(shape.every) {
+                        node.due = Tick::at_or_after(time, shape.every).max(first_open);
                         self.calendar.entry(node.due).or_default().push(place);
                     }
                 }
@@ -234,7 +234,7 @@ impl Sliding {
             group.holders += 1;
             node.contribute(self.shape.layout, 1.0, &mut group.totals);
             node.due = node.next_change(&self.shape, log.closed);
-            if node.due < NEVER {
+            if node.due < Tick::NEVER {
                 self.calendar.entry(node.due).or_default().push(place);
             }
         }
@@ -289,7 +289,7 @@ impl Sliding {
                     }
                     let (place, cut) = (due[index], cuts.get(index).copied().unwrap_or(Cut::NONE));
                     match self.visit(&shape, log, Visit { place, tick, cut, starts_afresh }, on_emptied) {
-                        NEVER => {}
+                        Tick::NEVER => {}
                         next if next == tick + 1 => (due[kept], kept) = (place, kept + 1),
                         next => self.calendar.entry(next).or_default().push(place),
                     }
@@ -313,7 +313,7 @@ impl Sliding {
     #[inline(always)]
     fn visit(&mut self, shape: &Shape, log: &mut Log, visit: Visit<'_>, on_emptied: &mut dyn FnMut(Key)) -> Tick {
         let Visit { place, tick, cut, starts_afresh } = visit;
-        let Some((key, node)) = self.nodes.get_mut(place) else { return NEVER };
+        let Some((key, node)) = self.nodes.get_mut(place) else { return Tick::NEVER };
         let changes = node.due == tick || cut.takes_any();
         let group = if starts_afresh {
             log.touch_and(key.group, Totals::clear_sums)
@@ -322,7 +322,7 @@ impl Sliding {
             node.contribute(shape.layout, -1.0, &mut group.totals);
             group
         } else {
-            return NEVER;
+            return Tick::NEVER;
         };
         if changes {
             node.advance(shape, tick, cut, &mut group.totals);
@@ -332,7 +332,7 @@ impl Sliding {
             group.totals.finish_weighing();
         }
         if !changes {
-            return NEVER;
+            return Tick::NEVER;
         }
         if !node.is_live() {
             on_emptied(*key);
@@ -341,7 +341,7 @@ impl Sliding {
             self.places.remove(key);
             self.nodes.remove(place);
             group.holders -= 1;
-            return NEVER;
+            return Tick::NEVER;
         }
         node.due = node.next_change(shape, tick);
         node.due
@@ -351,7 +351,7 @@ impl Sliding {
     fn take_cuts<'a>(&mut self, tick: Tick, ended: &'a Ended) -> Vec<(Key, Cut<'a>)> {
         let mut cuts = Vec::new();
         if let Some((expiry, expiry_log)) = self.expiry.as_deref_mut() {
-            let cut = Cut { all: tick * self.shape.every, ended: None };
+            let cut = Cut { all: tick.time(self.shape.every), ended: None };
             expiry.close_tick(expiry_log, tick, &mut |key| cuts.push((key, cut)));
         }
         let deleted = self.deletions.take_due(tick);

@@ -1,6 +1,6 @@
 //! Each cap is reached and counted, and full buffers cost little time.
 
-use isoline_engine::pattern::{GROUP_EVENTS_MAX, PATTERN_EVENTS_MAX, QUEUED_MAX, STEP_EVENTS_MAX};
+use isoline_engine::pattern::caps::{GROUP_EVENTS_MAX, PATTERN_EVENTS_MAX, QUEUED_MAX, STEP_EVENTS_MAX};
 use isoline_schemas::encode;
 
 use super::Rig;

@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use isoline_language::first_part;
-use isoline_schemas::{GroupState, Instruction, Signal, SignalKind};
+use isoline_schemas::{GroupState, Instruction, Signal, SignalKind, Tick};
 
+use super::outbox::Outbox;
 use super::scan::Scan;
 use super::seat::Seat;
-use super::watch::{Outbox, View};
+use super::view::View;
 use crate::group::{self, Id};
-use crate::time::{NEVER, Tick};
+use crate::time::NEVER;
 use crate::verdict::{self, Observation, Outcome};
 
 /// Outlives rounds, since the `for` timers are known only here. What is firing comes from the coordinator.
 #[derive(Clone, Debug)]
-pub struct Local {
+pub struct NodeGroups {
     pub scan: Scan,
     /// The first tick of the fleet's history.
     pub history: Tick,
@@ -54,7 +55,7 @@ impl Timeline {
     }
 }
 
-impl Local {
+impl NodeGroups {
     /// Carries on after `checked`, with the given groups pending since the given times.
     pub fn new(view: &View<'_>, history: Tick, checked: Tick, pending: Vec<(Arc<str>, i64)>) -> Self {
         let (groups, changes, deletions) = Default::default();
@@ -87,7 +88,7 @@ impl Local {
     }
 
     /// The age of the first tick that may have to be checked next.
-    pub fn age(&self, settled: Tick) -> Tick {
+    pub fn age(&self, settled: Tick) -> i64 {
         self.scan.checked().min(settled) + 1 - self.history
     }
 
@@ -111,6 +112,9 @@ impl Local {
         self.forget_through(view.settled.min(self.scan.checked()));
     }
 
+    /// Starts speaking at the seat's first tick, with its own timers and the coordinator's word on what is firing.
+    ///
+    /// Verdicts that it took after that tick are dropped and taken again, since the coordinator may not have stored them.
     fn begin(&mut self, view: &View<'_>, seat: Seat, outbox: &mut Outbox) {
         let before = seat.from - 1;
         let Stage::Joining { resumed, .. } = std::mem::replace(&mut self.stage, Stage::Silent) else { return };
@@ -136,10 +140,11 @@ impl Local {
     }
 
     fn run(&mut self, view: &View<'_>, limit: Tick, outbox: &mut Outbox) {
-        let phase_end = view.plan.next_phase(view.age).map_or(NEVER, |age| self.history + age - 1);
+        let phase_end = view.plan.next_phase(view.age).map_or(Tick::NEVER, |age| self.history + age - 1);
         let limit = limit.min(view.logs.closed).min(phase_end);
         while !outbox.is_full() {
-            let deletion = self.deletions.range(self.deleted_through + 1..).next().map_or(NEVER, |(&tick, _)| tick);
+            let deletion =
+                self.deletions.range(self.deleted_through + 1..).next().map_or(Tick::NEVER, |(&tick, _)| tick);
             match self.scan.next_visit(&view.logs, limit.min(deletion - 1), view.settled) {
                 Some((tick, id)) => {
                     self.scan.finish_visit();

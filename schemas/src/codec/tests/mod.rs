@@ -1,3 +1,5 @@
+pub mod golden;
+
 use std::fmt::Debug;
 use std::path::Path;
 

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use isoline_schemas::Tick;
 use smallvec::SmallVec;
 
-use super::{Part, Summary, Vector};
 use crate::group::Id;
 use crate::store::exact::Exact;
-use crate::store::window::Log;
-use crate::time::{NEVER, Tick};
+use crate::store::log::Log;
+use crate::store::summary::Summary;
+use crate::store::vector::{Part, Vector};
+use crate::time::NEVER;
 
 pub struct Logs<'a> {
     vector: &'a Vector,
@@ -18,8 +20,8 @@ pub struct Logs<'a> {
 }
 
 impl<'a> Logs<'a> {
-    pub fn new(vector: &'a Vector, logs: impl Iterator<Item = &'a Log>, age: Tick) -> Self {
-        let mut closed = NEVER;
+    pub fn new(vector: &'a Vector, logs: impl Iterator<Item = &'a Log>, age: i64) -> Self {
+        let mut closed = Tick::NEVER;
         let logs = logs.zip(&vector.parts).map(|(log, part)| {
             closed = closed.min(log.closed);
             (age >= part.visible_from).then_some(log)

@@ -2,10 +2,10 @@
 
 use isoline_language::zone::{Centre, Goal, Shape, Zone};
 use isoline_language::{Op, Rule, Strategy};
-use isoline_schemas::GroupState;
+use isoline_schemas::{GroupState, Tick};
 
-use crate::protocol::plan::{Plan, Summary};
-use crate::time::Tick;
+use crate::protocol::plan::Plan;
+use crate::store::summary::Summary;
 use crate::verdict::Presence;
 
 /// Shares are whole numbers that add up to this, so that every party computes the same ones.
@@ -16,7 +16,7 @@ const STRETCH: f64 = 1.0 + 1e-9;
 /// A zone around an estimate. A party with share `s` may hold a drift `d` while `estimate + d / s` is inside. The
 /// fleet is then at a weighted average of points inside, where the verdict is that of the estimate.
 #[derive(Clone, Debug)]
-pub struct Guard {
+pub struct SafeZone {
     zone: Zone,
     origins: Vec<[f64; 2]>,
     centre: Vec<f64>,
@@ -27,14 +27,14 @@ pub struct Guard {
     pub presence: Option<Presence>,
 }
 
-impl Guard {
+impl SafeZone {
     /// `None` if every change has to be reported.
     pub fn around(
         plan: &Plan,
         estimate: Summary,
         merged_values: Vec<f64>,
         state: &GroupState,
-        age: Tick,
+        age: i64,
     ) -> Option<Self> {
         let (monitor, vector) = (&plan.monitor, &plan.vector);
         let shape = match monitor.strategy {
@@ -62,8 +62,8 @@ impl Guard {
         Some(Self { zone, origins, centre, point: Vec::new(), estimate, merged_values, presence: Some(seen.presence) })
     }
 
-    /// The guard of a group that nobody has spoken of. Only a monitor that is false of an empty group has one.
-    pub fn cold(plan: &Plan, age: Tick) -> Option<Self> {
+    /// The zone of a group that nobody has spoken of. Only a monitor that is false of an empty group has one.
+    pub fn cold(plan: &Plan, age: i64) -> Option<Self> {
         let Rule::Alert { when, .. } = plan.monitor.rule else { return None };
         // Sites derive this one unasked, so they would not learn that a function's bound had been found false.
         if plan.monitor.formula.ops.iter().any(|op| matches!(op, Op::Call(..))) {

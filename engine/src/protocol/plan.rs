@@ -1,20 +1,15 @@
 //! What sites and the coordinator both derive from a monitor.
 
-mod logs;
-mod summary;
-mod vector;
-
 use std::sync::Arc;
 
 use isoline_language::{Monitor, Nanos, Rule};
-use isoline_schemas::Definition;
+use isoline_schemas::{Definition, Tick};
 
-pub use self::logs::Logs;
-pub use self::summary::Summary;
-pub use self::vector::{Part, Vector};
 use crate::store::resends;
-use crate::store::window::{self, Nodes, Scope, Spec};
-use crate::time::{Tick, tick_at_or_after};
+use crate::store::spec::{self, Measure, Nodes, Scope, Spec};
+use crate::store::summary::Summary;
+use crate::store::vector::Vector;
+use crate::time::ticks_in;
 use crate::verdict::{self, Observation, Presence};
 
 #[derive(Clone, Debug)]
@@ -78,7 +73,7 @@ impl Plan {
     /// Whether a site that has lost its memory can work under an estimate that stands. It cannot tell how a set has
     /// changed since the estimate was made, since it no longer has the set of that time.
     pub fn can_rejoin_estimate(&self) -> bool {
-        self.vector.parts.iter().all(|part| part.spec.measure != window::Measure::Distinct)
+        self.vector.parts.iter().all(|part| part.spec.measure != Measure::Distinct)
     }
 
     pub fn presence(&self, summary: &Summary) -> Presence {
@@ -91,7 +86,7 @@ impl Plan {
     }
 
     /// What holds at any tick of this age, and so what a zone keeps.
-    pub fn observe(&self, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
+    pub fn observe(&self, fleet: &Summary, merged_values: &[f64], age: i64) -> Observation {
         self.evaluate(false, fleet, merged_values, age)
     }
 
@@ -99,29 +94,29 @@ impl Plan {
     ///
     /// Zones need not know of a tick that is cut short. It only makes comparisons unknown, which can keep an event
     /// from happening but cannot cause one.
-    pub fn observe_at(&self, tick: Tick, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
+    pub fn observe_at(&self, tick: Tick, fleet: &Summary, merged_values: &[f64], age: i64) -> Observation {
         self.evaluate(self.cut_short == Some(tick), fleet, merged_values, age)
     }
 
-    fn evaluate(&self, is_cut_short: bool, fleet: &Summary, merged_values: &[f64], age: Tick) -> Observation {
+    fn evaluate(&self, is_cut_short: bool, fleet: &Summary, merged_values: &[f64], age: i64) -> Observation {
         let unknown = verdict::unknown_at_edges(&self.monitor, age, is_cut_short);
         let values = self.vector.evaluate(&self.monitor.formula, fleet, merged_values, age, &unknown);
         Observation { presence: self.presence(fleet), values }
     }
 
     /// The ages at which a window that an `ago` or a comparison waits for becomes whole.
-    pub fn phases(&self) -> impl Iterator<Item = Tick> {
-        let edges = self.monitor.edges.iter().map(|edge| tick_at_or_after(edge.reach, self.monitor.every));
+    pub fn phases(&self) -> impl Iterator<Item = i64> {
+        let edges = self.monitor.edges.iter().map(|edge| ticks_in(edge.reach, self.monitor.every));
         self.vector.parts.iter().flat_map(|part| [part.defined_from, part.visible_from]).chain(edges)
     }
 
-    pub fn next_phase(&self, age: Tick) -> Option<Tick> {
+    pub fn next_phase(&self, age: i64) -> Option<i64> {
         self.phases().filter(|&phase| phase > age).min()
     }
 
     /// How long a missing reading is missed, where that has an end; otherwise one tick.
     pub fn longest_window(&self) -> Nanos {
-        let reaches = self.monitor.formula.aggregates.iter().filter_map(|a| Some(window::reach(&a.input)? + a.ago));
+        let reaches = self.monitor.formula.aggregates.iter().filter_map(|a| Some(spec::reach(&a.input)? + a.ago));
         reaches.max().unwrap_or(self.monitor.every)
     }
 

@@ -1,9 +1,9 @@
 //! A few numbers that stand for some of one node's readings, and that merge without subtraction.
 
-use super::spec::Measure;
-use super::totals::Totals;
 use crate::store::exact::Accumulator;
 use crate::store::sketch::quantile;
+use crate::store::spec::Measure;
+use crate::store::totals::Totals;
 
 /// A partial's numbers: the count of readings, the measure's own, and last the sum of weights, if there is one.
 ///

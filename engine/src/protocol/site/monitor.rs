@@ -6,23 +6,23 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use isoline_language::{Monitor, Nanos};
 use isoline_schemas::{
-    Definition, Directive, Doubt, Instruction, Member, MonitorUpdate, Progress, Report, Round, Signal,
+    Definition, Directive, Doubt, Instruction, Member, MonitorUpdate, Progress, Report, Round, Signal, Tick,
 };
 
-use super::local::Local;
+use super::node_groups::NodeGroups;
+use super::outbox::Outbox;
 use super::seat::{Attendance, Duty, Seat};
-use super::shared::Shared;
+use super::spanning_groups::SpanningGroups;
+use super::view::View;
 use crate::group::Id;
-use crate::protocol::plan::{Logs, Plan};
+use crate::protocol::plan::Plan;
+use crate::store::logs::Logs;
 use crate::store::window::Window;
 use crate::store::window::lifetimes::SILENCE_MIN;
-use crate::time::{BEGINNING, Tick, tick_at_or_after};
-
-/// An update stops growing at about this size, which leaves it well inside a Kafka record.
-const UPDATE_BYTES_MAX: usize = 200_000;
+use crate::time::BEGINNING;
 
 #[derive(Clone, Debug)]
-pub struct Watch {
+pub struct SiteMonitor {
     pub definition: Definition,
     pub plan: Arc<Plan>,
     /// The site's window for each of the plan's parts.
@@ -34,10 +34,10 @@ pub struct Watch {
     pub doubt: Option<Doubt>,
     /// A hash of each retirement that has been carried out.
     pub retirements: HashSet<Id>,
-    pub local: Option<Local>,
-    /// Deletions that came before there was a `local` to take them.
+    pub node_groups: Option<NodeGroups>,
+    /// Deletions that came before there was `node_groups` to take them.
     pub early_deletions: BTreeMap<Tick, HashSet<Id>>,
-    pub shared: Option<Shared>,
+    pub spanning_groups: Option<SpanningGroups>,
     pub attendance: Attendance,
     /// The last directive that changed what must be checked.
     binding_serial: i64,
@@ -54,57 +54,10 @@ struct Said {
     checked: Tick,
 }
 
-/// What a checker reads.
-pub struct View<'a> {
-    pub plan: &'a Plan,
-    pub logs: Logs<'a>,
-    pub settled: Tick,
-    /// The ticks since history began, which decides the parts that `logs` shows.
-    pub age: Tick,
-}
-
-/// What a checker writes.
-#[derive(Default)]
-pub struct Outbox {
-    reports: Vec<Report>,
-    signals: Vec<Signal>,
-    room: usize,
-    /// The coordinator is waiting to hear that the site has come this far.
-    pub is_awaited: bool,
-}
-
-impl Outbox {
-    pub fn bounded() -> Self {
-        Self { room: UPDATE_BYTES_MAX, ..Self::default() }
-    }
-
-    pub fn unbounded() -> Self {
-        Self { room: usize::MAX, ..Self::default() }
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.room == 0
-    }
-
-    pub fn report(&mut self, report: Report) {
-        let summary = &report.summary;
-        let merged = summary.merged.iter().flatten();
-        let merged: usize = merged.map(|part| 8 * (part.keys.len() + part.numbers.len()) + part.registers.len()).sum();
-        let bytes = 24 + report.group.len() + 5 * summary.sums.len() + 8 * summary.changes.len() + merged;
-        self.room = self.room.saturating_sub(bytes);
-        self.reports.push(report);
-    }
-
-    pub fn signal(&mut self, signal: Signal) {
-        self.room = self.room.saturating_sub(16 + signal.group.len() + 8 * signal.values.len());
-        self.signals.push(signal);
-    }
-}
-
-impl Watch {
+impl SiteMonitor {
     pub fn new(definition: Definition, monitor: Arc<Monitor>) -> Self {
         Self {
-            settled: definition.start.map_or(BEGINNING, |start| tick_at_or_after(start, monitor.every) - 1),
+            settled: definition.start.map_or(Tick::BEGINNING, |start| Tick::at_or_after(start, monitor.every) - 1),
             definition,
             plan: Arc::new(Plan::new(monitor)),
             windows: Vec::new(),
@@ -112,9 +65,9 @@ impl Watch {
             incomplete_until: None,
             doubt: None,
             retirements: HashSet::default(),
-            local: None,
+            node_groups: None,
             early_deletions: BTreeMap::new(),
-            shared: None,
+            spanning_groups: None,
             attendance: Attendance::default(),
             binding_serial: 0,
             sequence: 0,
@@ -127,12 +80,14 @@ impl Watch {
     }
 
     pub fn closed(&self, windows: &[Window]) -> Tick {
-        self.windows.iter().map(|&index| windows[index].log.closed).min().unwrap_or(BEGINNING)
+        self.windows.iter().map(|&index| windows[index].log.closed).min().unwrap_or(Tick::BEGINNING)
     }
 
     /// The earliest tick that may still be looked at, before any `ago`.
+    ///
+    /// The logs keep everything after it, which is what recoverability asks of a site.
     pub fn floor(&self) -> Tick {
-        self.local.as_ref().map_or(self.settled, |local| self.settled.min(local.scan.checked()))
+        self.node_groups.as_ref().map_or(self.settled, |local| self.settled.min(local.scan.checked()))
     }
 
     /// Marks the ticks on which a reading at `time` bears.
@@ -140,7 +95,7 @@ impl Watch {
         // Under `last` alone a reading bears on every tick until it is replaced, which shows the doubt anew.
         let bearing = self.plan.history_needed().unwrap_or(self.plan.longest_window().max(SILENCE_MIN));
         let [from, until] =
-            [time, time.saturating_add(bearing)].map(|it| tick_at_or_after(it, self.plan.monitor.every));
+            [time, time.saturating_add(bearing)].map(|it| Tick::at_or_after(it, self.plan.monitor.every));
         let unsettled = self.doubt.take().filter(|earlier| earlier.until > self.settled);
         let earlier = unsettled.unwrap_or_else(|| Doubt { from, until, why: why.to_owned() });
         self.doubt = Some(Doubt { from: from.min(earlier.from), until: until.max(earlier.until), ..earlier });
@@ -153,14 +108,20 @@ impl Watch {
     }
 
     pub fn deletions_mut(&mut self) -> &mut BTreeMap<Tick, HashSet<Id>> {
-        self.local.as_mut().map_or(&mut self.early_deletions, |local| &mut local.deletions)
+        self.node_groups.as_mut().map_or(&mut self.early_deletions, |local| &mut local.deletions)
     }
 
-    pub fn start_local(&mut self, windows: &[Window], history: Tick, checked: Tick, pending: Vec<(Arc<str>, i64)>) {
+    pub fn start_node_groups(
+        &mut self,
+        windows: &[Window],
+        history: Tick,
+        checked: Tick,
+        pending: Vec<(Arc<str>, i64)>,
+    ) {
         let view = view(&self.plan, &self.windows, windows, self.settled, checked + 1 - history);
-        let mut local = Local::new(&view, history, checked, pending);
+        let mut local = NodeGroups::new(&view, history, checked, pending);
         local.deletions = std::mem::take(&mut self.early_deletions);
-        self.local = Some(local);
+        self.node_groups = Some(local);
     }
 
     pub fn handle_directive(&mut self, me: &Member, windows: &[Window], directive: &Directive) {
@@ -176,7 +137,7 @@ impl Watch {
                 if instruction.from.is_some() {
                     self.binding_serial = directive.serial;
                 }
-                match &mut self.local {
+                match &mut self.node_groups {
                     Some(local) if directive.serial <= seat.resumed_by => local.resume(instruction),
                     _ => self.follow(windows, seat, instruction),
                 }
@@ -226,7 +187,7 @@ impl Watch {
             checked,
             closed,
             forgotten: self.settled,
-            earliest: self.earliest.map(|time| tick_at_or_after(time, self.plan.monitor.every)),
+            earliest: self.earliest.map(|time| Tick::at_or_after(time, self.plan.monitor.every)),
             incomplete_until: self.incomplete_until.filter(|&until| until > self.settled),
             cut_short: self.plan.cut_short,
             doubt: self.doubt.clone().filter(|doubt| doubt.until > self.settled),
@@ -239,12 +200,12 @@ impl Watch {
     /// Returns how far the round has been checked.
     fn check(&mut self, windows: &[Window], outbox: &mut Outbox) -> Tick {
         let seat = self.attendance.seat();
-        let unchecked = seat.map_or(BEGINNING, |seat| seat.from - 1);
+        let unchecked = seat.map_or(Tick::BEGINNING, |seat| seat.from - 1);
         // A seat is granted before the events ahead of it are stored, and only `Progress` says that they are.
         if seat.is_some_and(|seat| self.attendance.serial < seat.resumed_by || self.settled < unchecked) {
             return unchecked;
         }
-        if let Some(local) = &mut self.local {
+        if let Some(local) = &mut self.node_groups {
             // A site that is catching up may pass ticks at which a window becomes whole.
             loop {
                 let age = local.age(self.settled);
@@ -254,7 +215,7 @@ impl Watch {
                 }
             }
         }
-        let Some((shared, seat)) = self.shared.as_mut().zip(seat) else { return unchecked };
+        let Some((shared, seat)) = self.spanning_groups.as_mut().zip(seat) else { return unchecked };
         shared.check(&view(&self.plan, &self.windows, windows, self.settled, seat.age()), outbox);
         shared.scan.checked()
     }
@@ -262,35 +223,35 @@ impl Watch {
     fn take_seat(&mut self, windows: &[Window], seat: Seat) {
         self.settle(windows, seat.history, self.settled);
         self.binding_serial = 0;
-        match &mut self.local {
+        match &mut self.node_groups {
             Some(local) => local.join(seat),
-            None => self.shared = Some(Shared::open(seat, &self.plan)),
+            None => self.spanning_groups = Some(SpanningGroups::open(seat, &self.plan)),
         }
     }
 
     fn follow(&mut self, windows: &[Window], seat: Seat, instruction: &Instruction) {
         let view = view(&self.plan, &self.windows, windows, self.settled, seat.age());
-        if self.shared.as_mut().is_some_and(|shared| shared.follow(&view, instruction).is_none()) {
+        if self.spanning_groups.as_mut().is_some_and(|shared| shared.follow(&view, instruction).is_none()) {
             self.attendance.leave();
         }
     }
 
     fn settle(&mut self, windows: &[Window], history: Tick, tick: Tick) {
         // The timers of a site that rereads its partition must run through the ticks that others have settled.
-        if self.plan.monitor.is_per_node() && self.local.is_none() {
-            self.start_local(windows, history, self.settled.max(history - 1), Vec::new());
+        if self.plan.monitor.is_per_node() && self.node_groups.is_none() {
+            self.start_node_groups(windows, history, self.settled.max(history - 1), Vec::new());
         }
         self.settled = self.settled.max(tick);
     }
 
     fn fall_silent_without_seat(&mut self) {
         if self.attendance.seat().is_none() {
-            self.shared = None;
-            self.local.iter_mut().for_each(Local::fall_silent);
+            self.spanning_groups = None;
+            self.node_groups.iter_mut().for_each(NodeGroups::fall_silent);
         }
     }
 }
 
-fn view<'a>(plan: &'a Plan, indices: &[usize], windows: &'a [Window], settled: Tick, age: Tick) -> View<'a> {
+fn view<'a>(plan: &'a Plan, indices: &[usize], windows: &'a [Window], settled: Tick, age: i64) -> View<'a> {
     View { plan, logs: Logs::new(&plan.vector, indices.iter().map(|&index| &windows[index].log), age), settled, age }
 }

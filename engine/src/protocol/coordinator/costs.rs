@@ -2,10 +2,10 @@
 
 use isoline_schemas::GroupState;
 
+use super::context::Context;
 use super::ledger::Ledger;
-use super::round::Context;
 use super::shares::Shares;
-use crate::protocol::guard::Guard;
+use crate::protocol::safe_zone::SafeZone;
 
 /// Zones give way to streaming once they have lost this much.
 const ZONE_LOSS_MAX: f64 = 6.0;
@@ -23,7 +23,7 @@ const BACKLOG_ROUND_TRIP_COST: f64 = 6.0;
 
 /// Amounts are in broadcasts: one message for each site.
 #[derive(Clone, Debug)]
-pub struct Economy {
+pub struct Costs {
     /// What the present way has lost against the other lately.
     loss: f64,
     /// The loss at which streaming gives way to zones. It doubles whenever that proves a mistake.
@@ -36,14 +36,14 @@ pub struct Economy {
 /// A zone that is tried on the side while sites stream.
 #[derive(Clone, Debug)]
 struct Trial {
-    guard: Guard,
+    zone: SafeZone,
     /// What the sites would have reported.
     ledger: Ledger,
     shares: Shares,
     state: GroupState,
 }
 
-impl Economy {
+impl Costs {
     /// With `eager`, zones are taken up at once rather than after a trial.
     pub fn new(eager: bool) -> Self {
         Self { loss: if eager { f64::MAX } else { 0.0 }, patience: PATIENCE_MIN, saved: 0.0, trial: None }
@@ -89,12 +89,12 @@ impl Economy {
         let (plan, members) = (context.plan, context.members as f64);
         let mut cost = 0.0;
         if let Some(trial) = &mut self.trial {
-            for &member in reporters {
-                let summary = now.latest.get(&member).unwrap_or(&plan.empty);
-                let known = trial.ledger.latest.get(&member).unwrap_or(&plan.empty);
+            for &seat in reporters {
+                let summary = now.latest.get(&seat).unwrap_or(&plan.empty);
+                let known = trial.ledger.latest.get(&seat).unwrap_or(&plan.empty);
                 let has_come_or_gone = plan.presence(summary) != plan.presence(known);
-                if has_come_or_gone || !trial.guard.allows(plan, summary, known, trial.shares.sites[member]) {
-                    trial.ledger.enter(member, summary.clone());
+                if has_come_or_gone || !trial.zone.allows(plan, summary, known, trial.shares.sites[seat]) {
+                    trial.ledger.enter(seat, summary.clone());
                     cost += 1.0 / members;
                 }
             }
@@ -103,20 +103,20 @@ impl Economy {
                 plan.vector.parts.iter().enumerate().filter_map(|(index, part)| Some((index, part.merge?)))
             {
                 let rise = plan.vector.extreme_of(index, merged_values)
-                    - plan.vector.extreme_of(index, &trial.guard.merged_values);
+                    - plan.vector.extreme_of(index, &trial.zone.merged_values);
                 total.changes[2 * slot..][..2].copy_from_slice(&[rise.max(0.0), (-rise).max(0.0)]);
             }
             let has_turned = (state.firing, state.pending_since) != (trial.state.firing, trial.state.pending_since);
-            if has_turned || !trial.guard.allows_total(plan, &total, trial.shares.slack) {
+            if has_turned || !trial.zone.allows_total(plan, &total, trial.shares.slack) {
                 cost += if plan.can_recentre() { RECENTRE_COST } else { SYNC_COST } + round_trip_cost(context);
                 self.trial = None;
             }
             self.loss = (self.loss + reporters.len() as f64 / members - cost).max(0.0);
         }
         if self.trial.is_none() {
-            let guard = Guard::around(plan, now.total.clone(), merged_values.to_vec(), state, context.age);
+            let zone = SafeZone::around(plan, now.total.clone(), merged_values.to_vec(), state, context.age);
             let shares = Shares::divide(now, context);
-            self.trial = guard.map(|guard| Trial { guard, ledger: now.clone(), shares, state: *state });
+            self.trial = zone.map(|zone| Trial { zone, ledger: now.clone(), shares, state: *state });
         }
     }
 }

@@ -7,15 +7,15 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::tests::sample;
-use super::*;
+use super::sample;
 use crate::Event;
+use crate::codec::*;
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("golden")
 }
 
-pub(super) fn check<T: Record + PartialEq + Debug>(kind: &str) {
+pub fn check<T: Record + PartialEq + Debug>(kind: &str) {
     let path_of =
         |schema: &Schema| folder().join(format!("{kind}-{:016x}.bin", u64::from_le_bytes(*schema.rabin_fingerprint())));
     let current = path_of(&T::schemas()[0]);

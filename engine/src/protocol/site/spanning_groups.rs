@@ -1,31 +1,33 @@
-//! Checks groups that span sites: stays silent while a group keeps to its guard, and reports where it does not.
+//! Checks groups that span sites: stays silent while a group keeps to its zone, and reports where it does not.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use isoline_schemas::{GroupState, Instruction, Report};
+use isoline_schemas::{GroupState, Instruction, Report, Tick};
 
 use super::movement::Movement;
+use super::outbox::Outbox;
 use super::scan::Scan;
 use super::seat::Seat;
-use super::watch::{Outbox, View};
+use super::view::View;
 use crate::group::{self, Id};
-use crate::protocol::guard::{self, Guard};
-use crate::protocol::plan::{Plan, Summary};
-use crate::time::{BEGINNING, Tick};
+use crate::protocol::plan::Plan;
+use crate::protocol::safe_zone::{self, SafeZone};
+use crate::store::summary::Summary;
+use crate::time::BEGINNING;
 
 /// A site stops after this many unsettled violations in one group. The coordinator has probably run out of slack by
 /// then, and further reports would be wasted.
 const VIOLATIONS_AHEAD_MAX: usize = 6;
 
 #[derive(Clone, Debug)]
-pub struct Shared {
+pub struct SpanningGroups {
     seat: Seat,
     pub scan: Scan,
     cold: Stage,
     /// Only groups with a report or an instruction.
-    groups: HashMap<Id, Followed>,
+    groups: HashMap<Id, SpanningGroup>,
     /// Groups that may need nothing kept, once the tick has settled.
     leaving: VecDeque<(Tick, Id)>,
 }
@@ -42,23 +44,23 @@ enum Constraint {
     /// At every change, with all that the exact value needs.
     Stream,
     /// When it leaves its share of the zone.
-    Zone { guard: Box<Guard>, share: i32 },
+    Zone { zone: Box<SafeZone>, share: i32 },
     /// At every change, because the coordinator has a zone that this site cannot derive. A site that never drifts
     /// keeps to any zone.
     UnknownZone,
 }
 
 impl Constraint {
-    fn within(guard: Option<Guard>, fingerprint: i32, share: i32) -> Self {
-        match guard.filter(|guard| guard.fingerprint() == fingerprint) {
-            Some(guard) => Self::Zone { guard: Box::new(guard), share },
+    fn within(zone: Option<SafeZone>, fingerprint: i32, share: i32) -> Self {
+        match zone.filter(|zone| zone.fingerprint() == fingerprint) {
+            Some(zone) => Self::Zone { zone: Box::new(zone), share },
             None => Self::UnknownZone,
         }
     }
 }
 
 #[derive(Clone, Debug)]
-struct Followed {
+struct SpanningGroup {
     name: Arc<str>,
     checked: Tick,
     /// Empty while the group is cold.
@@ -70,9 +72,10 @@ struct Followed {
     unreported_changes: i64,
 }
 
-impl Shared {
+impl SpanningGroups {
     pub fn open(seat: Seat, plan: &Plan) -> Self {
-        let cold = |zone| Constraint::within(Guard::cold(plan, seat.age()), zone, guard::cold_share(seat.members));
+        let cold =
+            |zone| Constraint::within(SafeZone::cold(plan, seat.age()), zone, safe_zone::cold_share(seat.members));
         Self {
             scan: Scan::new(seat.from, []),
             cold: Stage { from: seat.from, constraint: seat.cold_zone.map_or(Constraint::Stream, cold) },
@@ -85,7 +88,7 @@ impl Shared {
     /// `None` if the instruction does not fit the monitor.
     pub fn follow(&mut self, view: &View<'_>, instruction: &Instruction) -> Option<()> {
         let id = group::id_of(&instruction.group);
-        let group = self.groups.entry(id).or_insert_with(|| Followed::new(instruction.group.as_str().into()));
+        let group = self.groups.entry(id).or_insert_with(|| SpanningGroup::new(instruction.group.as_str().into()));
         // The timer in a standing estimate is never behind the seat, since no tick settles past an open ask.
         group.ask = instruction.ask;
         if let Some(ask) = instruction.ask {
@@ -101,9 +104,11 @@ impl Shared {
                 return None;
             }
             let state = GroupState { firing: instruction.firing, tracked: instruction.tracked, pending_since: None };
-            let guard = Guard::around(view.plan, summary, estimate.merged_values.clone(), &state, self.seat.age());
-            stage.constraint = Constraint::within(guard, estimate.zone, *estimate.shares.get(self.seat.index)?);
+            let zone = SafeZone::around(view.plan, summary, estimate.merged_values.clone(), &state, self.seat.age());
+            stage.constraint = Constraint::within(zone, estimate.zone, *estimate.shares.get(self.seat.index)?);
         }
+        // The coordinator drops what was reported for `from` and later, so agreement needs the site to forget it too.
+        // An estimate that is not exact leaves the reports standing, and only has their ticks checked again.
         if instruction.exact {
             group.stages.clear();
             group.reports.retain(|&(tick, _)| tick < from);
@@ -124,6 +129,8 @@ impl Shared {
         Some(())
     }
 
+    /// Only ticks at which a group's summary or its zone changes are visited. At any other, the test would give what it
+    /// gave before.
     pub fn check(&mut self, view: &View<'_>, outbox: &mut Outbox) {
         let limit = view.logs.closed.min(self.seat.until);
         while !outbox.is_full()
@@ -150,10 +157,10 @@ impl Shared {
 
     fn is_too_far(&self, id: Id, tick: Tick, settled: Tick) -> bool {
         self.groups.get(&id).is_some_and(|group| {
-            let is_guarded = matches!(group.stages.back().unwrap_or(&self.cold).constraint, Constraint::Zone { .. });
+            let has_zone = matches!(group.stages.back().unwrap_or(&self.cold).constraint, Constraint::Zone { .. });
             let reports_up_to = |limit: Tick| group.reports.partition_point(|&(reported, _)| reported <= limit);
             let is_new = tick > group.checked && group.ask.is_none_or(|ask| tick <= ask);
-            is_guarded && is_new && reports_up_to(tick - 1) >= reports_up_to(settled) + VIOLATIONS_AHEAD_MAX
+            has_zone && is_new && reports_up_to(tick - 1) >= reports_up_to(settled) + VIOLATIONS_AHEAD_MAX
         })
     }
 
@@ -161,7 +168,7 @@ impl Shared {
         let mut unknown = None;
         let group = match self.groups.get_mut(&id) {
             Some(group) => group,
-            None => unknown.insert(Followed::new(view.logs.name(id).cloned().unwrap_or_default())),
+            None => unknown.insert(SpanningGroup::new(view.logs.name(id).cloned().unwrap_or_default())),
         };
         // Whatever follows an ask is checked afresh after the synchronisation.
         if group.ask.is_some_and(|ask| ask < tick) {
@@ -195,10 +202,10 @@ impl Shared {
     }
 }
 
-impl Followed {
+impl SpanningGroup {
     fn new(name: Arc<str>) -> Self {
         let (stages, reports, movement) = Default::default();
-        Self { name, checked: BEGINNING, stages, reports, ask: None, movement, unreported_changes: 0 }
+        Self { name, checked: Tick::BEGINNING, stages, reports, ask: None, movement, unreported_changes: 0 }
     }
 
     /// The summary that the coordinator asked for, unless a report already sent will do.
@@ -207,7 +214,8 @@ impl Followed {
         (!self.reports.iter().any(will_do)).then(|| view.logs.summary(id, tick, true))
     }
 
-    /// The summary at `tick`, if it has to be reported.
+    /// The summary at `tick`, if it has to be reported. A report restores the site's part of the balance, since its
+    /// distance from its last report is then zero.
     fn violation(&mut self, view: &View<'_>, tick: Tick, id: Id, cold: &mut Stage) -> Option<Summary> {
         let plan = view.plan;
         let stage = self.stages.iter_mut().rev().find(|stage| stage.from <= tick).unwrap_or(cold);
@@ -219,13 +227,13 @@ impl Followed {
         }
         self.movement.measure(tick, id, &view.logs, &mut now.changes);
         let known = known.unwrap_or(&plan.empty);
-        let Constraint::Zone { guard, share } = &mut stage.constraint else {
+        let Constraint::Zone { zone, share } = &mut stage.constraint else {
             return (!now.minus(known).is_blank()).then_some(now);
         };
         // A cold group may come and go unseen, unless the coordinator holds a report of it and must learn of its end.
-        let minds_presence = guard.presence.is_some() || !known.is_empty();
+        let minds_presence = zone.presence.is_some() || !known.is_empty();
         let has_come_or_gone = minds_presence && plan.presence(&now) != plan.presence(known);
-        (has_come_or_gone || !guard.allows(plan, &now, known, *share)).then_some(now)
+        (has_come_or_gone || !zone.allows(plan, &now, known, *share)).then_some(now)
     }
 
     fn forget_settled(&mut self, settled: Tick) {

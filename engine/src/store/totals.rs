@@ -4,13 +4,13 @@ use std::collections::hash_map::Entry as Slot;
 use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::HashMap;
+use isoline_schemas::Tick;
 use ordered_float::OrderedFloat;
 
-use super::log::Entry;
-use super::spec::Measure;
+use crate::store::entry::Entry;
 use crate::store::exact::Accumulator;
 use crate::store::sketch::quantile::{BUCKETS_MAX, Bucket, DROPPED_BITS_MAX, Histogram};
-use crate::time::Tick;
+use crate::store::spec::Measure;
 
 #[derive(Clone, Debug)]
 pub struct Totals {

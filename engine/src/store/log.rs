@@ -4,25 +4,15 @@ use std::collections::{VecDeque, vec_deque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use isoline_schemas::Merged;
+use isoline_schemas::{Merged, Tick};
 
-use super::spec::Measure;
-use super::totals::Totals;
 use crate::group::Id;
+use crate::store::entry::Entry;
 use crate::store::exact::Exact;
 use crate::store::sketch;
-use crate::time::{BEGINNING, Tick};
-
-/// A group's totals from `tick` until its next entry.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub tick: Tick,
-    pub sums: Box<[Exact]>,
-    /// The number of distinct values, the extreme, or the bits that a quantile's buckets drop.
-    pub level: Option<f64>,
-    /// The distinct values that came (1) or went (-1) at this tick, or the weight of every quantile bucket.
-    pub keys: Box<[(i64, f64)]>,
-}
+use crate::store::spec::Measure;
+use crate::store::totals::Totals;
+use crate::time::BEGINNING;
 
 #[derive(Clone, Debug)]
 pub struct Group {
@@ -58,7 +48,7 @@ pub struct Log {
 impl Log {
     pub fn new(measure: Measure) -> Self {
         let (groups, changes, touched) = Default::default();
-        Self { measure, groups, changes, touched, closed: BEGINNING, floor: BEGINNING }
+        Self { measure, groups, changes, touched, closed: Tick::BEGINNING, floor: Tick::BEGINNING }
     }
 
     pub fn admit(&mut self, id: Id, name: &str) -> &mut Group {
@@ -219,14 +209,4 @@ fn after<T>(items: &VecDeque<T>, tick: Tick, tick_of: impl Fn(&T) -> Tick) -> ve
         None => items.partition_point(|item| tick_of(item) <= tick),
     };
     items.range(start..)
-}
-
-impl Entry {
-    fn is_empty(&self) -> bool {
-        self.sums.iter().all(Exact::is_zero)
-    }
-
-    fn bytes(&self) -> u64 {
-        (size_of::<Self>() + size_of::<Change>() + size_of_val(&*self.sums) + size_of_val(&*self.keys)) as u64
-    }
 }

@@ -1,26 +1,28 @@
 //! One group of one monitor at the coordinator.
 //!
-//! The instance walks the ticks in order. Up to the tick that every site has checked, what it finds is final.
-//! Beyond that it looks ahead with the reports at hand, so that running out of slack is acted on at once.
+//! The group walks the ticks in order. Up to the tick that every site has checked, what it finds is final. Beyond that
+//! it looks ahead with the reports at hand, so that it can ask as soon as the slack runs out. Looking ahead can only
+//! cause an ask or move a zone, and both are safe at any tick, so a wrong guess costs messages and nothing else.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use isoline_language::{Nanos, Rule, Strategy};
-use isoline_schemas::{Estimate, GroupState, Instruction};
+use isoline_schemas::{Estimate, GroupState, Instruction, Tick};
 
-use super::economy::Economy;
+use super::context::{Context, Decision, LastValue};
+use super::costs::Costs;
 use super::insight::{self, Sample, Synchronisation};
 use super::ledger::{Draft, Ledger, Reports};
-use super::round::{Context, Decision, Reading};
 use super::shares::Shares;
-use crate::protocol::guard::{self, Guard, WHOLE_SHARE};
-use crate::protocol::plan::{Plan, Summary};
-use crate::time::{BEGINNING, NEVER, Tick};
+use crate::protocol::plan::Plan;
+use crate::protocol::safe_zone::{self, SafeZone, WHOLE_SHARE};
+use crate::store::summary::Summary;
+use crate::time::{BEGINNING, NEVER};
 use crate::verdict::{self, Observation};
 
 #[derive(Clone, Debug)]
-pub struct Instance {
+pub struct FleetGroup {
     name: Arc<str>,
     /// Everything up to this tick is final. `state` and `ledger` are as of it.
     pub done: Tick,
@@ -44,7 +46,7 @@ pub struct Instance {
     last_serial: i64,
     /// Whether the sites hold an instruction about the group.
     is_warm: bool,
-    economy: Economy,
+    costs: Costs,
 }
 
 #[derive(Clone, Debug)]
@@ -52,22 +54,22 @@ struct Stage {
     from: Tick,
     serial: i64,
     /// Without one the sites stream, and the total is exact at every tick.
-    guard: Option<Box<Guard>>,
+    zone: Option<Box<SafeZone>>,
     slack: i32,
     /// The value that a `track` monitor takes on at `from`, if this stage stands.
     tracked: Option<f64>,
 }
 
-impl Instance {
+impl FleetGroup {
     pub fn new(name: Arc<str>, done: Tick, context: &Context<'_>) -> Self {
         Self {
             name,
             done,
-            last_change: BEGINNING,
+            last_change: Tick::BEGINNING,
             state: GroupState::default(),
             ledger: Ledger::new(context.plan),
             inbox: BTreeMap::new(),
-            stages: [Stage::cold(BEGINNING, 0, context)].into(),
+            stages: [Stage::cold(Tick::BEGINNING, 0, context)].into(),
             ask: None,
             asked: (0, ""),
             is_ask_passing: false,
@@ -75,7 +77,7 @@ impl Instance {
             exact_serial: 0,
             last_serial: 0,
             is_warm: false,
-            economy: Economy::new(!context.plan.is_grouped()),
+            costs: Costs::new(!context.plan.is_grouped()),
         }
     }
 
@@ -93,24 +95,26 @@ impl Instance {
     pub fn receive(
         &mut self,
         context: &Context<'_>,
-        member: usize,
+        seat: usize,
         serial: i64,
         tick: Tick,
         summary: Summary,
         stands_for: i64,
     ) {
         if !self.is_streaming() {
-            self.economy.spend(context, 1.0, stands_for as f64);
+            self.costs.spend(context, 1.0, stands_for as f64);
         }
+        // On hearing of an exact estimate, a site drops its later reports and checks those ticks again. We drop the same
+        // ones, which keeps agreement.
         if serial < self.exact_serial {
             return;
         }
         if tick > self.done {
-            self.inbox.entry(tick).or_default().insert(member, summary);
+            self.inbox.entry(tick).or_default().insert(seat, summary);
         } else if self.is_streaming() {
             // A site's new run is catching up with ticks that its old one has made final. It will say no more unless
             // the summary changes, so this is what it takes us to know.
-            self.ledger.enter(member, summary);
+            self.ledger.enter(seat, summary);
         }
     }
 
@@ -181,15 +185,21 @@ impl Instance {
     }
 
     fn is_streaming(&self) -> bool {
-        self.stages[0].guard.is_none()
+        self.stages[0].zone.is_none()
     }
 
     /// The last tick that every site has checked under the stage that is in force at it.
+    ///
+    /// A site that has not heard of a stage has checked its ticks against the wrong zone. Finality forbids counting that.
     fn checked(&self, context: &Context<'_>) -> Tick {
         let unheard = self.stages.iter().find(|stage| stage.serial > context.serial_followed);
-        context.checked.min(unheard.map_or(NEVER, |stage| stage.from - 1))
+        context.checked.min(unheard.map_or(Tick::NEVER, |stage| stage.from - 1))
     }
 
+    /// Takes the verdict at each checked tick that has a report or a timer. Says whether the stage has changed.
+    ///
+    /// A streaming site reports every change, so silence up to a checked tick means that its summary is as last reported.
+    /// That gives exactness with no asking.
     fn follow_stream(&mut self, context: &mut Context<'_>) -> bool {
         let checked = self.checked(context);
         let mut latest = None;
@@ -200,7 +210,7 @@ impl Instance {
             let (seen, merged_values) = self.decide(tick, context);
             self.wake = verdict::due(&context.plan.monitor, &self.state);
             if context.plan.monitor.strategy == Strategy::Auto {
-                self.economy.try_zone(context, &self.ledger, &merged_values, &self.state, &reporters);
+                self.costs.try_zone(context, &self.ledger, &merged_values, &self.state, &reporters);
             }
             latest = Some((seen, merged_values));
         }
@@ -208,10 +218,12 @@ impl Instance {
         latest.is_some_and(|(seen, merged_values)| self.choose_stage(&seen, merged_values, context))
     }
 
+    /// Makes final the ticks at which balance holds, and deals with the first at which it may not. Says whether the
+    /// stage has changed.
     fn follow_zones(&mut self, context: &mut Context<'_>) -> bool {
         let checked = self.checked(context);
         let breach = self.first_breach(context);
-        let end = breach.as_ref().map(|&(tick, _)| tick).or(self.ask).unwrap_or(NEVER);
+        let end = breach.as_ref().map(|&(tick, _)| tick).or(self.ask).unwrap_or(Tick::NEVER);
         self.finalise(checked.min(end - 1), context);
         if let Some((tick, total)) = breach {
             if !self.recentre(tick, total, context) {
@@ -219,6 +231,8 @@ impl Instance {
             }
             return false;
         }
+        // An ask is answered only when every site has reported that very tick and has checked up to it. Until then, an
+        // earlier report could still come and move the ask back.
         let vector = &context.plan.vector;
         let is_complete =
             |answers: &Reports| answers.len() == context.members && answers.values().all(|a| a.is_whole(vector));
@@ -231,7 +245,7 @@ impl Instance {
         context.out.syncs.push(Synchronisation {
             monitor: monitor.name.clone(),
             group: insight::group_name(monitor, &self.name),
-            time: end * monitor.every,
+            time: end.time(monitor.every),
             asked_at: self.asked.0,
             cause: self.asked.1,
             outcome: insight::outcome(&before, &self.state, verdict::is_unknown(monitor, &seen)),
@@ -250,9 +264,9 @@ impl Instance {
         ticks.dedup();
         let mut draft = Draft::new(&self.ledger);
         for tick in ticks.into_iter().take_while(|&tick| self.ask.is_none_or(|ask| tick < ask)) {
-            self.inbox.get(&tick).into_iter().flatten().for_each(|(&member, summary)| draft.enter(member, summary));
+            self.inbox.get(&tick).into_iter().flatten().for_each(|(&seat, summary)| draft.enter(seat, summary));
             let stage = self.stages.iter_mut().rev().find(|stage| stage.from <= tick)?;
-            if !stage.guard.as_mut()?.allows_total(context.plan, &draft.total, stage.slack) {
+            if !stage.zone.as_mut()?.allows_total(context.plan, &draft.total, stage.slack) {
                 return Some((tick, draft.total));
             }
         }
@@ -275,30 +289,34 @@ impl Instance {
     }
 
     /// Moves a tracked value and its zone to the total of the latest reports, from `tick` on, without asking anyone.
-    /// That takes a third of the messages of a synchronisation.
+    /// That takes a third of the messages of a synchronisation. Says whether it could.
+    ///
+    /// The new estimate need not be exact. Each site checks its distance from its last report against the new zone from
+    /// `tick` on, which restores balance, and balance keeps the true value within the tolerance.
     fn recentre(&mut self, tick: Tick, total: Summary, context: &mut Context<'_>) -> bool {
         let (plan, monitor) = (context.plan, &context.plan.monitor);
         let has_been_tried = self.stages.iter().skip(1).any(|stage| stage.from == tick);
-        let should_stream = monitor.strategy == Strategy::Auto && self.economy.has_zones_losing();
+        let should_stream = monitor.strategy == Strategy::Auto && self.costs.has_zones_losing();
         if !plan.can_recentre() || self.ask.is_some() || has_been_tried || should_stream {
             return false;
         }
         let seen = plan.observe(&total, &[], context.age);
         let state = GroupState { tracked: Some(verdict::headline(monitor, &seen)), ..self.state };
-        let is_as_present = self.stages[0].guard.as_ref().is_some_and(|guard| guard.presence == Some(seen.presence));
+        let is_as_present = self.stages[0].zone.as_ref().is_some_and(|zone| zone.presence == Some(seen.presence));
         if !is_as_present || verdict::is_unknown(monitor, &seen) {
             return false;
         }
-        let Some(guard) = Guard::around(plan, total, Vec::new(), &state, context.age) else { return false };
+        let Some(zone) = SafeZone::around(plan, total, Vec::new(), &state, context.age) else { return false };
         let later = self.stages.iter().skip(1).filter(|stage| stage.from >= tick).count();
         // Sites that have yet to hear of a dropped stage will check its ticks again, under this one.
         self.stages.truncate(self.stages.len() - later);
         let stage =
-            self.instruct(Instruction { from: Some(tick), ..Instruction::default() }, Some(guard), &state, context);
+            self.instruct(Instruction { from: Some(tick), ..Instruction::default() }, Some(zone), &state, context);
         self.stages.push_back(Stage { tracked: state.tracked, ..stage });
         true
     }
 
+    /// This replaces any later ask. That one's tick is checked again after this synchronisation, so nothing is missed.
     fn ask_for(&mut self, tick: Tick, cause: &'static str, context: &mut Context<'_>) {
         (self.ask, self.asked, self.is_ask_passing) = (Some(tick), (context.out.now, cause), true);
         self.send(Instruction { ask: self.ask, ..Instruction::default() }, context);
@@ -308,7 +326,7 @@ impl Instance {
         self.last_change = self.last_change.max(tick);
         let reports = self.inbox.remove(&tick).unwrap_or_default();
         let reporters = reports.keys().copied().collect();
-        reports.into_iter().for_each(|(member, summary)| self.ledger.enter(member, summary));
+        reports.into_iter().for_each(|(seat, summary)| self.ledger.enter(seat, summary));
         reporters
     }
 
@@ -327,13 +345,13 @@ impl Instance {
             context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome, seat: None });
         }
         if !plan.is_grouped() {
-            context.out.reading = Some(Reading {
+            context.out.last_value = Some(LastValue {
                 value: verdict::headline(monitor, &seen),
                 is_unknown: verdict::is_unknown(monitor, &seen),
             });
         }
         if let Some(points) = &mut context.out.points {
-            insight::keep(points, Sample::new(monitor, tick * monitor.every, &seen).to_point(monitor, &self.name));
+            insight::keep(points, Sample::new(monitor, tick.time(monitor.every), &seen).to_point(monitor, &self.name));
         }
         self.done = tick;
         (seen, merged_values)
@@ -345,47 +363,50 @@ impl Instance {
             context.out.decide(tick, Decision { group: self.name.clone(), state: self.state, outcome, seat: None });
         }
         if !context.plan.is_grouped() {
-            context.out.reading = Some(Reading { value, is_unknown: false });
+            context.out.last_value = Some(LastValue { value, is_unknown: false });
         }
     }
 
     /// With the ledger exact at `done`, settles how the group is watched from the next tick on. Returns whether
     /// that needed an instruction.
+    ///
+    /// A new zone starts in balance: every site has just reported `done`, so no party has drifted at all.
     fn choose_stage(&mut self, seen: &Observation, merged_values: Vec<f64>, context: &mut Context<'_>) -> bool {
         let (plan, monitor) = (context.plan, &context.plan.monitor);
         let was_streaming = self.is_streaming();
         let forget = !seen.presence.present && self.ledger.latest.is_empty() && self.state == GroupState::default();
         let wants_zone = match monitor.strategy {
             _ if forget || !seen.presence.recent => false,
-            Strategy::Auto if was_streaming => self.economy.has_streaming_losing(),
-            Strategy::Auto => !self.economy.has_zones_losing(),
+            Strategy::Auto if was_streaming => self.costs.has_streaming_losing(),
+            Strategy::Auto => !self.costs.has_zones_losing(),
             _ => true,
         };
         // A tracked value is taken on afresh, so that the whole tolerance lies on either side of it.
         let value = Some(verdict::headline(monitor, seen)).filter(|value| !value.is_nan());
         let tracked = value.filter(|_| matches!(monitor.rule, Rule::Track { .. }) && seen.presence.present);
         let state = GroupState { tracked: tracked.or(self.state.tracked), ..self.state };
-        let guard = wants_zone
-            .then(|| Guard::around(plan, self.ledger.total.clone(), merged_values, &state, context.age))
+        let zone = wants_zone
+            .then(|| SafeZone::around(plan, self.ledger.total.clone(), merged_values, &state, context.age))
             .flatten();
-        match (was_streaming, guard.is_some()) {
+        match (was_streaming, zone.is_some()) {
             (true, false) if !(forget && self.is_warm) => return false,
-            (true, true) => self.economy.take_up_zones(),
-            (false, false) => self.economy.take_up_streaming(),
+            (true, true) => self.costs.take_up_zones(),
+            (false, false) => self.costs.take_up_streaming(),
             _ => {}
         }
-        if let Some(value) = tracked.filter(|_| guard.is_some()) {
+        if let Some(value) = tracked.filter(|_| zone.is_some()) {
             self.track(self.done, value, context);
         }
 
         let due = verdict::due(monitor, &self.state);
-        (self.ask, self.wake) = if guard.is_some() { (due, None) } else { (None, due) };
+        // In a zone `when` stays true without a word, so the tick at which a `for` runs out has to be asked for.
+        (self.ask, self.wake) = if zone.is_some() { (due, None) } else { (None, due) };
         (self.asked, self.is_ask_passing) = ((context.out.now, "timer"), false);
         self.last_change = self.done;
         let from = self.done + 1;
         let instruction =
             Instruction { exact: true, from: Some(from), forget, ask: self.ask, ..Instruction::default() };
-        let stage = self.instruct(instruction, guard, &state, context);
+        let stage = self.instruct(instruction, zone, &state, context);
         self.stages = [if forget { Stage::cold(from, stage.serial, context) } else { stage }].into();
         (self.exact_serial, self.is_warm) = (self.last_serial, !forget);
         self.inbox.clear();
@@ -395,31 +416,31 @@ impl Instance {
     fn instruct(
         &mut self,
         mut instruction: Instruction,
-        guard: Option<Guard>,
+        zone: Option<SafeZone>,
         state: &GroupState,
         context: &mut Context<'_>,
     ) -> Stage {
         let mut slack = 0;
-        if let Some(guard) = &guard {
+        if let Some(zone) = &zone {
             let shares;
             Shares { sites: shares, slack } = Shares::divide(&self.ledger, context);
             instruction.estimate = Some(Estimate {
-                summary: guard.estimate.to_wire(),
-                merged_values: guard.merged_values.clone(),
+                summary: zone.estimate.to_wire(),
+                merged_values: zone.merged_values.clone(),
                 holders: self.ledger.holders(context.plan),
                 shares,
-                zone: guard.fingerprint(),
+                zone: zone.fingerprint(),
             });
             (instruction.firing, instruction.tracked) = (state.firing, state.tracked);
         }
-        let from = instruction.from.unwrap_or(BEGINNING);
+        let from = instruction.from.unwrap_or(Tick::BEGINNING);
         self.send(instruction, context);
-        Stage { from, serial: self.last_serial, guard: guard.map(Box::new), slack, tracked: None }
+        Stage { from, serial: self.last_serial, zone: zone.map(Box::new), slack, tracked: None }
     }
 
     fn send(&mut self, instruction: Instruction, context: &mut Context<'_>) {
         if !self.is_streaming() && (instruction.estimate.is_some() || instruction.from.is_none()) {
-            self.economy.spend_instruction(context);
+            self.costs.spend_instruction(context);
         }
         self.last_serial = context.out.instruct(Instruction { group: self.name.to_string(), ..instruction });
     }
@@ -427,7 +448,7 @@ impl Instance {
 
 impl Stage {
     fn cold(from: Tick, serial: i64, context: &Context<'_>) -> Self {
-        let slack = WHOLE_SHARE - guard::cold_share(context.members) * context.members as i32;
-        Self { from, serial, guard: context.cold.cloned().map(Box::new), slack, tracked: None }
+        let slack = WHOLE_SHARE - safe_zone::cold_share(context.members) * context.members as i32;
+        Self { from, serial, zone: context.cold.cloned().map(Box::new), slack, tracked: None }
     }
 }

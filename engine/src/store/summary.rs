@@ -2,8 +2,8 @@
 
 use isoline_schemas::{self as wire, Merged};
 
-use super::Vector;
 use crate::store::exact::Exact;
+use crate::store::vector::Vector;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Summary {

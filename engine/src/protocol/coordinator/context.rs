@@ -1,0 +1,128 @@
+//! What a round shares with its groups: the rules that hold in it, and where their directives and decisions go.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use isoline_language::{Nanos, Rule};
+use isoline_schemas::{
+    self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Seating, Signal, SignalKind, Tick,
+};
+
+use super::claims::Claims;
+use super::insight::Synchronisation;
+use crate::protocol::broadcast;
+use crate::protocol::plan::Plan;
+use crate::protocol::safe_zone::SafeZone;
+use crate::store::summary::Summary;
+use crate::time::NEVER;
+use crate::verdict::{self, Outcome};
+
+pub type States = BTreeMap<Arc<str>, GroupState>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub history: Tick,
+    pub from: Tick,
+    pub until: Tick,
+    /// Readings are known to be missing.
+    pub partial: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    /// That of the last directive, counted from 1.
+    pub serial: i64,
+    /// Those still to be sent, of which the last has `serial`.
+    pub orders: Vec<Order>,
+    /// The serial of each group's standing state.
+    pub standing: BTreeMap<String, i64>,
+    /// They take effect when their tick settles.
+    pub decisions: BTreeMap<Tick, Vec<Decision>>,
+    /// The coordinator's clock.
+    pub now: Nanos,
+    pub syncs: Vec<Synchronisation>,
+    /// Present only if someone is watching.
+    pub points: Option<Vec<Point>>,
+    pub last_value: Option<LastValue>,
+    pub claims: Claims,
+}
+
+/// What a directive says.
+#[derive(Debug)]
+pub enum Order {
+    Seating(Seating),
+    Instruction(Instruction),
+}
+
+#[derive(Clone, Debug)]
+pub struct Decision {
+    pub group: Arc<str>,
+    pub state: GroupState,
+    pub outcome: Option<Outcome>,
+    /// The seat that took it, for a group within one node.
+    pub seat: Option<usize>,
+}
+
+/// An ungrouped monitor as it was when last found exactly.
+#[derive(Clone, Copy, Debug)]
+pub struct LastValue {
+    pub value: f64,
+    pub is_unknown: bool,
+}
+
+/// What an instance needs of its round.
+pub struct Context<'a> {
+    pub plan: &'a Plan,
+    pub cold: Option<&'a SafeZone>,
+    pub members: usize,
+    /// The ticks since history began.
+    pub age: i64,
+    pub partial: bool,
+    pub has_backlog: bool,
+    /// The last directive that every site has followed.
+    pub serial_followed: i64,
+    /// The last tick that every site has checked.
+    pub checked: Tick,
+    pub out: &'a mut Output,
+}
+
+impl Output {
+    /// Returns the instruction's serial.
+    pub fn instruct(&mut self, instruction: Instruction) -> i64 {
+        self.serial += 1;
+        if instruction.forget {
+            self.standing.remove(&instruction.group);
+        } else if instruction.from.is_some() {
+            self.standing.insert(instruction.group.clone(), self.serial);
+        }
+        self.orders.push(Order::Instruction(instruction));
+        self.serial
+    }
+
+    pub fn decide(&mut self, tick: Tick, decision: Decision) {
+        self.decisions.entry(tick).or_default().push(decision);
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        cold: Option<&'a SafeZone>,
+        extent: Extent,
+        members: usize,
+        out: &'a mut Output,
+    ) -> Self {
+        let (age, partial) = (extent.from - extent.history, extent.partial);
+        Self {
+            plan,
+            cold,
+            members,
+            age,
+            partial,
+            has_backlog: false,
+            serial_followed: 0,
+            checked: extent.from - 1,
+            out,
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a coordinator wants done after a step.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use isoline_language::{Monitor, Nanos, Pattern, SECOND, origin_of};
+use isoline_schemas::{
+    Definition, Directive, Event, MonitorState, OutsideEvent, Progress, Relay, Round, SiteStatus, StateKey, Status,
+    Stored, Uplink,
+};
+
+use super::context::States;
+use super::insight::Synchronisation;
+use super::supervisor::Supervisor;
+use crate::keyspace::Share;
+use crate::pattern::Patterns;
+use crate::protocol::broadcast::Broadcast;
+use crate::time::MILLISECOND;
+
+/// What a step wants done, in this order.
+#[derive(Debug, Default)]
+pub struct Step {
+    /// Keys to remove from the estimates topic, before the directives are sent.
+    pub tombstones: Vec<String>,
+    /// Send these at once. They bind nobody beyond this coordinator's term, so they need no transaction.
+    pub directives: Vec<Directive>,
+    /// Write these, `state` and `relays` atomically.
+    pub events: Vec<Event>,
+    /// `None` deletes the key.
+    pub state: Vec<(StateKey, Option<Stored>)>,
+    /// For the coordinators of other partitions, in order.
+    pub relays: Vec<(i32, Relay)>,
+    /// Send these only after that, since they let sites forget.
+    pub progress: Vec<Progress>,
+    /// Those that have just ended. They ask for nothing.
+    pub syncs: Vec<Synchronisation>,
+}
+
+impl Step {
+    /// Takes out what is to be sent at once, as records of the estimates topic.
+    pub fn take_broadcasts(&mut self) -> Vec<Broadcast> {
+        let tombstones = std::mem::take(&mut self.tombstones).into_iter().map(Broadcast::tombstone);
+        tombstones.chain(Broadcast::of_directives(std::mem::take(&mut self.directives))).collect()
+    }
+}

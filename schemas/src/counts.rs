@@ -1,0 +1,45 @@
+//! What a site has read, and what it has left out.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct Counts {
+    pub readings: i64,
+    pub rejected: i64,
+    /// Values that were not numbers where one was needed.
+    pub non_numeric: i64,
+    /// Readings that an aggregate left out because its argument was not finite or their weight was negative.
+    pub undefined: i64,
+    pub late: i64,
+    /// The `lateness` under which no reading would have been late.
+    pub lateness_needed_ms: i64,
+    /// Readings left out of a window because their group was past the cap.
+    pub over_cap: i64,
+    /// Readings that were left out because one with the same `id` had been counted.
+    #[serde(default)]
+    pub resent: i64,
+    /// Records in the partition that are still to be read.
+    pub lag: i64,
+}
+
+/// A way in which a site leaves readings out of its aggregates.
+pub struct LeftOut {
+    /// Its key in `--stats`, and its `reason` in the metrics.
+    pub name: &'static str,
+    /// What `status` says before the number.
+    pub description: &'static str,
+    pub count: fn(&Counts) -> i64,
+}
+
+/// The metrics, `status` and a backtest's statistics all show each of these.
+pub const LEFT_OUT: &[LeftOut] = &[
+    LeftOut { name: "non_numeric", description: "values that were not numbers", count: |it| it.non_numeric },
+    LeftOut {
+        name: "undefined",
+        description: "readings with an undefined argument or a negative weight",
+        count: |it| it.undefined,
+    },
+    LeftOut { name: "over_cap", description: "readings past the cap on groups", count: |it| it.over_cap },
+    LeftOut { name: "resent", description: "resends, counted once", count: |it| it.resent },
+];
