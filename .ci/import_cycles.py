@@ -10,7 +10,8 @@ from pathlib import Path
 # The names that lead from a crate's root to a module or an item.
 ItemPath = tuple[str, ...]
 
-USE = re.compile(r"^ *(?:pub(?:\(\w+\))? )?use ([^;]+);", re.MULTILINE)
+VISIBILITY = re.compile(r"\bpub(?:\(\w+\))? ")
+USE = re.compile(r"^ *use ([^;]+);", re.MULTILINE)
 COMMENT_OR_STRING = re.compile(r'//[^\n]*|\'"\'|"(?:\\.|[^"\\])*"', re.DOTALL)
 UNIT_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod tests \{.*", re.MULTILINE | re.DOTALL)
 PATH = re.compile(r"(?<![\w:.])\w+(?:::\w+)*")
@@ -45,7 +46,7 @@ def read_crate(source: Path) -> dict[ItemPath, Module]:
     for file in source.rglob("*.rs"):
         names = file.relative_to(source).with_suffix("").parts
         if "tests" not in names:
-            code = COMMENT_OR_STRING.sub("", UNIT_TESTS.sub("", file.read_text()))
+            code = VISIBILITY.sub("", COMMENT_OR_STRING.sub("", UNIT_TESTS.sub("", file.read_text())))
             imports = {name: path for tree in USE.findall(code) for name, path in flatten(tree)}
             mentions = {tuple(path.split("::")) for path in PATH.findall(USE.sub("", code))}
             modules[names[:-1] if names[-1] in ("mod", "lib", "main") else names] = Module(file, imports, mentions)

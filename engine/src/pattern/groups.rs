@@ -1,7 +1,6 @@
 //! A pattern's buffers for each group, with their timers and the cap on them all.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use isoline_language::Nanos;
 use isoline_schemas::{Buffers, Match};

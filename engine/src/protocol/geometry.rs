@@ -1,13 +1,10 @@
 //! Summaries as points, which is how zones see them.
 
 use isoline_language::zone::{Leaf, Moments};
-use isoline_language::{Aggregate, Formula, Input, Statistic, Term};
-use isoline_schemas::{Merged, Tick};
+use isoline_language::{Formula, Statistic};
 
 use crate::store::exact::Exact;
-use crate::store::sketch;
-use crate::store::sketch::quantile::{DROPPED_BITS_MAX, Histogram};
-use crate::store::spec::{Measure, Scope, Spec};
+use crate::store::spec::Measure;
 use crate::store::summary::Summary;
 use crate::store::vector::{Part, Vector};
 

@@ -2,7 +2,7 @@
 
 use isoline_language::zone::{Centre, Goal, Shape, Zone};
 use isoline_language::{Op, Rule, Strategy};
-use isoline_schemas::{GroupState, Tick};
+use isoline_schemas::GroupState;
 
 use crate::protocol::plan::Plan;
 use crate::store::summary::Summary;

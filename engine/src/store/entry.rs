@@ -1,15 +1,8 @@
 //! A group's totals at one tick.
 
-use std::collections::{VecDeque, vec_deque};
-use std::sync::Arc;
+use isoline_schemas::Tick;
 
-use foldhash::{HashMap, HashSet};
-use isoline_schemas::{Merged, Tick};
-
-use crate::group::Id;
 use crate::store::exact::Exact;
-use crate::store::sketch;
-use crate::time::BEGINNING;
 
 /// A group's totals from `tick` until its next entry.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,13 +1,12 @@
 //! How each aggregate's value follows from summaries.
 
-use isoline_language::zone::{Leaf, Moments};
-use isoline_language::{Aggregate, Formula, Input, Statistic, Term};
-use isoline_schemas::{Merged, Tick};
+use isoline_language::{Formula, Statistic, Term};
+use isoline_schemas::Merged;
 
 use crate::store::exact::Exact;
 use crate::store::sketch;
 use crate::store::sketch::quantile::{DROPPED_BITS_MAX, Histogram};
-use crate::store::spec::{Measure, Scope, Spec};
+use crate::store::spec::Measure;
 use crate::store::summary::Summary;
 use crate::store::vector::Vector;
 

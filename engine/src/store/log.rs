@@ -8,11 +8,9 @@ use isoline_schemas::{Merged, Tick};
 
 use crate::group::Id;
 use crate::store::entry::Entry;
-use crate::store::exact::Exact;
 use crate::store::sketch;
 use crate::store::spec::Measure;
 use crate::store::totals::Totals;
-use crate::time::BEGINNING;
 
 #[derive(Clone, Debug)]
 pub struct Group {

@@ -10,7 +10,6 @@ use crate::store::exact::Exact;
 use crate::store::log::Log;
 use crate::store::summary::Summary;
 use crate::store::vector::{Part, Vector};
-use crate::time::NEVER;
 
 pub struct Logs<'a> {
     vector: &'a Vector,

@@ -1,13 +1,8 @@
 //! Where each aggregate lies in a summary.
 
-use isoline_language::zone::{Leaf, Moments};
-use isoline_language::{Aggregate, Formula, Input, Statistic, Term};
-use isoline_schemas::{Merged, Tick};
+use isoline_language::{Aggregate, Formula, Input};
 
-use crate::store::exact::Exact;
-use crate::store::sketch;
-use crate::store::sketch::quantile::{DROPPED_BITS_MAX, Histogram};
-use crate::store::spec::{Measure, Scope, Spec};
+use crate::store::spec::{Scope, Spec};
 use crate::time::ticks_in;
 
 /// The layout of a formula's summaries. Methods that take an `age` want the ticks since history began.

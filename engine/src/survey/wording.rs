@@ -2,6 +2,7 @@
 
 /// Longer values are cut in messages.
 const SHOWN_CHARACTERS_MAX: usize = 60;
+
 /// As in `` `a`, `b` and `c` ``.
 pub(super) fn listed(names: &[String]) -> String {
     let quoted: Vec<_> = names.iter().map(|name| format!("`{name}`")).collect();

@@ -1,13 +1,6 @@
 //! Where a backtest's patterns run.
 
-use std::mem;
-
-use isoline_engine::event;
-use isoline_engine::keyspace::Share;
 use isoline_engine::pattern::Patterns;
-use isoline_engine::time::NEVER;
-use isoline_language::Nanos;
-use isoline_schemas::{PatternStatus, Tick};
 
 use crate::script::Script;
 

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use isoline_engine::event;
 use isoline_engine::pattern::quiet_through;
 use isoline_engine::protocol::coordinator::Coordinator;
-use isoline_engine::store::sampler::Omission;
 use isoline_engine::time::{BEGINNING, NEVER};
 use isoline_language::{Fields, Function, Monitor, Nanos, Pattern, Reading};
 use isoline_schemas::{Counts, Event, OutsideEvent, Tick};

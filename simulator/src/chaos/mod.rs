@@ -10,7 +10,6 @@ mod estimates;
 mod partition;
 mod world;
 
-use isoline_engine::protocol::broadcast::Broadcast;
 use isoline_engine::time::{BEGINNING, MILLISECOND};
 use isoline_language::{Nanos, Reading, SECOND};
 

@@ -1,12 +1,11 @@
 //! What all parties of a simulation share.
 
+use isoline_engine::protocol::broadcast::Broadcast;
+use isoline_language::Nanos;
+
 use super::dice::Dice;
 use super::estimates::EstimatesTopic;
-use crate::fleet::{Closing, Fleet};
 use crate::hub::Hub;
-use isoline_engine::protocol::broadcast::Broadcast;
-use isoline_engine::time::{BEGINNING, MILLISECOND};
-use isoline_language::{Nanos, Reading, SECOND};
 
 pub struct World {
     pub hub: Hub,

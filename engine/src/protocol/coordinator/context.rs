@@ -1,20 +1,15 @@
 //! What a round shares with its groups: the rules that hold in it, and where their directives and decisions go.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use isoline_language::{Nanos, Rule};
-use isoline_schemas::{
-    self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Seating, Signal, SignalKind, Tick,
-};
+use isoline_language::Nanos;
+use isoline_schemas::{GroupState, Instruction, Point, Seating, Tick};
 
 use super::claims::Claims;
 use super::insight::Synchronisation;
-use crate::protocol::broadcast;
 use crate::protocol::plan::Plan;
 use crate::protocol::safe_zone::SafeZone;
-use crate::store::summary::Summary;
-use crate::time::NEVER;
 use crate::verdict::{self, Outcome};
 
 pub type States = BTreeMap<Arc<str>, GroupState>;

@@ -18,7 +18,6 @@ use super::shares::Shares;
 use crate::protocol::plan::Plan;
 use crate::protocol::safe_zone::{self, SafeZone, WHOLE_SHARE};
 use crate::store::summary::Summary;
-use crate::time::{BEGINNING, NEVER};
 use crate::verdict::{self, Observation};
 
 #[derive(Clone, Debug)]

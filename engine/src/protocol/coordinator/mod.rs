@@ -17,8 +17,7 @@ use std::sync::Arc;
 
 use isoline_language::{Monitor, Nanos, Pattern, SECOND, origin_of};
 use isoline_schemas::{
-    Definition, Directive, Event, MonitorState, OutsideEvent, Progress, Relay, Round, SiteStatus, StateKey, Status,
-    Stored, Uplink,
+    Definition, MonitorState, OutsideEvent, Relay, Round, SiteStatus, StateKey, Status, Stored, Uplink,
 };
 
 use self::context::States;
@@ -28,7 +27,6 @@ pub use self::supervisor::PROGRESS_INTERVAL_MAX;
 use self::supervisor::Supervisor;
 use crate::keyspace::Share;
 use crate::pattern::Patterns;
-use crate::protocol::broadcast::Broadcast;
 use crate::time::MILLISECOND;
 
 /// A longer gap between steps means that this process was not running, which says nothing about the sites.

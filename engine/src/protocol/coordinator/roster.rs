@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use isoline_language::{MAIN_LOCATION, Monitor, Nanos, SECOND, Source};
 use isoline_schemas::{Counts, Doubt, Member, MonitorState, MonitorUpdate, SiteId, SiteUpdate, Tick};
 
-use crate::time::{BEGINNING, MILLISECOND};
+use crate::time::MILLISECOND;
 
 /// Longer than workers take to notice added partitions.
 const VANISHED_AFTER: Nanos = 20 * SECOND;

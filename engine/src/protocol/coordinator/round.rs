@@ -8,18 +8,15 @@ use std::sync::Arc;
 
 use isoline_language::{Nanos, Rule};
 use isoline_schemas::{
-    self as wire, GroupState, Instruction, Member, MonitorUpdate, Point, Seating, Signal, SignalKind, Tick,
+    self as wire, GroupState, Instruction, Member, MonitorUpdate, Seating, Signal, SignalKind, Tick,
 };
 
-use super::claims::Claims;
 use super::context::{Context, Decision, Extent, Order, Output, States};
 use super::fleet_group::FleetGroup;
-use super::insight::Synchronisation;
 use crate::protocol::broadcast;
 use crate::protocol::plan::Plan;
 use crate::protocol::safe_zone::SafeZone;
 use crate::store::summary::Summary;
-use crate::time::NEVER;
 use crate::verdict::{self, Outcome};
 
 /// Sites whose windows are this many ticks past the settled one are working off a backlog.

@@ -1,21 +1,9 @@
 //! What a coordinator wants done after a step.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use isoline_schemas::{Directive, Event, Progress, Relay, StateKey, Stored};
 
-use isoline_language::{Monitor, Nanos, Pattern, SECOND, origin_of};
-use isoline_schemas::{
-    Definition, Directive, Event, MonitorState, OutsideEvent, Progress, Relay, Round, SiteStatus, StateKey, Status,
-    Stored, Uplink,
-};
-
-use super::context::States;
 use super::insight::Synchronisation;
-use super::supervisor::Supervisor;
-use crate::keyspace::Share;
-use crate::pattern::Patterns;
 use crate::protocol::broadcast::Broadcast;
-use crate::time::MILLISECOND;
 
 /// What a step wants done, in this order.
 #[derive(Debug, Default)]

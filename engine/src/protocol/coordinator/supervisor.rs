@@ -16,7 +16,7 @@ use super::step::Step;
 use crate::pattern::{GroupName, quiet_through};
 use crate::protocol::broadcast;
 use crate::protocol::plan::Plan;
-use crate::time::{BEGINNING, NEVER};
+use crate::time::BEGINNING;
 use crate::{event, group};
 
 /// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.

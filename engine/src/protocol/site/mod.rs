@@ -32,7 +32,6 @@ use self::tombstones::Tombstones;
 use crate::group::{self, Id};
 use crate::protocol::broadcast::StandingStates;
 use crate::store::resends::Resends;
-use crate::store::sampler::Omission;
 use crate::store::window::Window;
 use crate::time::{BEGINNING, MILLISECOND, NEVER};
 

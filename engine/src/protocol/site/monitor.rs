@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use isoline_language::{Monitor, Nanos};
-use isoline_schemas::{
-    Definition, Directive, Doubt, Instruction, Member, MonitorUpdate, Progress, Report, Round, Signal, Tick,
-};
+use isoline_schemas::{Definition, Directive, Doubt, Instruction, Member, MonitorUpdate, Progress, Round, Tick};
 
 use super::node_groups::NodeGroups;
 use super::outbox::Outbox;
@@ -19,7 +17,6 @@ use crate::protocol::plan::Plan;
 use crate::store::logs::Logs;
 use crate::store::window::Window;
 use crate::store::window::lifetimes::SILENCE_MIN;
-use crate::time::BEGINNING;
 
 #[derive(Clone, Debug)]
 pub struct SiteMonitor {

@@ -12,7 +12,6 @@ use super::scan::Scan;
 use super::seat::Seat;
 use super::view::View;
 use crate::group::{self, Id};
-use crate::time::NEVER;
 use crate::verdict::{self, Observation, Outcome};
 
 /// Outlives rounds, since the `for` timers are known only here. What is firing comes from the coordinator.

@@ -1,20 +1,6 @@
 //! What a site has found to say, up to the size of one update.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use foldhash::HashSet;
-use isoline_language::{Monitor, Nanos};
-use isoline_schemas::{
-    Definition, Directive, Doubt, Instruction, Member, MonitorUpdate, Progress, Report, Round, Signal, Tick,
-};
-
-use crate::group::Id;
-use crate::protocol::plan::Plan;
-use crate::store::logs::Logs;
-use crate::store::window::Window;
-use crate::store::window::lifetimes::SILENCE_MIN;
-use crate::time::BEGINNING;
+use isoline_schemas::{Report, Signal};
 
 /// An update stops growing at about this size, which leaves it well inside a Kafka record.
 const UPDATE_BYTES_MAX: usize = 200_000;

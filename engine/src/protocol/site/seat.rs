@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use isoline_schemas::{Directive, Instruction, Member, Progress, Round, Seating, Tick};
 
 use crate::protocol::broadcast;
-use crate::time::NEVER;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Seat {

@@ -15,7 +15,6 @@ use crate::group::{self, Id};
 use crate::protocol::plan::Plan;
 use crate::protocol::safe_zone::{self, SafeZone};
 use crate::store::summary::Summary;
-use crate::time::BEGINNING;
 
 /// A site stops after this many unsettled violations in one group. The coordinator has probably run out of slack by
 /// then, and further reports would be wasted.

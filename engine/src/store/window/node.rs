@@ -10,7 +10,7 @@ use crate::group::Id;
 use crate::store::partial::{Layout, Partial};
 use crate::store::sketch::quantile::add_up_repeats;
 use crate::store::totals::Totals;
-use crate::time::{BEGINNING, NEVER};
+use crate::time::BEGINNING;
 
 #[derive(Clone, Debug)]
 pub struct Node {

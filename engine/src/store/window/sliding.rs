@@ -19,7 +19,7 @@ use crate::store::partial::{Layout, Sample, Weighting};
 use crate::store::sampler::{Omission, Sampler};
 use crate::store::spec::{Measure, Nodes, Spec};
 use crate::store::totals::Totals;
-use crate::time::{BEGINNING, NEVER};
+use crate::time::BEGINNING;
 
 /// The most groups that one window holds at one site. Readings of further groups are counted and left out.
 pub const GROUPS_MAX: usize = 250_000;
