@@ -1,9 +1,10 @@
 //! The current monitors, patterns and retired nodes, kept up to date from their topic.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, OnceLock};
 
-use isoline_language::{Monitor, Pattern};
+use isoline_language::{Monitor, Nanos, Pattern, migrate, text_for_editing};
 use isoline_schemas::{Definition, Retirement, decode};
 use rdkafka::message::{BorrowedMessage, Message};
 
@@ -12,8 +13,19 @@ use crate::{Cluster, Follower, Origin, Result, Stop, Topic};
 pub type Defined = (Definition, Arc<Monitor>);
 pub type DefinedPattern = (Definition, Arc<Pattern>);
 
+/// From the year 1824 to 2220, which leaves room to add and subtract the longest windows.
+const STARTS: RangeInclusive<Nanos> = -4_600_000_000_000_000_000..=7_900_000_000_000_000_000;
+
+struct Entry {
+    compiled: Compiled,
+    /// It is kept out of the compiled definition, which is copied into every state and checkpoint.
+    authors_text: Option<String>,
+    /// Comparing the author's text with the nodes means compiling it, so that is done once, and only on demand.
+    text_for_editing: OnceLock<String>,
+}
+
 /// Monitors and patterns share their names, and so their keys.
-enum Entry {
+enum Compiled {
     Monitor(Defined),
     Pattern(DefinedPattern),
 }
@@ -59,18 +71,31 @@ impl Definitions {
 
     /// The monitors, in the order of their names.
     pub fn current(&self) -> impl Iterator<Item = &Defined> {
-        self.by_name.values().flatten().filter_map(|entry| match entry {
-            Entry::Monitor(defined) => Some(defined),
-            Entry::Pattern(_) => None,
+        self.by_name.values().flatten().filter_map(|entry| match &entry.compiled {
+            Compiled::Monitor(defined) => Some(defined),
+            Compiled::Pattern(_) => None,
         })
     }
 
     /// In the order of their names.
     pub fn patterns(&self) -> impl Iterator<Item = &DefinedPattern> {
-        self.by_name.values().flatten().filter_map(|entry| match entry {
-            Entry::Pattern(defined) => Some(defined),
-            Entry::Monitor(_) => None,
+        self.by_name.values().flatten().filter_map(|entry| match &entry.compiled {
+            Compiled::Pattern(defined) => Some(defined),
+            Compiled::Monitor(_) => None,
         })
+    }
+
+    /// The text that was stored beside a definition, whether or not it agrees with it.
+    pub fn authors_text(&self, name: &str) -> Option<&str> {
+        self.by_name.get(name)?.as_ref().ok()?.authors_text.as_deref()
+    }
+
+    /// A monitor file that means what the definition means: the author's if that does.
+    pub fn text_for_editing(&self, name: &str) -> Option<&str> {
+        let entry = self.by_name.get(name)?.as_ref().ok()?;
+        let (Compiled::Monitor((record, _)) | Compiled::Pattern((record, _))) = &entry.compiled;
+        let choose = || text_for_editing(record, entry.authors_text.as_deref()).expect("it compiled when it was read");
+        Some(entry.text_for_editing.get_or_init(choose))
     }
 
     /// Those of all monitors and patterns, whether or not they can be read.
@@ -104,8 +129,8 @@ impl Definitions {
                 let read = |value: Vec<u8>| decode(&value).map_err(|error| error.to_string());
                 store(&mut self.retirements, key, value.map(read));
             } else {
-                let read = |value: Vec<u8>| decode(&value).map_err(|error| error.to_string()).and_then(entry_of);
-                store(&mut self.by_name, key, value.map(read));
+                let entry = value.map(|value| read_entry(&key, &value));
+                store(&mut self.by_name, key, entry);
             }
         }
     }
@@ -130,25 +155,54 @@ fn failures<T>(entries: &BTreeMap<String, Result<T, String>>) -> impl Iterator<I
     entries.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_ref().err()?.as_str())))
 }
 
-fn entry_of(definition: Definition) -> Result<Entry, String> {
-    if Pattern::is_definition(&definition.text) {
-        compile_pattern(definition).map(Entry::Pattern)
-    } else {
-        compile(definition).map(Entry::Monitor)
+fn read_entry(key: &str, value: &[u8]) -> Result<Entry, String> {
+    let definition: Definition = decode(value).map_err(|error| error.to_string())?;
+    // Compaction and deletion go by the key, and everything else by the name.
+    if definition.name != key {
+        return Err(format!("its name is {:?}, which must be the key of its record", definition.name));
     }
+    if let Some(start) = definition.start.filter(|start| !STARTS.contains(start)) {
+        return Err(format!(
+            "its `start`, {start}, is not a time from 1824 to 2220 in nanoseconds since the Unix epoch"
+        ));
+    }
+    let mut definition = migrate(definition)?;
+    let authors_text = definition.text.take();
+    let compiled = match definition.pattern {
+        Some(_) => Compiled::Pattern(compile_pattern(definition)?),
+        None => Compiled::Monitor(compile(definition)?),
+    };
+    Ok(Entry { compiled, authors_text, text_for_editing: OnceLock::new() })
 }
 
 pub fn compile_pattern(definition: Definition) -> Result<DefinedPattern, String> {
-    let pattern = Pattern::from_definition(&definition.text).map_err(|error| error.to_string())?;
+    let pattern = Pattern::from_record(&definition)?;
     Ok((definition, Arc::new(pattern)))
 }
 
 pub fn compile(definition: Definition) -> Result<Defined, String> {
-    let monitor = Monitor::from_definition(&definition.text).map_err(|error| error.to_string())?;
+    let monitor = Monitor::from_record(&definition)?;
     Ok((definition, Arc::new(monitor)))
 }
 
 /// The time on the wall clock at which the pattern ends.
-pub fn expiry_of((definition, pattern): &DefinedPattern) -> Option<isoline_language::Nanos> {
+pub fn expiry_of((definition, pattern): &DefinedPattern) -> Option<Nanos> {
     Some(definition.start?.saturating_add(pattern.ttl?))
+}
+
+#[cfg(test)]
+mod tests {
+    use isoline_schemas::encode;
+
+    use super::*;
+
+    #[test]
+    fn a_record_under_another_key_or_with_an_absurd_start_is_refused() {
+        let pattern = Pattern::from_definition("[[pattern]]\nname = 'p'\nwhen = 'a then b'").unwrap();
+        let refusal = |key, start| read_entry(key, &encode(&Definition { start, ..pattern.record.clone() })).err();
+        assert_eq!(refusal("p", Some(0)), None);
+        assert_eq!(refusal("q", None).unwrap(), "its name is \"p\", which must be the key of its record");
+        assert!(refusal("p", Some(Nanos::MIN)).unwrap().contains("is not a time"));
+        assert!(refusal("p", Some(Nanos::MAX)).unwrap().contains("is not a time"));
+    }
 }

@@ -69,7 +69,8 @@ mod tests {
     fn state_in_a_newer_language_is_refused() {
         let read = |keys: &str| {
             let text = format!("[source]\ntopic = 't'\n[[monitor]]\nname = 'a'\nwhen = 'sum(v) > 1'\nlast = 1\n{keys}");
-            let definition = Definition { name: "a".into(), incarnation: 1, version: 1, text, ..Definition::default() };
+            let definition =
+                Definition { name: "a".into(), incarnation: 1, version: 1, text: Some(text), ..Definition::default() };
             let (settled, history, partial_until) = Default::default();
             let monitor = MonitorState {
                 definition,

@@ -60,9 +60,9 @@ function act({ action, name = "", ...rest }) {
   if (action === "Keep") confirmation.close();
 }
 
-/** Leaves out the functions, which come before it. @param {api.Definition | undefined} monitor */
+/** From its header to the comments above the next table. @param {api.Definition | undefined} monitor */
 function sourceOf(monitor) {
-  return monitor?.definition.match(/^\[source\]$[^]*?(?=^\[\[monitor\]\]$)/m)?.[0];
+  return monitor?.definition.match(/^[ \t]*\[source\][^]*?(?=(?:^#.*\r?\n)*^[ \t]*\[\[|(?![^]))/m)?.[0];
 }
 
 /** @param {string} heading @param {string} initial */

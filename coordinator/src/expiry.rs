@@ -51,15 +51,9 @@ mod tests {
 
     /// All in seconds, for a pattern that ends at 110.
     fn due(expiry: &mut Expiry, now: i64, settled: i64) -> Vec<String> {
-        let text = "[[pattern]]\nname = 'p'\nwhen = 'a then b'\nttl = '10s'\nlateness = '5s'".into();
-        let definition = Definition {
-            name: "p".into(),
-            incarnation: 1,
-            version: 1,
-            text,
-            start: Some(100 * SECOND),
-            ..Definition::default()
-        };
+        let text = "[[pattern]]\nname = 'p'\nwhen = 'a then b'\nttl = '10s'\nlateness = '5s'";
+        let record = isoline_language::Pattern::from_definition(text).unwrap().record;
+        let definition = Definition { incarnation: 1, version: 1, start: Some(100 * SECOND), ..record };
         let status = PatternStatus { name: "p".into(), settled: Some(settled * SECOND), ..PatternStatus::default() };
         expiry.take_due(now * SECOND, [compile_pattern(definition).unwrap()].iter(), &[status])
     }

@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+mod definition;
 mod diagnostic;
 mod duration;
 mod edge;
@@ -29,6 +30,7 @@ mod syntax;
 mod time;
 pub mod zone;
 
+pub use definition::{migrate, text_for_editing};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, Span};
 pub use duration::{format_duration, parse_duration};
 pub use edge::Edge;

@@ -9,6 +9,8 @@ pub const MONITORS_MAX: usize = 1_000;
 pub(crate) const PATTERN_TOKENS_MAX: usize = 200;
 /// A stored definition has to fit in a Kafka record. This leaves out its functions.
 pub const DEFINITION_BYTES_MAX: usize = 128 << 10;
+/// How much longer than the printed text the author's may be, and still be stored beside it.
+pub const COMMENT_BYTES_MAX: usize = 128 << 10;
 /// An Avro schema is a part of each definition.
 pub const SCHEMA_BYTES_MAX: usize = 96 << 10;
 /// For a file that a monitor file names. Whoever reads it may stop one byte past this.

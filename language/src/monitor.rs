@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use isoline_schemas::Definition;
+
 use crate::diagnostic::{nearest, quoted_list};
 use crate::operator::EQUAL_WITHIN;
 use crate::{Aggregate, Comparison, Edge, Formula, Function, Nanos, RowExpr, SECOND, Source, Term};
@@ -30,8 +32,10 @@ pub struct Monitor {
     pub labels: BTreeMap<String, String>,
     /// Those that it calls anywhere, in order of name.
     pub functions: Vec<Function>,
-    /// A monitor file that holds this monitor alone, in one spelling: layout, comments, key order and spelt-out
-    /// defaults leave it the same.
+    /// What is stored of it. Whoever stores it adds the version and the start.
+    pub record: Definition,
+    /// The record as a monitor file that holds this monitor alone, in one spelling: layout, comments, key order
+    /// and spelt-out defaults leave it the same.
     pub definition: String,
 }
 

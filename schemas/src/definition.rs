@@ -1,22 +1,104 @@
-//! What `apply` stores.
+//! A monitor or a pattern as it is stored. `avro/definition.avsc` documents every field, for those who write one.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::expression::{Node, NodeIndex};
+
+/// It has either a `monitor` or a `pattern`. One of format 1 has neither, and its `text` is all that there is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Definition {
     pub name: String,
     /// Kept through changes. A monitor that is deleted and made again has another.
     pub incarnation: i64,
-    /// Different for every change, and across incarnations. The first equals `incarnation`.
+    /// Different for every change of meaning, and across incarnations. The first equals `incarnation`.
     pub version: i64,
-    /// A monitor file that holds this monitor alone.
-    pub text: String,
     /// No earlier tick is evaluated. Without it, evaluation starts at the earliest reading.
     pub start: Option<i64>,
+    pub monitor: Option<MonitorSettings>,
+    pub pattern: Option<PatternSettings>,
+    /// The parts of all its expressions.
+    #[serde(default)]
+    pub nodes: Vec<Node>,
+    /// A monitor file that holds this definition alone, as its author wrote it. It is only for editing.
+    pub text: Option<String>,
     /// How the topic spells each name of a field that `apply` found there.
     #[serde(default)]
     pub spellings: BTreeMap<String, String>,
+}
+
+/// The keys of a `[[monitor]]`, with the source and the functions that it needs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct MonitorSettings {
+    pub source: SourceSettings,
+    pub when: Option<NodeIndex>,
+    pub resolve_when: Option<NodeIndex>,
+    pub for_ms: i64,
+    pub track: Option<NodeIndex>,
+    pub tolerance: Option<f64>,
+    pub r#where: Option<NodeIndex>,
+    pub window_ms: Option<i64>,
+    pub last: Option<i64>,
+    pub every_ms: i64,
+    pub group_by: Vec<NodeIndex>,
+    pub expire_after_ms: Option<i64>,
+    pub weight: Option<NodeIndex>,
+    pub weight_by_readings: bool,
+    pub labels: BTreeMap<String, String>,
+    pub strategy: String,
+    pub functions: Vec<FunctionSettings>,
+}
+
+/// The keys of a `[source]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct SourceSettings {
+    pub topic: String,
+    pub format: String,
+    pub framing: Option<String>,
+    pub schema_text: Option<String>,
+    pub rows: Option<String>,
+    pub node: Vec<String>,
+    pub series: Option<Vec<String>>,
+    pub id: Option<Vec<String>>,
+    pub time: Vec<String>,
+    pub time_format: Option<String>,
+    pub time_zone: Option<String>,
+    pub columns: Vec<String>,
+    pub delimiter: Option<String>,
+    pub encoding: Option<String>,
+    pub missing: Vec<String>,
+    pub lateness_ms: i64,
+    pub idle_after_ms: i64,
+    pub lost_after_ms: i64,
+    pub locations: Vec<String>,
+}
+
+/// The keys of a `[[function]]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct FunctionSettings {
+    pub name: String,
+    #[serde(with = "serde_bytes")]
+    pub module: Vec<u8>,
+    pub lipschitz: Option<f64>,
+}
+
+/// The keys of a `[[pattern]]`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
+pub struct PatternSettings {
+    pub when: NodeIndex,
+    pub context: String,
+    pub semantics: String,
+    pub within_ms: Option<i64>,
+    pub ttl_ms: Option<i64>,
+    pub per_group: bool,
+    pub lateness_ms: i64,
+    pub labels: BTreeMap<String, String>,
+    /// That of the file which held the pattern. Only a file with the same topic may prune it.
+    pub topic: Option<String>,
 }

@@ -47,8 +47,7 @@ pub struct Shard {
 impl Hub {
     pub fn new(now: Nanos, monitors: &[Arc<Monitor>], sites: usize, shards: i32) -> Self {
         let define = |monitor: &Arc<Monitor>| {
-            let (name, text) = (monitor.name.clone(), monitor.definition.clone());
-            (Definition { name, incarnation: 1, version: 1, text, ..Definition::default() }, monitor.clone())
+            (Definition { incarnation: 1, version: 1, ..monitor.record.clone() }, monitor.clone())
         };
         let definitions: Vec<_> = monitors.iter().map(define).collect();
         let shard = |partition| {

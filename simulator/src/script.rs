@@ -24,9 +24,8 @@ impl Script {
     pub fn new(patterns: Vec<Pattern>, mut outside: Vec<OutsideEvent>) -> Script {
         outside.sort_by_key(|event| event.time);
         let define = |pattern: Pattern| {
-            let (name, text) = (pattern.name.clone(), pattern.definition.clone());
             (
-                Definition { name, incarnation: 1, version: 1, text, ..Definition::default() },
+                Definition { incarnation: 1, version: 1, ..pattern.record.clone() },
                 Arc::new(Pattern { lateness: 0, ..pattern }),
             )
         };

@@ -44,6 +44,7 @@ pub enum Outcome {
 pub(super) struct Current<'a> {
     monitors: BTreeMap<&'a str, &'a Defined>,
     pub patterns: BTreeMap<&'a str, &'a DefinedPattern>,
+    authors_texts: BTreeMap<&'a str, &'a str>,
     /// With the reason.
     unreadable: BTreeMap<&'a str, &'a str>,
 }
@@ -59,6 +60,7 @@ impl<'a> Current<'a> {
         Current {
             monitors: stored.current().map(|defined| (defined.0.name.as_str(), defined)).collect(),
             patterns: stored.patterns().map(|defined| (defined.0.name.as_str(), defined)).collect(),
+            authors_texts: stored.names().filter_map(|name| Some((name, stored.authors_text(name)?))).collect(),
             unreadable: stored.unreadable_definitions().collect(),
         }
     }
@@ -92,7 +94,7 @@ impl<'a> Current<'a> {
             .partition(|it| options.prune && Some(it.source.topic.as_str()) == topic);
         let (pruned_patterns, patterns): (Vec<&DefinedPattern>, Vec<_>) = (self.patterns.values().copied())
             .filter(|(it, _)| !named.contains(it.name.as_str()))
-            .partition(|(it, _)| options.prune && topic_of(it).as_deref() == topic);
+            .partition(|(it, _)| options.prune && topic_of(it) == topic);
 
         let patterns: Vec<&Pattern> = patterns.into_iter().map(|(_, it)| &**it).chain(&file.patterns).collect();
         let mut problems = self.clashes(file);
@@ -103,26 +105,32 @@ impl<'a> Current<'a> {
 
         // Monitors go first, so that no reader takes one of their names for an outside event's.
         let mut plan = Plan::default();
+        let mut excerpts = file.excerpts();
         for monitor in &file.monitors {
             let applied = self.monitors.get(monitor.name.as_str()).copied();
-            let spellings = settle_spellings(monitor, found, applied);
+            let (spellings, text) = (settle_spellings(monitor, found, applied), excerpts.remove(&*monitor.name));
             match applied {
                 None => {
                     let start = latest.filter(|_| options.start.unwrap_or(monitor.start) == Start::Latest);
-                    plan.put(&Definition { spellings, ..first_definition(monitor, now, start) }, None);
+                    plan.add(&Definition { spellings, text, ..first_definition(monitor, now, start) });
                 }
                 Some((old, compiled)) => {
                     let next = next_definition(monitor, now, old, states.get(&monitor.name));
-                    plan.put(&Definition { spellings, ..next }, Some(&compiled.definition));
+                    let keys = differing_keys(&compiled.definition, &monitor.definition);
+                    self.replace(old, Definition { spellings, text, ..next }, keys, &mut plan);
                 }
             }
         }
         for pattern in &file.patterns {
-            let first = first_pattern_definition(pattern, topic, now, Some(now));
+            let text = excerpts.remove(&*pattern.name);
+            let first = Definition { text, ..first_pattern_definition(pattern, topic, now, Some(now)) };
             match self.patterns.get(pattern.name.as_str()) {
-                None => plan.put(&first, None),
+                None => plan.add(&first),
                 Some((old, compiled)) => {
-                    plan.put(&succeeding(old, first), Some(&pattern_text(compiled, topic_of(old).as_deref())));
+                    let mut keys = differing_keys(&compiled.definition, &pattern.definition);
+                    keys.extend((topic_of(old) != topic).then(|| "source.topic".into()));
+                    keys.sort();
+                    self.replace(old, succeeding(old, first), keys, &mut plan);
                 }
             }
         }
@@ -132,6 +140,18 @@ impl<'a> Current<'a> {
             plan.changes.push(Change { name: name.clone(), outcome: Outcome::Deleted, keys: Vec::new() });
         }
         Ok(plan)
+    }
+
+    /// `keys` are those whose meaning differs.
+    fn replace(&self, old: &Definition, new: Definition, keys: Vec<String>, plan: &mut Plan) {
+        let outcome = if keys.is_empty() { Outcome::Unchanged } else { Outcome::Changed };
+        if outcome == Outcome::Changed {
+            plan.writes.define(&new);
+        } else if new.text.as_deref() != self.authors_texts.get(new.name.as_str()).copied() {
+            // A new comment is stored under the old version, so nothing that runs takes it for a change.
+            plan.writes.define(&Definition { text: new.text, ..old.clone() });
+        }
+        plan.changes.push(Change { name: new.name, outcome, keys });
     }
 
     fn clashes(&self, file: &MonitorFile) -> Vec<String> {
@@ -144,29 +164,14 @@ impl<'a> Current<'a> {
 }
 
 impl Plan {
-    /// `old_text` is in today's spelling.
-    fn put(&mut self, new: &Definition, old_text: Option<&str>) {
-        let (outcome, keys) = match old_text {
-            None => (Outcome::Added, Vec::new()),
-            Some(old) if old == new.text => (Outcome::Unchanged, Vec::new()),
-            Some(old) => (Outcome::Changed, differing_keys(old, &new.text)),
-        };
-        if outcome != Outcome::Unchanged {
-            self.writes.define(new);
-        }
-        self.changes.push(Change { name: new.name.clone(), outcome, keys });
+    fn add(&mut self, new: &Definition) {
+        self.writes.define(new);
+        self.changes.push(Change { name: new.name.clone(), outcome: Outcome::Added, keys: Vec::new() });
     }
 }
 
 pub fn first_definition(monitor: &Monitor, now: Nanos, start: Option<Nanos>) -> Definition {
-    Definition {
-        name: monitor.name.clone(),
-        incarnation: now,
-        version: now,
-        text: monitor.definition.clone(),
-        start,
-        ..Definition::default()
-    }
+    Definition { incarnation: now, version: now, start, ..monitor.record.clone() }
 }
 
 /// `topic` is that of the file which holds the pattern, and its `ttl` runs from `start`.
@@ -176,24 +181,12 @@ pub fn first_pattern_definition(
     now: Nanos,
     start: Option<Nanos>,
 ) -> Definition {
-    Definition {
-        name: pattern.name.clone(),
-        incarnation: now,
-        version: now,
-        text: pattern_text(pattern, topic),
-        start,
-        ..Definition::default()
-    }
+    Definition { incarnation: now, version: now, start, ..pattern.record_for(topic) }
 }
 
 /// The topic says which file may prune the pattern.
-fn pattern_text(pattern: &Pattern, topic: Option<&str>) -> String {
-    let source = topic.map(|topic| format!("\n[source]\ntopic = {}\n", toml::Value::from(topic)));
-    pattern.definition.clone() + &source.unwrap_or_default()
-}
-
-fn topic_of(pattern: &Definition) -> Option<String> {
-    Some(MonitorFile::parse(&pattern.text).ok()?.source?.topic)
+fn topic_of(definition: &Definition) -> Option<&str> {
+    definition.pattern.as_ref()?.topic.as_deref()
 }
 
 fn next_definition(monitor: &Monitor, now: Nanos, old: &Definition, state: Option<&MonitorState>) -> Definition {
@@ -203,7 +196,7 @@ fn next_definition(monitor: &Monitor, now: Nanos, old: &Definition, state: Optio
 
 fn succeeding(old: &Definition, new: Definition) -> Definition {
     // The old one may come from a machine whose clock is ahead.
-    Definition { incarnation: old.incarnation, version: new.version.max(old.version + 1), ..new }
+    Definition { incarnation: old.incarnation, version: new.version.max(old.version.wrapping_add(1)), ..new }
 }
 
 /// The keys that only one of the definitions has, or that they give different values.
@@ -283,11 +276,8 @@ mod tests {
         let [p, q] = [(&hall.patterns[0], Some("hall")), (&q, None)].map(|(it, topic)| {
             isoline_connector::compile_pattern(first_pattern_definition(it, topic, 1, None)).unwrap()
         });
-        let current = Current {
-            monitors: [("hot", &hot)].into(),
-            patterns: [("p", &p), ("q", &q)].into(),
-            unreadable: BTreeMap::new(),
-        };
+        let current =
+            Current { monitors: [("hot", &hot)].into(), patterns: [("p", &p), ("q", &q)].into(), ..Current::default() };
         let options = ApplyOptions { prune, ..ApplyOptions::default() };
         let describe = |it: &Change| format!("{} {:?}{}", it.name, it.outcome, it.keys.concat());
         match current.plan(&MonitorFile::parse(text).unwrap(), options, 2, None, &HashMap::new(), &Spellings::new()) {
@@ -303,6 +293,39 @@ mod tests {
         assert_eq!(outcome(&format!("{HALL}{HOT}"), true), "hot Unchanged, p Deleted");
         assert_eq!(outcome(&pattern("r", "a or b"), true), "r Added, q Deleted");
         assert_eq!(outcome(&pattern("q", "a or b"), false), "q Changedwhen");
+    }
+
+    #[test]
+    fn an_unchanged_file_keeps_the_version_of_format_1_and_stores_its_comments_once() {
+        let file = MonitorFile::parse(&format!("{HALL}# Ask the night shift.\n{HOT}")).unwrap();
+        let released_text = file.monitors[0].definition.clone();
+        let released = Definition {
+            name: "hot".into(),
+            incarnation: 1,
+            version: 5,
+            start: Some(7),
+            text: Some(released_text.clone()),
+            ..Definition::default()
+        };
+        let hot = isoline_connector::compile(isoline_language::migrate(released).unwrap()).unwrap();
+        let written_over = |text: &str| {
+            let current = Current {
+                monitors: [("hot", &hot)].into(),
+                authors_texts: [("hot", text)].into(),
+                ..Current::default()
+            };
+            let plan =
+                current.plan(&file, ApplyOptions::default(), 9, None, &HashMap::new(), &Spellings::new()).unwrap();
+            assert_eq!(plan.changes[0].outcome, Outcome::Unchanged);
+            plan.writes.records.first().map(|(_, value)| isoline_schemas::decode(value.as_ref().unwrap()).unwrap())
+        };
+
+        let rewritten: Definition = written_over(&released_text).unwrap();
+        assert_eq!((rewritten.incarnation, rewritten.version, rewritten.start), (1, 5, Some(7)));
+        assert_eq!(rewritten.nodes, file.monitors[0].record.nodes);
+        let text = rewritten.text.unwrap();
+        assert!(text.contains("night shift"));
+        assert_eq!(written_over(&text), None);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use super::error::{AdminError, Result, not_installed};
 /// Records that take effect together or not at all.
 #[derive(Default)]
 pub struct Changes {
-    records: Vec<(String, Option<Vec<u8>>)>,
+    pub(super) records: Vec<(String, Option<Vec<u8>>)>,
 }
 
 impl Changes {

@@ -76,15 +76,15 @@ enum StartOption {
     Earliest,
 }
 
-impl From<&Defined> for Monitor {
-    fn from((_, monitor): &Defined) -> Monitor {
-        // Only the definition has the expressions as text.
+impl Monitor {
+    fn of((_, monitor): &Defined, stored: &Definitions) -> Monitor {
+        // Only the printed definition has the expressions as text in one spelling.
         let file = monitor.definition.parse::<toml::Table>().unwrap_or_default();
         let key = |key: &str| file.get("monitor")?.get(0)?.get(key);
         let text = |name: &str| key(name)?.as_str().map(String::from);
         Monitor {
             name: monitor.name.clone(),
-            definition: monitor.definition.clone(),
+            definition: stored.text_for_editing(&monitor.name).unwrap_or(&monitor.definition).into(),
             topic: monitor.source.topic.clone(),
             when: text("when"),
             track: text("track"),
@@ -97,11 +97,11 @@ impl From<&Defined> for Monitor {
     }
 }
 
-impl From<&DefinedPattern> for Pattern {
-    fn from((stored, pattern): &DefinedPattern) -> Pattern {
+impl Pattern {
+    fn of((_, pattern): &DefinedPattern, stored: &Definitions) -> Pattern {
         Pattern {
             name: pattern.name.clone(),
-            definition: stored.text.clone(),
+            definition: stored.text_for_editing(&pattern.name).unwrap_or(&pattern.definition).into(),
             when: pattern.when.to_string(),
             within: pattern.within.map(format_duration),
             labels: pattern.labels.clone(),
@@ -115,7 +115,11 @@ impl From<&DefinedPattern> for Pattern {
     (status = "default", description = "An error", body = Refusal),
 ))]
 pub async fn list_monitors(State(view): State<Arc<View>>) -> Answer<Monitors> {
-    view.read(|state| Json(Monitors { monitors: state.definitions().current().map(Monitor::from).collect() })).await
+    view.read(|state| {
+        let stored = state.definitions();
+        Json(Monitors { monitors: stored.current().map(|it| Monitor::of(it, &stored)).collect() })
+    })
+    .await
 }
 
 /// One monitor.
@@ -125,7 +129,11 @@ pub async fn list_monitors(State(view): State<Arc<View>>) -> Answer<Monitors> {
 ))]
 pub async fn get_monitor(State(view): State<Arc<View>>, name: Name) -> Answer<Monitor> {
     let name = name?.0;
-    view.read(|state| Ok(Json(find_monitor(&state.definitions(), &name)?.into()))).await?
+    view.read(|state| {
+        let stored = state.definitions();
+        Ok(Json(Monitor::of(find_monitor(&stored, &name)?, &stored)))
+    })
+    .await?
 }
 
 /// Delete a monitor, which resolves it if it is firing.
@@ -144,7 +152,11 @@ pub async fn delete_monitor(State(view): State<Arc<View>>, name: Name, query: Pa
     (status = "default", description = "An error", body = Refusal),
 ))]
 pub async fn list_patterns(State(view): State<Arc<View>>) -> Answer<Patterns> {
-    view.read(|state| Json(Patterns { patterns: state.definitions().patterns().map(Pattern::from).collect() })).await
+    view.read(|state| {
+        let stored = state.definitions();
+        Json(Patterns { patterns: stored.patterns().map(|it| Pattern::of(it, &stored)).collect() })
+    })
+    .await
 }
 
 /// One pattern.
@@ -154,7 +166,11 @@ pub async fn list_patterns(State(view): State<Arc<View>>) -> Answer<Patterns> {
 ))]
 pub async fn get_pattern(State(view): State<Arc<View>>, name: Name) -> Answer<Pattern> {
     let name = name?.0;
-    view.read(|state| Ok(Json(find_pattern(&state.definitions(), &name)?.into()))).await?
+    view.read(|state| {
+        let stored = state.definitions();
+        Ok(Json(Pattern::of(find_pattern(&stored, &name)?, &stored)))
+    })
+    .await?
 }
 
 /// Delete a pattern.

@@ -159,7 +159,7 @@ mod tests {
 
     fn definition(incarnation: i64, version: i64) -> Definition {
         let (incarnation, version) = (incarnation * SECOND, version * SECOND);
-        Definition { name: "m".into(), incarnation, version, text: String::new(), ..Definition::default() }
+        Definition { name: "m".into(), incarnation, version, ..Definition::default() }
     }
 
     fn add(histories: &Histories, group: Option<&str>, state: &str, second: i64) {

@@ -59,7 +59,7 @@ impl Patterns {
         }
         let restore = |mut records: Vec<StoredPattern>| {
             let head = records.iter_mut().find_map(|record| record.head.take())?;
-            let pattern = Pattern::from_definition(&head.definition.text).ok()?;
+            let pattern = Pattern::from_record(&head.definition).ok()?;
             Some(Detector::restore(head, Arc::new(pattern), records))
         };
         let (by_name, by_origin, unsent) = Default::default();

@@ -51,9 +51,8 @@ fn commands_fail_and_roles_wait_without_a_broker_or_a_topic() {
     // This is how things stand if a topic is deleted after its monitor was applied.
     let [worker, _] = &mut roles;
     worker.wait_for_log("is ready");
-    let text = MonitorFile::parse(&fs::read_to_string(&monitors).unwrap()).unwrap().monitors.remove(0).definition;
-    let definition =
-        encode(&Definition { name: "hot".into(), incarnation: 1, version: 1, text, ..Definition::default() });
+    let record = MonitorFile::parse(&fs::read_to_string(&monitors).unwrap()).unwrap().monitors.remove(0).record;
+    let definition = encode(&Definition { incarnation: 1, version: 1, ..record });
     let sender = Sender::new(&system.cluster, Purpose::Prompt).unwrap();
     sender.send(&system.cluster.topic(Topic::Monitors), None, Some(b"hot"), Some(&definition)).unwrap();
     sender.flush(&Stop::default()).unwrap();

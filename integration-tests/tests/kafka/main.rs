@@ -7,6 +7,7 @@ mod compose;
 mod coordinators;
 mod crashes;
 mod data_checks;
+mod definitions;
 mod failures;
 mod functions;
 mod live;

@@ -1,7 +1,5 @@
 //! The keys of `[source]` that say how a topic's records are encoded.
 
-use toml::Value;
-
 use super::ReadFile;
 use super::table::Table;
 use crate::limits::{NAMED_FILE_BYTES_MAX, SCHEMA_BYTES_MAX};
@@ -36,21 +34,6 @@ pub(super) fn read(table: &mut Table<'_>, read_file: ReadFile<'_>) -> Checked<Fo
         return table.fail(key, message, "remove it, or set the `format` that the topic has");
     }
     Ok(format)
-}
-
-/// The keys that [`read`] makes this format of, without a file.
-pub(super) fn keys(format: &Format) -> [(&'static str, Option<Value>); 3] {
-    let (framing, schema) = match format {
-        Format::Avro(Framing::Confluent) => (Some("confluent"), None),
-        Format::Avro(Framing::SingleObject(schema)) => (Some("single-object"), Some(schema.as_str())),
-        Format::Avro(Framing::Bare(schema)) => (Some("bare"), Some(schema.as_str())),
-        _ => (None, None),
-    };
-    [
-        ("format", (*format != Format::Json).then(|| format.name().into())),
-        ("framing", framing.map(Value::from)),
-        ("schema_text", schema.map(Value::from)),
-    ]
 }
 
 fn framing(table: &mut Table<'_>, read_file: ReadFile<'_>) -> Checked<Framing> {

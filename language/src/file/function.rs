@@ -1,7 +1,6 @@
 //! A `[[function]]` table.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use toml::Value;
 
 use super::ReadFile;
 use super::keys::FUNCTION_KEYS;
@@ -24,15 +23,6 @@ pub(super) fn read(table: &mut Table<'_>, read_file: ReadFile<'_>) -> Checked<(S
     }
     let function = module.and_then(|module| Ok(tried_out(table, Function::of_module(&name, module), lipschitz?)));
     Ok((name, function))
-}
-
-/// The keys that [`read`] makes this function of, without a file. A closure has none.
-pub(super) fn keys(function: &Function) -> Option<[(&'static str, Option<Value>); 3]> {
-    Some([
-        ("name", Some((*function.name).into())),
-        ("module_base64", Some(BASE64_STANDARD.encode(function.module_bytes()?).into())),
-        ("lipschitz", function.lipschitz.map(Value::from)),
-    ])
 }
 
 fn module(table: &mut Table<'_>, read_file: ReadFile<'_>) -> Checked<Module> {

@@ -1,6 +1,6 @@
 //! Reads and checks a monitor file.
 
-mod definition;
+mod excerpt;
 mod fields;
 mod format;
 mod function;
@@ -10,7 +10,6 @@ mod monitor_file;
 mod pattern;
 mod resolution;
 mod source;
-mod stored;
 mod table;
 mod warnings;
 

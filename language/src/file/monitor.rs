@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::definition::{self, Written};
+use isoline_schemas::Definition;
+
 use super::fields::{self, FieldUse};
 use super::keys::{MONITOR_KEYS, SOURCE_KEYS};
 use super::table::{Optional, Table, Text};
 use super::warnings;
+use crate::definition::{Written, print_within_limit, record_of_monitor};
 use crate::limits::{DEFINITION_BYTES_MAX, MODULE_BYTES_MAX};
 use crate::lower::{Checked, Failed, FormulaScope, ReadingScope, Selection, all};
 use crate::monitor::EVERY;
@@ -79,14 +81,15 @@ impl MonitorCompiler<'_, '_> {
             strategy: strategy?.unwrap_or_default(),
             labels: labels?,
             functions: functions?,
+            record: Definition::default(),
             definition: String::new(),
         };
-        monitor.definition = definition::write(&monitor, &self.written);
-        if definition::without_strategy(&monitor.definition).len() > DEFINITION_BYTES_MAX {
+        monitor.record = record_of_monitor(&monitor, &self.written);
+        let Some(definition) = print_within_limit(&monitor.record) else {
             let message = format!("a monitor, with its `[source]`, is limited to {} KiB", DEFINITION_BYTES_MAX >> 10);
             return self.table.report.fail(self.table.error("name", message));
-        }
-        monitor.definition.insert_str(0, &definition::write_functions(&monitor.functions));
+        };
+        monitor.definition = definition;
         warnings::check(&monitor, &weight?, self.table);
         Ok(monitor)
     }
@@ -108,7 +111,7 @@ impl MonitorCompiler<'_, '_> {
         let expr = self.table.expression(key)?;
         if let Some(expr) = &expr {
             fields::collect(expr, self.uses);
-            self.written.expressions.insert(key, expr.to_string());
+            self.written.expressions.insert(key, expr.clone());
         }
         Ok(expr)
     }
@@ -125,22 +128,20 @@ impl MonitorCompiler<'_, '_> {
 
     fn weight(&mut self) -> Checked<Weight> {
         let Some(text) = self.table.text("weight")? else { return Ok(Weight::Nodes) };
-        let (weight, spelling) = match text.value.trim() {
-            "nodes" => return Ok(Weight::Nodes),
-            "readings" => (Weight::Readings, "readings".into()),
+        match text.value.trim() {
+            "nodes" => Ok(Weight::Nodes),
+            "readings" => {
+                self.written.weight_by_readings = true;
+                Ok(Weight::Readings)
+            }
             _ => {
                 let expr = self.table.parse(&text)?;
                 fields::collect(&expr, self.uses);
-                let spelling = match expr.to_string() {
-                    // Without backticks, a field of either name would read back as the keyword.
-                    field if field == "nodes" || field == "readings" => format!("`{field}`"),
-                    spelling => spelling,
-                };
-                (Weight::Expression(ReadingScope(self.table.report).weight(&expr)?), spelling)
+                let weight = ReadingScope(self.table.report).weight(&expr)?;
+                self.written.expressions.insert("weight", expr);
+                Ok(Weight::Expression(weight))
             }
-        };
-        self.written.expressions.insert("weight", spelling);
-        Ok(weight)
+        }
     }
 
     fn rule(&mut self, selection: Selection, every: Checked<Nanos>) -> Checked<(Formula, Rule)> {
@@ -225,7 +226,7 @@ impl MonitorCompiler<'_, '_> {
                 return self.table.report.fail(Diagnostic::error(&text.span, format!("`{name}` is listed twice")));
             }
             fields::collect(&expr, self.uses);
-            self.written.group_by.push(expr.to_string());
+            self.written.group_by.push(expr);
             Ok(GroupField { name, value: RowExpr::new(Row::Value(subject)) })
         }))
     }

@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::definition;
+use isoline_schemas::Definition;
+
 use super::keys::PATTERN_KEYS;
 use super::table::Table;
+use crate::definition::{print_within_limit, record_of_pattern};
 use crate::diagnostic::nearest;
 use crate::limits::DEFINITION_BYTES_MAX;
 use crate::lower::{Checked, Report};
@@ -36,6 +38,7 @@ pub(super) fn read(table: &mut Table<'_>, lateness: Option<Nanos>) -> Checked<Pa
         per_group: per_group?.unwrap_or(false),
         lateness: own_lateness?.or(lateness).unwrap_or(LATENESS),
         labels: labels?,
+        record: Definition::default(),
         definition: String::new(),
     };
     if has_timer(&pattern.when) && pattern.within.is_none() {
@@ -46,12 +49,12 @@ pub(super) fn read(table: &mut Table<'_>, lateness: Option<Nanos>) -> Checked<Pa
         let help = "write `x then a then not b` without parentheses, or make the wait a pattern of its own";
         table.report.warnings.push(Diagnostic::warning(&table.span_of("when"), message).help(help));
     }
-    pattern.definition = definition::write_pattern(&pattern);
-    if pattern.definition.len() > DEFINITION_BYTES_MAX {
+    pattern.record = record_of_pattern(&pattern);
+    let Some(definition) = print_within_limit(&pattern.record) else {
         let message = format!("a pattern is limited to {} KiB", DEFINITION_BYTES_MAX >> 10);
         return table.report.fail(table.error("name", message));
-    }
-    Ok(pattern)
+    };
+    Ok(Pattern { definition, ..pattern })
 }
 
 fn has_timer(composite: &Composite) -> bool {

@@ -51,6 +51,10 @@ impl fmt::Display for Composite {
     }
 }
 
+impl Operator {
+    pub(crate) const ALL: [Self; 4] = [Self::And, Self::Or, Self::Then, Self::ThenNot];
+}
+
 impl fmt::Display for Operator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {

@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
+use isoline_schemas::Definition;
+
 pub use composite::{Composite, Operator, RESOLVED, origin_of};
 pub use order::dependency_order;
 pub(crate) use parser::parse;
@@ -27,7 +29,9 @@ pub struct Pattern {
     /// How long an outside event waits for earlier ones.
     pub lateness: Nanos,
     pub labels: BTreeMap<String, String>,
-    /// A monitor file that holds this pattern alone, in one spelling.
+    /// What is stored of it. Whoever stores it adds the version and the start.
+    pub record: Definition,
+    /// The record as a monitor file that holds this pattern alone, in one spelling.
     pub definition: String,
 }
 

@@ -56,11 +56,16 @@ pub(super) fn tokens(text: &str, offsets: &[usize]) -> Result<Vec<(Token, Span)>
     Ok(tokens)
 }
 
-pub(super) fn starts_word(c: char) -> bool {
+/// Whether it can be written without backticks.
+pub(crate) fn is_word(name: &str) -> bool {
+    name.starts_with(starts_word) && name.chars().all(continues_word) && !KEYWORDS.contains(&name)
+}
+
+fn starts_word(c: char) -> bool {
     c.is_alphabetic() || c == '_'
 }
 
-pub(super) fn continues_word(c: char) -> bool {
+fn continues_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 

@@ -5,7 +5,7 @@ mod parser;
 mod print;
 mod tree;
 
-pub(crate) use lexer::KEYWORDS;
+pub(crate) use lexer::{KEYWORDS, is_word};
 pub(crate) use parser::parse;
 pub(crate) use print::{Number, Path, Quoted};
 pub(crate) use tree::{Call, Expr, Infix, Kind, Name, Precedence};

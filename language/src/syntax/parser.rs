@@ -3,7 +3,7 @@
 use super::lexer::{KEYWORDS, Token, tokens};
 use super::{Call, Expr, Infix, Kind, Name, Precedence};
 use crate::limits::EXPRESSION_DEPTH_MAX;
-use crate::{Binary, Comparison, Diagnostic, Span};
+use crate::{Diagnostic, Span};
 
 type Parsed<T> = Result<T, Box<Diagnostic>>;
 
@@ -49,24 +49,7 @@ impl Parser {
 
     fn infix(&self) -> Option<Infix> {
         let Token::Sign(sign) = self.peek(0) else { return None };
-        Some(match *sign {
-            "or" => Infix::Or,
-            "and" => Infix::And,
-            "in" => Infix::In,
-            "not" if self.peek(1) == &Token::Sign("in") => Infix::NotIn,
-            ">" => Infix::Compare(Comparison::Greater),
-            ">=" => Infix::Compare(Comparison::GreaterOrEqual),
-            "<" => Infix::Compare(Comparison::Less),
-            "<=" => Infix::Compare(Comparison::LessOrEqual),
-            "==" => Infix::Compare(Comparison::Equal),
-            "!=" => Infix::Compare(Comparison::NotEqual),
-            "+" => Infix::Arithmetic(Binary::Add),
-            "-" => Infix::Arithmetic(Binary::Subtract),
-            "*" => Infix::Arithmetic(Binary::Multiply),
-            "/" => Infix::Arithmetic(Binary::Divide),
-            "^" => Infix::Arithmetic(Binary::Power),
-            _ => return None,
-        })
+        if *sign == "not" && self.peek(1) == &Token::Sign("in") { Some(Infix::NotIn) } else { Infix::of_sign(sign) }
     }
 
     fn operand(&mut self, loosest: Precedence) -> Parsed<Expr> {

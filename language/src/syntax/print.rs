@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::lexer::{KEYWORDS, continues_word, starts_word};
+use super::lexer::is_word;
 use super::{Call, Expr, Infix, Kind, Precedence};
 use crate::{Binary, Comparison, format_duration};
 
@@ -101,9 +101,7 @@ impl Display for Quoted<'_> {
 impl Display for Path<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let spell = |step: &String| {
-            let bare =
-                step.starts_with(starts_word) && step.chars().all(continues_word) && !KEYWORDS.contains(&&**step);
-            if bare { step.clone() } else { format!("`{}`", step.replace('`', "``")) }
+            if is_word(step) { step.clone() } else { format!("`{}`", step.replace('`', "``")) }
         };
         f.write_str(&self.0.iter().map(spell).collect::<Vec<_>>().join("."))
     }

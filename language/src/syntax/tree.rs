@@ -66,6 +66,27 @@ pub(crate) enum Precedence {
 }
 
 impl Infix {
+    pub fn of_sign(sign: &str) -> Option<Self> {
+        Some(match sign {
+            "or" => Self::Or,
+            "and" => Self::And,
+            "in" => Self::In,
+            "not in" => Self::NotIn,
+            ">" => Self::Compare(Comparison::Greater),
+            ">=" => Self::Compare(Comparison::GreaterOrEqual),
+            "<" => Self::Compare(Comparison::Less),
+            "<=" => Self::Compare(Comparison::LessOrEqual),
+            "==" => Self::Compare(Comparison::Equal),
+            "!=" => Self::Compare(Comparison::NotEqual),
+            "+" => Self::Arithmetic(Binary::Add),
+            "-" => Self::Arithmetic(Binary::Subtract),
+            "*" => Self::Arithmetic(Binary::Multiply),
+            "/" => Self::Arithmetic(Binary::Divide),
+            "^" => Self::Arithmetic(Binary::Power),
+            _ => return None,
+        })
+    }
+
     pub fn precedence(self) -> Precedence {
         match self {
             Self::Or => Precedence::Or,

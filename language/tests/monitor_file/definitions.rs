@@ -38,7 +38,7 @@ labels = { "on call" = "é", team = "ops" }
 strategy = "ball"
 "#;
 
-/// Stored definitions are compared as text, so a change here would make every applied monitor look changed.
+/// Definitions of format 1 were stored in this spelling.
 #[test]
 fn a_definition_is_its_own_definition() {
     let monitor = Monitor::from_definition(EVERY_KEY).unwrap();

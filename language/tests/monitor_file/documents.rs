@@ -34,7 +34,7 @@ fn the_workloads_are_valid_and_warn_only_of_last() {
     for file in files {
         assert!(file.warnings.iter().all(|warning| warning.message.contains("`last` alone")), "{}", file.warnings);
         for monitor in file.monitors {
-            assert_eq!(Monitor::from_definition(&monitor.definition).unwrap(), monitor);
+            assert_eq!(Monitor::from_record(&monitor.record).unwrap(), monitor);
         }
     }
 }

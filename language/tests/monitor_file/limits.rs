@@ -8,7 +8,7 @@ use crate::{file, monitor, only_error, over_readings, when};
 #[track_caller]
 fn bounded(most: usize, words: &str, text: impl Fn(usize) -> String) {
     if let Some(monitor) = MonitorFile::parse(&text(most)).unwrap().monitors.first() {
-        assert!(Monitor::from_definition(&monitor.definition).unwrap() == *monitor);
+        assert!(Monitor::from_record(&monitor.record).unwrap() == *monitor);
     }
     let error = only_error(&text(most + 1));
     assert!(error.message.contains(words), "{error}");

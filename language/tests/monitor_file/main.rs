@@ -5,10 +5,12 @@ mod definitions;
 mod diagnostics;
 mod documents;
 mod errors;
+mod excerpts;
 mod limits;
 mod patterns;
 mod properties;
 mod readings;
+mod records;
 
 use isoline_language::{Diagnostic, Input, Monitor, MonitorFile, ReadingInput};
 

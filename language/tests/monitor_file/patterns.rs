@@ -104,7 +104,7 @@ fn a_wait_that_outlasts_what_leads_to_it_gets_a_warning() {
 #[test]
 fn the_longest_pattern_survives_being_stored() {
     let longest = pattern(&timed(&["a"; 100].join(" then ")));
-    assert_eq!(Pattern::from_definition(&longest.definition).unwrap(), longest);
+    assert_eq!(Pattern::from_record(&longest.record).unwrap(), longest);
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn damaged_input_is_refused_or_survives_being_stored() {
         match MonitorFile::parse(&text) {
             Ok(file) => {
                 valid += 1;
-                assert_eq!(Pattern::from_definition(&file.patterns[0].definition).unwrap(), file.patterns[0], "{text}");
+                assert_eq!(Pattern::from_record(&file.patterns[0].record).unwrap(), file.patterns[0], "{text}");
             }
             Err(errors) => assert!(errors.render("m.toml").contains("error"), "{text}"),
         }

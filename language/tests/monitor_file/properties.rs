@@ -58,7 +58,7 @@ fn exercise(text: &str) -> bool {
             assert_eq!(file.warnings.render("f").is_empty(), file.warnings.is_empty());
             for monitor in file.monitors {
                 assert!(monitor.explain().contains("Each site"));
-                assert_eq!(Monitor::from_definition(&monitor.definition).unwrap().with_start(monitor.start), monitor);
+                assert_eq!(Monitor::from_record(&monitor.record).unwrap().with_start(monitor.start), monitor);
             }
             true
         }

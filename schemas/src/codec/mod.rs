@@ -1,6 +1,7 @@
 //! Avro single-object encoding: a marker, the fingerprint of the writer's schema, and the datum.
 //!
-//! The files in `avro/` are derived from the types, except `event.avsc`. After changing a type, rewrite them with
+//! The files in `avro/` are derived from the types, except `event.avsc` and `definition.avsc`, which are
+//! documented for other programs and edited by hand. After changing a type, rewrite the derived ones with
 //! `UPDATE_SCHEMAS=1 cargo test -p isoline-schemas --lib schema_files`. If the old schema was released, first copy it
 //! to the folder of its format and list that after the current one below, and give each new field a serde default.
 //! `golden.rs` then wants a record of the new schema.

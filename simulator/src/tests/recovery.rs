@@ -11,15 +11,8 @@ const WARM: [(usize, &str, f64); 4] = [(0, "a", 1.0), (0, "b", 1.0), (1, "c", 40
 
 /// Defines the only monitor anew, and has every site start over with it.
 fn redefine(live: &mut Live, monitor: Monitor, incarnation: i64) {
-    let (name, text) = (monitor.name.clone(), monitor.definition.clone());
-    let definition = Definition {
-        name,
-        incarnation,
-        version: live.now,
-        text,
-        start: live.status().settled,
-        ..Definition::default()
-    };
+    let definition =
+        Definition { incarnation, version: live.now, start: live.status().settled, ..monitor.record.clone() };
     live.hub.definitions = vec![(definition, monitor.into())];
     live.hub.shards[0].coordinator.set_definitions(live.now, live.hub.definitions.clone());
     (0..live.partitions.len()).for_each(|index| live.restart(index));
@@ -140,7 +133,7 @@ fn a_monitor_inherits_only_windows_that_are_the_same() {
         ("when = 'sum(v) > 2'\nwindow = '30s'", false),
     ] {
         let [old, new] = [old, new].map(|keys| Live::new(monitors(&[keys]), 1).hub.definitions.remove(0));
-        assert_eq!(inherits_windows(&old, &new), inherits, "{}", new.0.text);
+        assert_eq!(inherits_windows(&old, &new), inherits, "{}", new.1.definition);
     }
 }
 

@@ -91,7 +91,7 @@ impl Coordinator {
             let Some(stored) = stored else { continue };
             let is_current = |it: &Definition| it.name == name && it.version == stored.definition.version;
             let current = definitions.iter().find(|(it, _)| is_current(it)).map(|(_, monitor)| monitor.clone());
-            let monitor = current.or_else(|| Monitor::from_definition(&stored.definition.text).ok().map(Arc::new));
+            let monitor = current.or_else(|| Monitor::from_record(&stored.definition).ok().map(Arc::new));
             before.extend(monitor.map(|monitor| (name, Supervisor::new(stored, monitor, states))));
         }
         for (definition, monitor) in definitions {

@@ -137,7 +137,7 @@ fn saved_version(snapshot: &Snapshot, current: &(Definition, Arc<Monitor>)) -> O
     if saved.version == current.0.version {
         return Some(current.clone());
     }
-    let earlier = (saved.clone(), Arc::new(Monitor::from_definition(&saved.text).ok()?));
+    let earlier = (saved.clone(), Arc::new(Monitor::from_record(saved).ok()?));
     inherits_windows(&earlier, current).then_some(earlier)
 }
 

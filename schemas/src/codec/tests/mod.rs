@@ -9,13 +9,17 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn check_file<T: BuildSchema>(file: &str) {
+fn derived_schema<T: BuildSchema>() -> SchemaMut {
     let mut schema = T::schema_mut();
     // Names enter the fingerprint, so they must not depend on which module holds a type.
     for name in schema.nodes_mut().iter_mut().filter_map(|node| node.type_.name_mut()) {
         *name = Name::from_fully_qualified_name(format!("isoline.{}", name.name()));
     }
-    let derived = serde_json::to_string_pretty(&schema).unwrap() + "\n";
+    schema
+}
+
+fn check_file<T: BuildSchema>(file: &str) {
+    let derived = serde_json::to_string_pretty(&derived_schema::<T>()).unwrap() + "\n";
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("avro").join(file);
     if std::env::var_os("UPDATE_SCHEMAS").is_some() {
         std::fs::write(&path, &derived).unwrap();
@@ -26,7 +30,6 @@ fn check_file<T: BuildSchema>(file: &str) {
 #[test]
 fn schema_files_match_the_types() {
     check_file::<Checkpoint>("checkpoint.avsc");
-    check_file::<Definition>("definition.avsc");
     check_file::<Downlink>("downlink.avsc");
     check_file::<Relays>("relays.avsc");
     check_file::<Retirement>("retirement.avsc");
@@ -35,6 +38,13 @@ fn schema_files_match_the_types() {
     check_file::<Status>("status.avsc");
     check_file::<Stored>("stored.avsc");
     check_file::<Uplink>("uplink.avsc");
+}
+
+/// Its docs and defaults cannot be derived, and are no part of a fingerprint.
+#[test]
+fn the_documented_schema_of_definitions_matches_the_type() {
+    let derived = derived_schema::<Definition>().freeze().unwrap();
+    assert_eq!(Definition::schemas()[0].rabin_fingerprint(), derived.rabin_fingerprint(), "{}", derived.json());
 }
 
 /// A value with every option present, two items in every array, and no two numbers alike.
@@ -53,7 +63,11 @@ pub(super) fn sample<T: DeserializeOwned>(schema: &Schema) -> T {
             RegularType::Enum(choice) => json!(choice.symbols[number as usize % choice.symbols.len()]),
             RegularType::Array(array) => json!([inner(array.items), inner(array.items)]),
             RegularType::Map(map) => json!({ "key": inner(map.values) }),
-            RegularType::Union(union) => inner(union.variants[1]),
+            RegularType::Union(union) if union.variants.len() == 2 => inner(union.variants[1]),
+            RegularType::Union(union) => {
+                let branch = union.variants[number as usize % union.variants.len()];
+                json!({ schema[branch].type_.name().unwrap().fully_qualified_name(): inner(branch) })
+            }
             RegularType::Record(record) => {
                 record.fields.iter().map(|field| (field.name.clone(), inner(field.type_))).collect()
             }

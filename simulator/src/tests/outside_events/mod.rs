@@ -23,8 +23,7 @@ pub fn definitions(version: i64, patterns: &[(&str, &str)]) -> Vec<(Definition, 
     let text: String = patterns.iter().map(table).collect();
     let file = MonitorFile::parse(&text).unwrap_or_else(|errors| panic!("{}", errors.render("generated")));
     let define = |pattern: Pattern| {
-        let (name, text) = (pattern.name.clone(), pattern.definition.clone());
-        (Definition { name, incarnation: 1, version, text, start: Some(0), ..Definition::default() }, Arc::new(pattern))
+        (Definition { incarnation: 1, version, start: Some(0), ..pattern.record.clone() }, Arc::new(pattern))
     };
     file.patterns.into_iter().map(define).collect()
 }

@@ -1,0 +1,156 @@
+//! Prints a record as a monitor file of its own, in one spelling, without the keys that have their defaults.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use isoline_schemas::expression::NodeIndex;
+use isoline_schemas::{Definition, FunctionSettings, MonitorSettings, PatternSettings, SourceSettings};
+use toml::Value;
+
+use super::unflatten::Trees;
+use crate::limits::DEFINITION_BYTES_MAX;
+use crate::monitor::EVERY;
+use crate::source::{IDLE_AFTER, LATENESS, LOST_AFTER};
+use crate::syntax::Kind;
+use crate::{Context, Format, MAIN_LOCATION, MILLISECOND, Nanos, Semantics, Strategy, format_duration};
+
+/// Fails if the record has something that no text can say.
+pub(crate) fn print(record: &Definition) -> Result<String, String> {
+    print_parts(record).map(|parts| parts.concat())
+}
+
+/// For the record of checked text, in which nothing but the size can be wrong.
+pub(crate) fn print_within_limit(record: &Definition) -> Option<String> {
+    let parts = print_parts(record).ok()?;
+    (parts[1].len() <= DEFINITION_BYTES_MAX).then(|| parts.concat())
+}
+
+/// Only the middle part counts towards the size. Functions have a limit of their own, and a strategy may be set later.
+fn print_parts(record: &Definition) -> Result<[String; 3], String> {
+    let mut trees = Trees::new(&record.nodes);
+    let parts = match (&record.monitor, &record.pattern) {
+        (Some(monitor), None) => [
+            monitor.functions.iter().map(function_table).collect(),
+            source_table(&monitor.source) + &monitor_table(&record.name, monitor, &mut trees)?,
+            lines([("strategy", word_unless(Strategy::default(), &monitor.strategy))]),
+        ],
+        (None, Some(pattern)) => [
+            String::new(),
+            pattern_table(&record.name, pattern, &mut trees)?,
+            pattern.topic.iter().map(|topic| format!("\n[source]\ntopic = {}\n", Value::from(&**topic))).collect(),
+        ],
+        _ => return Err("a definition needs either a `monitor` or a `pattern`".into()),
+    };
+    trees.finish().map(|()| parts)
+}
+
+fn function_table(function: &FunctionSettings) -> String {
+    let keys = lines([
+        ("name", Some(function.name.clone().into())),
+        ("module_base64", Some(BASE64_STANDARD.encode(&function.module).into())),
+        ("lipschitz", function.lipschitz.map(Value::from)),
+    ]);
+    format!("[[function]]\n{keys}\n")
+}
+
+fn source_table(source: &SourceSettings) -> String {
+    let text = |text: &Option<String>| text.clone().map(Value::from);
+    let keys = lines([
+        ("topic", Some(source.topic.clone().into())),
+        ("format", word_unless(Format::Json.name(), &source.format)),
+        ("framing", text(&source.framing)),
+        ("schema_text", text(&source.schema_text)),
+        ("rows", text(&source.rows)),
+        ("node", list(&source.node)),
+        ("series", source.series.clone().map(Value::from)),
+        ("id", source.id.clone().map(Value::from)),
+        ("time", list(&source.time)),
+        ("time_format", text(&source.time_format)),
+        ("time_zone", text(&source.time_zone)),
+        ("columns", list(&source.columns)),
+        ("delimiter", text(&source.delimiter)),
+        ("encoding", text(&source.encoding)),
+        ("missing", list(&source.missing)),
+        ("lateness", duration_unless(LATENESS, source.lateness_ms)),
+        ("idle_after", duration_unless(IDLE_AFTER, source.idle_after_ms)),
+        ("lost_after", duration_unless(LOST_AFTER, source.lost_after_ms)),
+        ("locations", (source.locations != [MAIN_LOCATION]).then(|| source.locations.clone().into())),
+    ]);
+    format!("[source]\n{keys}\n")
+}
+
+fn monitor_table(name: &str, monitor: &MonitorSettings, trees: &mut Trees<'_>) -> Result<String, String> {
+    let group_by: Vec<_> = monitor.group_by.iter().map(|&root| group_field(root, trees)).collect::<Result<_, _>>()?;
+    let mut expression = |key: &str, root: Option<NodeIndex>| {
+        let expr = root.map(|root| trees.expression(root)).transpose();
+        expr.map(|expr| expr.map(|expr| expr.to_string())).map_err(|problem| format!("`{key}`: {problem}"))
+    };
+    let weight = match (expression("weight", monitor.weight)?, monitor.weight_by_readings) {
+        (Some(_), true) => return Err("a monitor cannot have both `weight` and `weight_by_readings`".into()),
+        (None, true) => Some("readings".into()),
+        // Without backticks, a field of either name would read back as the keyword.
+        (Some(field), false) if field == "nodes" || field == "readings" => Some(format!("`{field}`")),
+        (weight, false) => weight,
+    };
+    let keys = lines([
+        ("name", Some(name.into())),
+        ("when", expression("when", monitor.when)?.map(Value::from)),
+        ("resolve_when", expression("resolve_when", monitor.resolve_when)?.map(Value::from)),
+        ("for", duration_unless(0, monitor.for_ms)),
+        ("track", expression("track", monitor.track)?.map(Value::from)),
+        ("tolerance", monitor.tolerance.map(Value::from)),
+        ("where", expression("where", monitor.r#where)?.map(Value::from)),
+        ("window", monitor.window_ms.map(duration)),
+        ("last", monitor.last.map(Value::from)),
+        ("every", duration_unless(EVERY, monitor.every_ms)),
+        ("group_by", list(&group_by)),
+        ("expire_after", monitor.expire_after_ms.map(duration)),
+        ("weight", weight.map(Value::from)),
+        ("labels", (!monitor.labels.is_empty()).then(|| monitor.labels.clone().into())),
+    ]);
+    Ok(format!("[[monitor]]\n{keys}"))
+}
+
+/// In a file's `group_by`, the text of another expression, such as `a - b`, would pass for the name of a field.
+fn group_field(root: NodeIndex, trees: &mut Trees<'_>) -> Result<String, String> {
+    let expr = trees.expression(root).map_err(|problem| format!("`group_by`: {problem}"))?;
+    match expr.kind {
+        Kind::Field(_) | Kind::Node | Kind::Series => Ok(expr.to_string()),
+        _ => Err(format!("`group_by` takes a field, `$node` or `$series`, and node {root} is none of those")),
+    }
+}
+
+fn pattern_table(name: &str, pattern: &PatternSettings, trees: &mut Trees<'_>) -> Result<String, String> {
+    let when = trees.composite(pattern.when).map_err(|problem| format!("`when`: {problem}"))?;
+    let keys = lines([
+        ("name", Some(name.into())),
+        ("when", Some(when.to_string().into())),
+        ("context", word_unless(Context::default(), &pattern.context)),
+        ("semantics", word_unless(Semantics::default(), &pattern.semantics)),
+        ("within", pattern.within_ms.map(duration)),
+        ("ttl", pattern.ttl_ms.map(duration)),
+        ("per_group", pattern.per_group.then_some(true.into())),
+        ("lateness", duration_unless(LATENESS, pattern.lateness_ms)),
+        ("labels", (!pattern.labels.is_empty()).then(|| pattern.labels.clone().into())),
+    ]);
+    Ok(format!("[[pattern]]\n{keys}"))
+}
+
+/// One that is out of range prints as text that is refused in its turn.
+fn duration(millis: i64) -> Value {
+    millis.checked_mul(MILLISECOND).map_or_else(|| format!("{millis}ms"), format_duration).into()
+}
+
+fn duration_unless(default: Nanos, millis: i64) -> Option<Value> {
+    (millis != default / MILLISECOND).then(|| duration(millis))
+}
+
+fn word_unless(default: impl ToString, word: &str) -> Option<Value> {
+    (word != default.to_string()).then(|| word.into())
+}
+
+fn list(items: &[String]) -> Option<Value> {
+    (!items.is_empty()).then(|| items.to_vec().into())
+}
+
+fn lines(entries: impl IntoIterator<Item = (&'static str, Option<Value>)>) -> String {
+    entries.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))).collect()
+}

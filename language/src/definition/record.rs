@@ -1,0 +1,106 @@
+//! Makes the record of a monitor or a pattern that has been checked.
+
+use std::collections::BTreeMap;
+
+use isoline_schemas::{Definition, FunctionSettings, MonitorSettings, PatternSettings, SourceSettings};
+
+use super::flatten::{add_composite, add_expression};
+use crate::syntax::Expr;
+use crate::{Format, Framing, Function, MILLISECOND, Monitor, Nanos, Pattern, Rule, Source};
+
+/// The keys of a monitor that cannot be told from its compiled form.
+#[derive(Default)]
+pub(crate) struct Written {
+    pub expressions: BTreeMap<&'static str, Expr>,
+    pub group_by: Vec<Expr>,
+    pub weight_by_readings: bool,
+    pub window: Option<Nanos>,
+    pub last: Option<usize>,
+}
+
+pub(crate) fn record_of_monitor(monitor: &Monitor, written: &Written) -> Definition {
+    let mut nodes = Vec::new();
+    let [when, resolve_when, track, r#where, weight] = ["when", "resolve_when", "track", "where", "weight"]
+        .map(|key| written.expressions.get(key).map(|expr| add_expression(&mut nodes, expr)));
+    let (hold, tolerance) = match monitor.rule {
+        Rule::Alert { hold, .. } => (hold, None),
+        Rule::Track { tolerance, .. } => (0, Some(tolerance)),
+    };
+    let settings = MonitorSettings {
+        source: source_settings(&monitor.source, &monitor.locations),
+        when,
+        resolve_when,
+        for_ms: millis(hold),
+        track,
+        tolerance,
+        r#where,
+        window_ms: written.window.map(millis),
+        last: written.last.map(|last| last as i64),
+        every_ms: millis(monitor.every),
+        group_by: written.group_by.iter().map(|field| add_expression(&mut nodes, field)).collect(),
+        expire_after_ms: monitor.expire_after.map(millis),
+        weight,
+        weight_by_readings: written.weight_by_readings,
+        labels: monitor.labels.clone(),
+        strategy: monitor.strategy.to_string(),
+        functions: monitor.functions.iter().filter_map(function_settings).collect(),
+    };
+    Definition { name: monitor.name.clone(), monitor: Some(settings), nodes, ..Definition::default() }
+}
+
+pub(crate) fn record_of_pattern(pattern: &Pattern) -> Definition {
+    let mut nodes = Vec::new();
+    let settings = PatternSettings {
+        when: add_composite(&mut nodes, &pattern.when),
+        context: pattern.context.to_string(),
+        semantics: pattern.semantics.to_string(),
+        within_ms: pattern.within.map(millis),
+        ttl_ms: pattern.ttl.map(millis),
+        per_group: pattern.per_group,
+        lateness_ms: millis(pattern.lateness),
+        labels: pattern.labels.clone(),
+        topic: None,
+    };
+    Definition { name: pattern.name.clone(), pattern: Some(settings), nodes, ..Definition::default() }
+}
+
+fn source_settings(source: &Source, locations: &[String]) -> SourceSettings {
+    let (framing, schema_text) = match &source.format {
+        Format::Avro(Framing::Confluent) => (Some("confluent"), None),
+        Format::Avro(Framing::SingleObject(schema)) => (Some("single-object"), Some(schema.clone())),
+        Format::Avro(Framing::Bare(schema)) => (Some("bare"), Some(schema.clone())),
+        _ => (None, None),
+    };
+    SourceSettings {
+        topic: source.topic.clone(),
+        format: source.format.name().into(),
+        framing: framing.map(String::from),
+        schema_text,
+        rows: source.rows.clone(),
+        node: source.node.clone(),
+        series: source.series.clone(),
+        id: source.id.clone(),
+        time: source.time.clone(),
+        time_format: source.time_format.clone(),
+        time_zone: source.time_zone.clone(),
+        columns: source.columns.clone().unwrap_or_default(),
+        delimiter: source.delimiter.map(|byte| char::from(byte).into()),
+        encoding: source.encoding.clone(),
+        missing: source.missing.clone(),
+        lateness_ms: millis(source.lateness),
+        idle_after_ms: millis(source.idle_after),
+        lost_after_ms: millis(source.lost_after),
+        locations: locations.to_vec(),
+    }
+}
+
+/// A closure cannot be stored.
+fn function_settings(function: &Function) -> Option<FunctionSettings> {
+    let module = function.module_bytes()?.to_vec();
+    Some(FunctionSettings { name: function.name.to_string(), module, lipschitz: function.lipschitz })
+}
+
+/// Nothing is lost, since a monitor file has no smaller unit.
+fn millis(length: Nanos) -> i64 {
+    length / MILLISECOND
+}
