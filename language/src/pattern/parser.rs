@@ -29,7 +29,7 @@ enum Token<'a> {
 fn tokens<'a>(text: &'a str, offsets: &[usize]) -> Result<Vec<(Token<'a>, Span)>, Diagnostic> {
     let is_in_name = |letter: char| letter.is_alphanumeric() || "-_.".contains(letter);
     let mut tokens = Vec::new();
-    let (mut rest, mut count) = (text.trim_start(), 0);
+    let (mut rest, mut count, mut opened) = (text.trim_start(), 0, 0);
     while let Some(first) = rest.chars().next() {
         let word = &rest[..rest.find(|letter| !is_in_name(letter)).unwrap_or(rest.len())];
         let (token, length) = match rest.strip_prefix('`').and_then(|after| after.split_once('`')) {
@@ -41,7 +41,9 @@ fn tokens<'a>(text: &'a str, offsets: &[usize]) -> Result<Vec<(Token<'a>, Span)>
         let span = offsets[start]..offsets[start + length];
         // Parentheses count apart, since a stored definition has more of them than was written.
         count += usize::from(!matches!(token, Token::Sign("(" | ")")));
-        if count > PATTERN_TOKENS_MAX || tokens.len() > 3 * PATTERN_TOKENS_MAX {
+        // The parser recurses at each `(`, and more than this many could not all be closed.
+        opened += usize::from(token == Token::Sign("("));
+        if count > PATTERN_TOKENS_MAX || tokens.len().max(2 * opened) > 3 * PATTERN_TOKENS_MAX {
             let error = Diagnostic::error(&span, format!("a pattern is limited to {PATTERN_TOKENS_MAX} words"));
             return Err(error.help("make a part of it a pattern of its own, and name that here"));
         }

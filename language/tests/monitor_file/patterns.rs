@@ -80,7 +80,8 @@ fn mistakes_of_keys_and_names() {
         (table("p", "a then p"), "`p` names `p`"),
         (table("top", "p") + &table("p", "q or a") + &table("q", "p"), "`p` names `q`, which names `p`"),
         (table("p", &"(".repeat(100_000)), "limited to 200 words"),
-        (table("p", &"(".repeat(600)), "name is missing"),
+        (table("p", &"(".repeat(301)), "limited to 200 words"),
+        (table("p", &"(".repeat(300)), "name is missing"),
         (table("p", &["a"; 101].join(" or ")), "limited to 200 words"),
     ] {
         let error = only_error(&text).to_string();
