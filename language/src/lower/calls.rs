@@ -1,29 +1,10 @@
 //! The names that can be called, and their parameters.
 
+use super::aggregates::{AGGREGATES, AggregateKind, Takes};
 use super::{Checked, Report};
 use crate::limits::NAME_BYTES_MAX;
 use crate::syntax::{Call, Expr, KEYWORDS, Kind};
 use crate::{Diagnostic, Span};
-
-const AGGREGATES: [(&str, &[&str]); 17] = [
-    ("mean", &["x"]),
-    ("fraction", &["condition"]),
-    ("variance", &["x"]),
-    ("stddev", &["x"]),
-    ("covariance", &["x", "y"]),
-    ("correlation", &["x", "y"]),
-    ("histogram", &["x", "low", "high", "bins"]),
-    ("sum", &["x"]),
-    ("count", &["x"]),
-    ("change", &["x"]),
-    ("increase", &["x"]),
-    ("rate", &["x"]),
-    ("nodes", &[]),
-    ("distinct", &["x"]),
-    ("lowest", &["x"]),
-    ("highest", &["x"]),
-    ("quantile", &["x", "q"]),
-];
 
 pub(super) const OPTIONS: [&str; 4] = ["where", "window", "last", "ago"];
 
@@ -42,25 +23,21 @@ const FUNCTIONS: [(&str, &[&str]); 12] = [
     ("matches", &["field", "'pattern'"]),
 ];
 
-/// What other query languages call things.
-const SYNONYMS: [(&str, &str); 13] = [
-    ("avg", "mean"),
-    ("average", "mean"),
-    ("std", "stddev"),
-    ("var", "variance"),
-    ("corr", "correlation"),
-    ("cov", "covariance"),
-    ("log", "ln"),
-    ("delta", "change"),
-    ("median", "quantile(x, 0.5)"),
-    ("percentile", "quantile"),
-    ("count_distinct", "distinct"),
-    ("minimum", "lowest"),
-    ("maximum", "highest"),
-];
+/// What other query languages call things, beside the synonyms that aggregates list.
+const SYNONYMS: [(&str, &str); 2] = [("log", "ln"), ("median", "quantile(x, 0.5)")];
+
+/// Each name that can be called, with its parameters.
+fn signatures() -> impl Iterator<Item = (&'static str, Vec<&'static str>)> {
+    let aggregates = AGGREGATES.iter().map(|kind| (kind.name, [kind.parameters, kind.constants].concat()));
+    aggregates.chain(FUNCTIONS.iter().map(|&(name, parameters)| (name, parameters.to_vec())))
+}
+
+pub(super) fn aggregate_kind(call: &Call) -> Option<&'static AggregateKind> {
+    AGGREGATES.iter().find(|kind| kind.name == call.name.text)
+}
 
 pub(super) fn is_aggregate(call: &Call) -> bool {
-    AGGREGATES.iter().any(|(name, _)| *name == call.name.text)
+    aggregate_kind(call).is_some()
 }
 
 pub(super) fn has_aggregate(expr: &Expr) -> bool {
@@ -70,7 +47,7 @@ pub(super) fn has_aggregate(expr: &Expr) -> bool {
 /// What to do, if a user's function cannot have this name.
 pub fn function_name_problem(name: &str) -> Option<&'static str> {
     let is_word = name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let mut ours = AGGREGATES.iter().chain(&FUNCTIONS).map(|(known, _)| known).chain(&KEYWORDS);
+    let mut ours = signatures().map(|(known, _)| known).chain(KEYWORDS);
     if !is_word || name.len() > NAME_BYTES_MAX {
         return Some("use letters, digits and `_`, and begin with a letter");
     }
@@ -81,7 +58,7 @@ pub fn function_name_problem(name: &str) -> Option<&'static str> {
 /// Succeeds if the name is known and has as many arguments as it takes.
 pub(super) fn check(call: &Call, span: &Span, report: &mut Report) -> Checked<()> {
     let name = call.name.text.as_str();
-    let Some((_, parameters)) = AGGREGATES.iter().chain(&FUNCTIONS).find(|(known, _)| *known == name) else {
+    let Some((_, parameters)) = signatures().find(|(known, _)| *known == name) else {
         return report.fail(unknown(call, report));
     };
     if let Some((option, _)) = call.options.first().filter(|_| !is_aggregate(call)) {
@@ -89,7 +66,9 @@ pub(super) fn check(call: &Call, span: &Span, report: &mut Report) -> Checked<()
         return report.fail(error);
     }
     let given = call.arguments.len();
-    if given == parameters.len() || (name == "count" && given == 0) {
+    if given == parameters.len()
+        || (given == 0 && aggregate_kind(call).is_some_and(|kind| kind.takes == Takes::Countable))
+    {
         return Ok(());
     }
     let takes = match parameters.len() {
@@ -109,10 +88,11 @@ pub(super) fn check(call: &Call, span: &Span, report: &mut Report) -> Checked<()
 fn unknown(call: &Call, report: &Report) -> Diagnostic {
     let name = &call.name.text;
     let error = Diagnostic::error(&call.name.span, format!("unknown function `{name}`"));
-    if let Some((_, ours)) = SYNONYMS.iter().find(|(theirs, _)| name.eq_ignore_ascii_case(theirs)) {
+    let of_aggregates = AGGREGATES.iter().flat_map(|kind| kind.synonyms.iter().map(|&theirs| (theirs, kind.name)));
+    if let Some((_, ours)) = of_aggregates.chain(SYNONYMS).find(|(theirs, _)| name.eq_ignore_ascii_case(theirs)) {
         return error.help(format!("did you mean `{ours}`?"));
     }
-    let ours = AGGREGATES.iter().chain(&FUNCTIONS).map(|(name, _)| *name);
-    let known: Vec<_> = ours.chain(report.functions.keys().map(String::as_str)).collect();
+    let mut known: Vec<&str> = signatures().map(|(name, _)| name).collect();
+    known.extend(report.functions.keys().map(String::as_str));
     error.suggest(name, "functions", &known)
 }

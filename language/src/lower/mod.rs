@@ -3,6 +3,7 @@
 //! There are three scopes: one reading, one node (the argument of an outer aggregate) and the fleet. `algebra` holds
 //! what they share.
 
+mod aggregate_call;
 mod aggregates;
 mod algebra;
 mod builder;

@@ -1,19 +1,13 @@
 //! Calls of aggregates: their options, their arguments and their nesting.
 
-use ordered_float::OrderedFloat;
-
+use super::aggregates::{AggregateKind, Arithmetic, Constants, Takes};
 use super::calls::OPTIONS;
-use super::selection::whole_number;
 use super::{Checked, Failed, FormulaScope, ReadingScope, Scope, Selection, Value, algebra, all, calls};
 use crate::diagnostic::nearest;
-use crate::limits::BINS_MAX;
 use crate::row::Row;
 use crate::step::Step;
 use crate::syntax::{Call, Expr, Kind, Name};
-use crate::{
-    Aggregate, Binary, Diagnostic, Input, Nanos, NodeInput, RowExpr, SECOND, Span, Statistic, Term, Unary, Weight,
-    format_duration,
-};
+use crate::{Aggregate, Diagnostic, Input, Nanos, NodeInput, RowExpr, Span, Statistic, Term, Weight, format_duration};
 
 /// The arguments of a call that vary. A vector stands for one aggregate per element.
 enum Arguments<S> {
@@ -21,37 +15,54 @@ enum Arguments<S> {
     PerElement(Vec<S>),
 }
 
+/// Where an aggregate's value is put together from its statistics.
+struct AtCall<'a, 'b> {
+    scope: &'a mut FormulaScope<'b>,
+    span: &'a Span,
+    window: Option<Nanos>,
+}
+
+impl Arithmetic for AtCall<'_, '_> {
+    fn apply(&mut self, step: Step<Term>) -> Checked<Term> {
+        self.scope.step(step, self.span)
+    }
+
+    fn window(&self) -> Option<Nanos> {
+        self.window
+    }
+}
+
 impl FormulaScope<'_> {
     pub(super) fn aggregate(&mut self, call: &Call, span: &Span) -> Checked<Value<Term>> {
         calls::check(call, span, self.report)?;
-        let (options, statistic) = (self.options(call), self.statistic(call));
-        let ((mut selection, ago), mut statistic) = (options?, statistic?);
-        if !statistic.is_weighted() {
-            selection.weight = Weight::Nodes;
-        }
-        let window = selection.window;
-        let inputs = if call.arguments.iter().any(calls::has_aggregate) {
-            self.over_nodes(call, &mut statistic, selection, span)?
-        } else {
-            self.over_readings(call, &mut statistic, selection, span)?
-        };
-        let (is_vector, inputs) = match inputs {
-            Arguments::Single(inputs) => (matches!(statistic, Statistic::Histogram { .. }), inputs),
-            Arguments::PerElement(inputs) => (true, inputs),
-        };
-        let mut terms = Vec::new();
-        for input in inputs {
-            for term in self.add_aggregate(Aggregate { statistic, input, ago }, span)? {
-                terms.push(match (call.name.text.as_str(), window) {
-                    ("stddev", _) => self.step(Step::Unary(Unary::Sqrt, term), span)?,
-                    ("rate", Some(window)) => {
-                        let seconds = self.push(Step::constant(window as f64 / SECOND as f64));
-                        self.step(Step::Binary(Binary::Divide, term, seconds), span)?
-                    }
-                    _ => term,
-                });
+        let kind = calls::aggregate_kind(call).ok_or(Failed)?;
+        let (options, statistics) = (self.options(call), self.statistics(kind, call));
+        let ((selection, ago), statistics) = (options?, statistics?);
+
+        // By statistic, a term for each element of the result.
+        let (mut columns, mut is_vector) = (Vec::new(), false);
+        for mut statistic in statistics {
+            let weight = if statistic.is_weighted() { selection.weight.clone() } else { Weight::Nodes };
+            let selection = Selection { weight, ..selection.clone() };
+            let inputs = if call.arguments.iter().any(calls::has_aggregate) {
+                self.over_nodes(kind, call, &mut statistic, selection, span)?
+            } else {
+                self.over_readings(kind, call, &mut statistic, selection, span)?
+            };
+            is_vector |= matches!(inputs, Arguments::PerElement(_)) || matches!(statistic, Statistic::Histogram { .. });
+            let (Arguments::Single(inputs) | Arguments::PerElement(inputs)) = inputs;
+            let mut column = Vec::new();
+            for input in inputs {
+                column.extend(self.add_aggregate(Aggregate { statistic, input, ago }, span)?);
             }
+            columns.push(column);
         }
+
+        let mut formula = AtCall { scope: self, span, window: selection.window };
+        let value_of = |element: usize| {
+            (kind.value)(&mut formula, &columns.iter().map(|column| column[element]).collect::<Vec<_>>())
+        };
+        let terms = (0..columns[0].len()).map(value_of).collect::<Checked<Vec<_>>>()?;
         Ok(if is_vector { Value::Vector(terms) } else { Value::Number(terms[0]) })
     }
 
@@ -61,40 +72,10 @@ impl FormulaScope<'_> {
         Ok(self.builder.aggregate(aggregate, elements))
     }
 
-    fn statistic(&mut self, call: &Call) -> Checked<Statistic> {
-        let parameters = &call.arguments[varying(call).len()..];
-        let values =
-            all(parameters.iter().map(|parameter| algebra::constant(&mut ReadingScope(self.report), parameter)))?;
-        Ok(match (call.name.text.as_str(), &values[..]) {
-            ("histogram", &[low, high, bins]) => {
-                if low >= high || !(high - low).is_finite() {
-                    let span = parameters[0].span.start..parameters[1].span.end;
-                    let error =
-                        Diagnostic::error(&span, "a histogram's `low` must be below its `high`, by a finite amount");
-                    return self.report.fail(error.help("write `histogram(x, low, high, bins)`"));
-                }
-                let bins = whole_number("bins", bins, BINS_MAX, &parameters[2].span, self.report)?;
-                Statistic::Histogram { low: low.into(), high: high.into(), bins }
-            }
-            ("quantile", &[q]) if q > 0.0 && q <= 1.0 => Statistic::Quantile(OrderedFloat(q)),
-            ("quantile", _) => {
-                let error = Diagnostic::error(&parameters[0].span, "a quantile's `q` must be above 0 and at most 1");
-                return self.report.fail(error.help("the 95th percentile is 0.95, and the least value is `lowest(x)`"));
-            }
-            ("mean" | "fraction", _) => Statistic::Mean,
-            ("variance" | "stddev", _) => Statistic::Variance,
-            ("covariance", _) => Statistic::Covariance,
-            ("correlation", _) => Statistic::Correlation,
-            ("sum", _) => Statistic::Sum,
-            ("count", _) => Statistic::Count,
-            ("change", _) => Statistic::Change,
-            ("increase" | "rate", _) => Statistic::Increase,
-            ("nodes", _) => Statistic::Nodes,
-            ("distinct", _) => Statistic::Distinct,
-            ("lowest", _) => Statistic::Lowest,
-            ("highest", _) => Statistic::Highest,
-            (name, _) => unreachable!("`{name}` is listed as an aggregate"),
-        })
+    fn statistics(&mut self, kind: &AggregateKind, call: &Call) -> Checked<Vec<Statistic>> {
+        let written = &call.arguments[varying(kind, call).len()..];
+        let values = all(written.iter().map(|constant| algebra::constant(&mut ReadingScope(self.report), constant)))?;
+        (kind.statistics)(&mut Constants { values: &values, written, report: self.report })
     }
 
     fn options(&mut self, call: &Call) -> Checked<(Selection, Nanos)> {
@@ -148,12 +129,13 @@ impl FormulaScope<'_> {
 
     fn over_readings(
         &mut self,
+        kind: &AggregateKind,
         call: &Call,
         statistic: &mut Statistic,
         mut selection: Selection,
         span: &Span,
     ) -> Checked<Arguments<Input>> {
-        let arguments = arguments(&mut ReadingScope(self.report), call, statistic);
+        let arguments = arguments(&mut ReadingScope(self.report), kind, call, statistic);
         self.require_extent(call, *statistic, &selection, span)?;
         let mut require =
             |test: Row| selection.filter = RowExpr::both(selection.filter.take(), Some(RowExpr::new(test)));
@@ -167,7 +149,7 @@ impl FormulaScope<'_> {
                 }
                 Arguments::Single(vec![selection.input(Vec::new())])
             }
-            Arguments::Single(conditions) if call.name.text == "count" => {
+            Arguments::Single(conditions) if kind.takes == Takes::Countable => {
                 Arguments::Single(vec![selection.input(conditions.into_iter().map(RowExpr::lenient).collect())])
             }
             Arguments::Single(arguments) => Arguments::Single(vec![selection.input(arguments)]),
@@ -180,6 +162,7 @@ impl FormulaScope<'_> {
 
     fn over_nodes(
         &mut self,
+        kind: &AggregateKind,
         call: &Call,
         statistic: &mut Statistic,
         mut selection: Selection,
@@ -205,7 +188,7 @@ impl FormulaScope<'_> {
         }
         let mut inner = FormulaScope::new(self.report, selection, self.every);
         inner.within_node = true;
-        let mut arguments = arguments(&mut inner, call, statistic)?;
+        let mut arguments = arguments(&mut inner, kind, call, statistic)?;
         let mut weight = match weight {
             Some((statistic, input)) => Some(inner.add_aggregate(Aggregate { statistic, input, ago: 0 }, span)?[0]),
             None => None,
@@ -235,25 +218,27 @@ impl FormulaScope<'_> {
 }
 
 /// The arguments before the constant ones.
-fn varying(call: &Call) -> &[Expr] {
-    match call.name.text.as_str() {
-        "histogram" | "quantile" => &call.arguments[..1],
-        _ => &call.arguments,
-    }
+fn varying<'a>(kind: &AggregateKind, call: &'a Call) -> &'a [Expr] {
+    &call.arguments[..call.arguments.len() - kind.constants.len()]
 }
 
 /// Turns the `count` of a condition into a sum.
-fn arguments<S: Scope>(scope: &mut S, call: &Call, statistic: &mut Statistic) -> Checked<Arguments<S::Scalar>> {
+fn arguments<S: Scope>(
+    scope: &mut S,
+    kind: &AggregateKind,
+    call: &Call,
+    statistic: &mut Statistic,
+) -> Checked<Arguments<S::Scalar>> {
     let single = |scalar| Ok(Arguments::Single(vec![scalar]));
-    match (call.name.text.as_str(), varying(call)) {
-        ("fraction", [condition]) => single(scope.condition(condition)?),
-        (name, [argument]) if !matches!(name, "histogram" | "distinct") => match scope.lower(argument)? {
-            Value::Condition(condition) if name == "count" => {
+    match (kind.takes, varying(kind, call)) {
+        (Takes::Condition, [condition]) => single(scope.condition(condition)?),
+        (takes @ (Takes::NumberOrVector | Takes::Countable), [argument]) => match scope.lower(argument)? {
+            Value::Condition(condition) if takes == Takes::Countable => {
                 *statistic = Statistic::Sum;
                 single(condition)
             }
             Value::Number(scalar) | Value::Condition(scalar) => single(scalar),
-            Value::Vector(_) if name == "count" => scope
+            Value::Vector(_) if takes == Takes::Countable => scope
                 .report()
                 .fail(Diagnostic::error(&argument.span, "expected a number or a condition, found a vector")),
             Value::Vector(elements) => Ok(Arguments::PerElement(elements)),

@@ -1,0 +1,63 @@
+//! What defines an aggregate: its call, the statistics that windows keep for it, and its value in terms of those.
+//!
+//! Options, nesting, zones, checkpoints and central evaluation all follow from the statistics.
+
+use crate::lower::report::{Checked, Report};
+use crate::step::Step;
+use crate::syntax::Expr;
+use crate::{Nanos, Statistic, Term};
+
+pub(crate) struct AggregateKind {
+    pub name: &'static str,
+    /// What other query languages call it. An error then suggests this name.
+    pub synonyms: &'static [&'static str],
+    /// The parameters that vary with the reading.
+    pub parameters: &'static [&'static str],
+    /// The parameters after those, which must be constant.
+    pub constants: &'static [&'static str],
+    pub takes: Takes,
+    /// Each is taken of the same arguments.
+    pub statistics: fn(&mut Constants<'_>) -> Checked<Vec<Statistic>>,
+    /// It is given one term for each statistic.
+    pub value: fn(&mut dyn Arithmetic, &[Term]) -> Checked<Term>,
+}
+
+impl AggregateKind {
+    /// An aggregate of one argument, whose value is that of its first statistic.
+    pub const fn new(name: &'static str, statistics: fn(&mut Constants<'_>) -> Checked<Vec<Statistic>>) -> Self {
+        Self {
+            name,
+            synonyms: &[],
+            parameters: &["x"],
+            constants: &[],
+            takes: Takes::NumberOrVector,
+            statistics,
+            value: |_, statistics| Ok(statistics[0]),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Takes {
+    /// A vector stands for one aggregate of each element.
+    NumberOrVector,
+    Numbers,
+    Condition,
+    /// Nothing, a value that has to be there, or a condition that has to hold.
+    Countable,
+}
+
+/// The constant arguments of a call.
+pub(crate) struct Constants<'a> {
+    pub values: &'a [f64],
+    /// As they were written, for errors to point at.
+    pub written: &'a [Expr],
+    pub report: &'a mut Report,
+}
+
+/// Adds operations to the monitor's formula.
+pub(crate) trait Arithmetic {
+    fn apply(&mut self, step: Step<Term>) -> Checked<Term>;
+    /// The call's window, if it has one.
+    fn window(&self) -> Option<Nanos>;
+}

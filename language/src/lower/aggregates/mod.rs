@@ -1,0 +1,32 @@
+//! The aggregates that an expression can call. To add one, define it in a file here and list it below.
+
+mod distinct;
+mod histogram;
+mod kind;
+mod means;
+mod ranks;
+mod spreads;
+mod steps;
+mod totals;
+
+pub(crate) use kind::{AggregateKind, Arithmetic, Constants, Takes};
+
+pub(crate) const AGGREGATES: &[AggregateKind] = &[
+    means::MEAN,
+    means::FRACTION,
+    spreads::VARIANCE,
+    spreads::STDDEV,
+    spreads::COVARIANCE,
+    spreads::CORRELATION,
+    histogram::HISTOGRAM,
+    totals::SUM,
+    totals::COUNT,
+    steps::CHANGE,
+    steps::INCREASE,
+    steps::RATE,
+    totals::NODES,
+    distinct::DISTINCT,
+    ranks::LOWEST,
+    ranks::HIGHEST,
+    ranks::QUANTILE,
+];

@@ -1,0 +1,21 @@
+//! The steps from each reading of a series to the next.
+
+use super::kind::{AggregateKind, Arithmetic};
+use crate::lower::report::{Checked, Failed};
+use crate::step::Step;
+use crate::{Binary, SECOND, Statistic, Term};
+
+pub(crate) const CHANGE: AggregateKind =
+    AggregateKind { synonyms: &["delta"], ..AggregateKind::new("change", |_| Ok(vec![Statistic::Change])) };
+
+pub(crate) const INCREASE: AggregateKind = AggregateKind::new("increase", |_| Ok(vec![Statistic::Increase]));
+
+pub(crate) const RATE: AggregateKind =
+    AggregateKind { value: per_second, ..AggregateKind::new("rate", |_| Ok(vec![Statistic::Increase])) };
+
+fn per_second(formula: &mut dyn Arithmetic, increase: &[Term]) -> Checked<Term> {
+    // Steps without a window have been refused already.
+    let window = formula.window().ok_or(Failed)?;
+    let seconds = formula.apply(Step::constant(window as f64 / SECOND as f64))?;
+    formula.apply(Step::Binary(Binary::Divide, increase[0], seconds))
+}
