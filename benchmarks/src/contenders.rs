@@ -71,7 +71,7 @@ impl Course<'_> {
         let mut meter = Meter::start(&process);
         while !self.is_complete(&found) {
             assert!(!meter.has_ended() && began.elapsed() < PATIENCE, "isoline found only {found:?}");
-            thread::park_timeout(10 * POLL_INTERVAL);
+            events.wait(10 * POLL_INTERVAL);
             let mut take = |record: &isoline_connector::BorrowedMessage| {
                 let event = read_event(record).unwrap();
                 let second = event.time.parse::<jiff::Timestamp>().unwrap().as_second();

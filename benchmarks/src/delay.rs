@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use isoline_connector::{Follower, Origin, Purpose, Sender, Stop, Topic, read_event};
+use isoline_connector::{CancellationToken, Follower, Origin, Purpose, Sender, Topic, read_event};
 use isoline_integration_tests::{Broker, System};
 use tempfile::NamedTempFile;
 
@@ -40,7 +40,7 @@ pub fn measure(broker: &Broker) {
             let value = format!(r#"{{"time":{time},"level":{}}}"#, level + (time % 7) as f64 / 100.0);
             sender.send("steps", Some(node / 2), Some(node.to_string().as_bytes()), Some(value.as_bytes())).unwrap();
         }
-        sender.flush(&Stop::default()).unwrap();
+        sender.flush(&CancellationToken::new()).unwrap();
     };
     let start = 1000 * (jiff::Timestamp::now().as_second() - 86_400);
     let (mut delays, mut floors) = (Vec::new(), Vec::new());
@@ -80,7 +80,7 @@ fn time_until_read(
     while !is_read {
         assert!(began.elapsed() < Duration::from_secs(60), "nothing came");
         if follower.drain(|record| is_read |= is_effect(record)).unwrap() == 0 {
-            thread::park_timeout(PAUSE);
+            follower.wait(PAUSE);
         }
     }
     1000.0 * began.elapsed().as_secs_f64()

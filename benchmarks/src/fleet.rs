@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::f64::consts::TAU;
 
-use isoline_connector::{Cluster, Purpose, Sender, Stop};
+use isoline_connector::{CancellationToken, Cluster, Purpose, Sender};
 use isoline_integration_tests::Broker;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -97,7 +97,7 @@ impl Fleet {
             };
             sender.send(topic, None, Some(node.as_bytes()), Some(&value)).unwrap();
         }
-        sender.flush(&Stop::default()).unwrap();
+        sender.flush(&CancellationToken::new()).unwrap();
     }
 
     /// The last tick that the readings themselves close.

@@ -4,7 +4,7 @@ use std::iter::Skip;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_connector::{Probe, Purpose, Sender, Stop};
+use isoline_connector::{CancellationToken, Probe, Purpose, Sender};
 use isoline_language::{Nanos, SECOND};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -57,7 +57,7 @@ impl Simulate {
             for (rack, json) in halls.step(&self.node_prefix, Timestamp::now()) {
                 sender.send(&self.topic, None, Some(rack.as_bytes()), Some(json.as_bytes()))?;
             }
-            sender.flush(&Stop::default())?;
+            sender.flush(&CancellationToken::new())?;
             // Time that was lost is not made up in a burst.
             due = Instant::now().max(due + Duration::from_secs(1));
             thread::sleep(due.saturating_duration_since(Instant::now()));

@@ -1,18 +1,15 @@
 //! Where Kafka is, and the settings that all clients share.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::{BaseConsumer, ConsumerContext};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use rdkafka::message::BorrowedMessage;
 use rdkafka::{ClientConfig, ClientContext};
+use tokio::sync::Notify;
 
-use crate::security::{Holder, Issuer, Settled, Tokens, settle};
-use crate::{Error, Properties, Registry, Result, Topic};
+use crate::security::{Issuer, NativeProperties, TokenHolder, Tokens, to_native};
+use crate::{Client, Diagnostics, Error, Properties, Registry, Result, Topic};
 
 /// How long a question to the cluster may take before it counts as unanswered.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -56,7 +53,7 @@ const LINK_SETTINGS: [(&str, &str); 4] = [
 #[derive(Clone)]
 pub struct Cluster {
     brokers: String,
-    properties: Settled,
+    properties: NativeProperties,
     tokens: Option<Arc<Tokens>>,
     prefix: String,
     creates_topics: bool,
@@ -85,7 +82,7 @@ impl Cluster {
         if let Some((key, _)) = properties.iter().find(|(key, _)| RESERVED_PROPERTIES.contains(&key.as_str())) {
             return Err(Error::Setting(format!("isoline sets the client property `{key}` itself; leave it out")));
         }
-        let mut properties = settle(&properties).map_err(Error::Setting)?;
+        let mut properties = to_native(&properties).map_err(Error::Setting)?;
         for (keys, needed, accepts) in PRODUCER_LIMITS {
             if let Some(key) = keys.into_iter().find(|&key| properties.get(key).is_some_and(|it| !accepts(it.trim()))) {
                 let why = "so that no record is lost or repeated; leave it out";
@@ -187,24 +184,24 @@ impl Cluster {
     }
 
     /// Every client is made here, so that none goes without its tokens.
-    pub(crate) fn client<C: ClientContext, T: FromClientConfigAndContext<C> + Holder + 'static>(
+    pub(crate) fn client<C: ClientContext, T: FromClientConfigAndContext<C> + TokenHolder + 'static>(
         &self,
         settings: &[(&str, &str)],
         context: C,
         prepare: impl FnOnce(&mut T),
-    ) -> Result<Arc<T>> {
+    ) -> Result<Client<T>> {
         let created = self.config(settings).create_with_context(context);
         let mut client: T = created.map_err(|error| Error::kafka("create a client", error))?;
         prepare(&mut client);
-        let client = Arc::new(client);
+        let client = Client::new(client);
         if let Some(tokens) = &self.tokens {
-            tokens.supply(client.clone())?;
+            tokens.supply(Arc::<T>::clone(&client))?;
         }
         Ok(client)
     }
 
-    /// A consumer that is told where to read, and stores no offset. It unparks the calling thread when it has news.
-    pub fn consumer(&self, settings: &[(&str, &str)]) -> Result<Arc<BaseConsumer<Diagnostics>>> {
+    /// A consumer that is told where to read, and stores no offset. Its context tells of arrivals.
+    pub fn consumer(&self, settings: &[(&str, &str)]) -> Result<Client<BaseConsumer<Diagnostics>>> {
         // librdkafka wants a group even of a consumer that never joins it.
         let group = self.name("readers");
         let shared = [
@@ -216,143 +213,30 @@ impl Cluster {
             ("fetch.queue.backoff.ms", "10"),
             ("fetch.error.backoff.ms", "100"),
         ];
-        self.waking_consumer(&[&shared, settings].concat(), Diagnostics::default())
+        let context = Diagnostics::default();
+        self.notifying_consumer(&[&shared, settings].concat(), context.arrivals.clone(), context)
     }
 
-    pub(crate) fn waking_consumer<C: ConsumerContext + 'static>(
+    /// `arrivals` is notified whenever the consumer's queue stops being empty.
+    pub(crate) fn notifying_consumer<C: ConsumerContext + 'static>(
         &self,
         settings: &[(&str, &str)],
+        arrivals: Arc<Notify>,
         context: C,
-    ) -> Result<Arc<BaseConsumer<C>>> {
-        let owner = thread::current();
+    ) -> Result<Client<BaseConsumer<C>>> {
         self.client(settings, context, |consumer: &mut BaseConsumer<C>| {
-            consumer.set_nonempty_callback(move || owner.unpark())
+            consumer.set_nonempty_callback(move || arrivals.notify_one())
         })
     }
 }
 
-/// Whether a consumer cannot get over this error by itself.
-pub fn is_lasting(error: &KafkaError) -> bool {
-    use RDKafkaErrorCode::*;
-    match error {
-        KafkaError::MessageConsumption(code) => {
-            !matches!(code, AllBrokersDown | BrokerTransportFailure | Resolve | OperationTimedOut | RequestTimedOut)
-        }
-        KafkaError::PartitionEOF(_) => false,
-        _ => true,
-    }
-}
-
-/// Keeps librdkafka's complaints out of the log, where every client would repeat them, and remembers the last one.
-#[derive(Default)]
-pub struct Diagnostics {
-    last_reason: Mutex<Option<String>>,
-    /// A failed login or handshake. The disconnections around it must not hide it.
-    refusal: Mutex<Option<String>>,
-    was_called: AtomicBool,
-}
-
-impl Diagnostics {
-    /// Polls without waiting, and gives `None` only if the queue is empty. A plain poll also gives it after each log
-    /// line or rebalance, and a queue that is left with something in it never wakes its thread.
-    pub fn poll<'a, C: ConsumerContext>(
-        &self,
-        consumer: &'a BaseConsumer<C>,
-    ) -> Option<KafkaResult<BorrowedMessage<'a>>> {
-        loop {
-            // A request for a token is passed over without any callback.
-            let outcome = consumer.poll(Duration::ZERO).or_else(|| consumer.poll(Duration::ZERO));
-            if outcome.is_some() || !self.was_called.swap(false, Ordering::Relaxed) {
-                return outcome;
-            }
-        }
-    }
-
-    pub(crate) fn note_callback(&self) {
-        self.was_called.store(true, Ordering::Relaxed);
-    }
-
-    pub(crate) fn take_refusal(&self) -> Option<String> {
-        self.refusal.lock().unwrap().take()
-    }
-
-    pub fn last_reason(&self) -> Option<String> {
-        self.last_reason.lock().unwrap().clone()
-    }
-}
-
-impl ClientContext for Diagnostics {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.note_callback();
-        match level {
-            // These come only when the user asks for them, with the `debug` property.
-            RDKafkaLogLevel::Debug => tracing::info!("librdkafka {facility}: {message}"),
-            _ => tracing::debug!("librdkafka {facility}: {message}"),
-        }
-    }
-
-    fn stats_raw(&self, _: &[u8]) {
-        self.note_callback();
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        use RDKafkaErrorCode::{AllBrokersDown, PartitionEOF};
-        if let Some(advice) = advice_on_refusal(&error, reason) {
-            *self.refusal.lock().unwrap() = Some(format!("{advice} ({})", without_connection_details(reason)));
-        }
-        if !matches!(error, KafkaError::Global(AllBrokersDown | PartitionEOF)) {
-            *self.last_reason.lock().unwrap() = Some(without_connection_details(reason).into());
-        }
-    }
-}
-
-impl ConsumerContext for Diagnostics {}
-
-/// Gives `None` for a connection that merely broke, even in the middle of a handshake.
-fn advice_on_refusal(error: &KafkaError, reason: &str) -> Option<&'static str> {
-    if reason.contains("certificate verify failed") {
-        Some("the broker's certificate is not trusted, or is for another host; check `ssl.ca.location`")
-    } else if reason.contains("SSL alert number") {
-        Some("the broker refused the TLS handshake; check `ssl.certificate.location` and `ssl.key.location`")
-    } else if *error == KafkaError::Global(RDKafkaErrorCode::Authentication)
-        && !["Disconnected", "transport failure", "Timed out"].iter().any(|outage| reason.contains(outage))
-    {
-        Some("the broker refused the login; check `sasl.mechanism` and the credentials")
-    } else {
-        None
-    }
-}
-
-/// Cuts `host:9092/bootstrap: Connect failed (after 0ms in state CONNECT)` down to `Connect failed`.
-fn without_connection_details(reason: &str) -> &str {
-    let reason = reason.split_once("/bootstrap: ").map_or(reason, |(_, rest)| rest);
-    reason.split_once(" (after ").map_or(reason, |(cause, _)| cause)
-}
-
 #[cfg(test)]
 mod tests {
-    use rdkafka::consumer::Consumer;
-
     use super::*;
 
     fn refusal(properties: &[(&str, &str)], prefix: &str) -> String {
         let properties = properties.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
         Cluster::new("127.0.0.1:1", properties, prefix).err().expect("the settings are wrong").to_string()
-    }
-
-    #[test]
-    fn log_lines_do_not_pass_for_an_empty_queue() {
-        let broker = rdkafka::mocking::MockCluster::new(1).unwrap();
-        let cluster =
-            Cluster::new(&broker.bootstrap_servers(), vec![("debug".into(), "conf".into())], "isoline").unwrap();
-        // It logs a line for each property while it is being made.
-        let consumer = cluster.consumer(&[]).unwrap();
-        assert!(consumer.poll(Duration::ZERO).is_none());
-        assert!(consumer.context().was_called.swap(false, Ordering::Relaxed));
-
-        assert!(consumer.context().poll(&consumer).is_none());
-        assert!(consumer.poll(Duration::ZERO).is_none());
-        assert!(!consumer.context().was_called.load(Ordering::Relaxed), "a line was left in the queue");
     }
 
     #[test]

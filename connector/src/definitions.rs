@@ -7,8 +7,9 @@ use std::sync::{Arc, OnceLock};
 use isoline_language::{Monitor, Nanos, Pattern, migrate, text_for_editing};
 use isoline_schemas::{Definition, Retirement, decode};
 use rdkafka::message::{BorrowedMessage, Message};
+use tokio::sync::Notify;
 
-use crate::{Cluster, Follower, Origin, Result, Stop, Topic};
+use crate::{CancellationToken, Cluster, Follower, Origin, Result, Topic};
 
 pub type Defined = (Definition, Arc<Monitor>);
 pub type DefinedPattern = (Definition, Arc<Pattern>);
@@ -30,7 +31,7 @@ enum Compiled {
     Pattern(DefinedPattern),
 }
 
-/// It unparks the thread that loaded it when a definition or a retirement changes.
+/// The definitions and retirements that stand, as their topic says.
 pub struct Definitions {
     follower: Follower,
     /// An error says why a definition cannot be read, which is not the same as its being deleted.
@@ -41,7 +42,7 @@ pub struct Definitions {
 type Changes = BTreeMap<String, Option<Vec<u8>>>;
 
 impl Definitions {
-    pub fn load(cluster: &Cluster, stop: &Stop) -> Result<Definitions> {
+    pub fn load(cluster: &Cluster, stop: &CancellationToken) -> Result<Definitions> {
         let mut follower = Follower::open(cluster, &cluster.topic(Topic::Monitors), Origin::Start)?;
         let mut changes = Changes::new();
         follower.read_to_end(stop, |record| collect(&mut changes, record))?;
@@ -57,6 +58,11 @@ impl Definitions {
         let changed = !changes.is_empty();
         self.apply(changes);
         Ok(changed)
+    }
+
+    /// It is notified when there may be something to take in, and can be awaited while these are behind a lock.
+    pub fn arrivals(&self) -> Arc<Notify> {
+        self.follower.arrivals().clone()
     }
 
     /// Whether everything before this offset of their topic has been taken in.

@@ -1,6 +1,7 @@
 //! What can go wrong with Kafka, in an operator's words.
 
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use tokio_util::sync::CancellationToken;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -22,7 +23,21 @@ pub enum Error {
     Stopped,
 }
 
+impl From<isoline_service::Error> for Error {
+    fn from(error: isoline_service::Error) -> Error {
+        match error {
+            isoline_service::Error::Failed { action, reason } => Error::Failed { action, reason },
+            isoline_service::Error::Setting(message) => Error::Setting(message),
+        }
+    }
+}
+
 impl Error {
+    /// Ends work that blocks once it is no longer wanted.
+    pub fn if_cancelled(stop: &CancellationToken) -> Result<()> {
+        if stop.is_cancelled() { Err(Error::Stopped) } else { Ok(()) }
+    }
+
     pub fn failed(action: impl Into<String>, reason: impl ToString) -> Error {
         Error::Failed { action: action.into(), reason: reason.to_string() }
     }

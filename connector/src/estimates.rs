@@ -2,11 +2,12 @@
 
 use isoline_engine::protocol::broadcast::{Broadcast, StandingStates};
 use isoline_schemas::{Downlink, decode, encode};
+use isoline_service::LogThrottle;
 use rdkafka::message::{BorrowedMessage, Header, Message, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
 use crate::headers::header;
-use crate::{Cluster, Follower, Origin, Result, Sender, Sparing, Stop, Topic};
+use crate::{CancellationToken, Cluster, Follower, Origin, Result, Sender, Topic};
 
 /// A tombstone has no value, so this header tells the sites that are following from which tick its group is cold.
 const DIRECTIVE_HEADER: &str = "directive";
@@ -24,17 +25,22 @@ pub fn send_broadcast(sender: &Sender, cluster: &Cluster, broadcast: &Broadcast)
 /// Follows the estimates topic.
 pub struct EstimatesFollower {
     follower: Follower,
-    unreadable: Sparing,
+    unreadable: LogThrottle,
 }
 
 impl EstimatesFollower {
     /// Reads the topic to its end, and gives the states that stand there too.
-    pub fn load(cluster: &Cluster, stop: &Stop) -> Result<(EstimatesFollower, StandingStates)> {
+    pub fn load(cluster: &Cluster, stop: &CancellationToken) -> Result<(EstimatesFollower, StandingStates)> {
         let mut follower = Follower::open(cluster, &cluster.topic(Topic::Estimates), Origin::Start)?;
         let mut states = StandingStates::default();
         // What another version has left is of no use, and no cause for a warning.
         follower.read_to_end(stop, |record| read(record).iter().for_each(|broadcast| states.handle(broadcast)))?;
-        Ok((EstimatesFollower { follower, unreadable: Sparing::default() }, states))
+        Ok((EstimatesFollower { follower, unreadable: LogThrottle::default() }, states))
+    }
+
+    /// Waits until there may be something to drain.
+    pub async fn arrival(&self) {
+        self.follower.arrival().await;
     }
 
     /// A batch of what has arrived, without waiting.

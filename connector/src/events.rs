@@ -1,6 +1,7 @@
 //! The encodings of the events topic.
 
 use isoline_schemas::{AvroEvent, Event, decode, encode};
+use isoline_service::block_on;
 use rdkafka::message::{Header, Message, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
@@ -44,7 +45,9 @@ impl EventWriter {
                 let registry = cluster.registry().ok_or_else(|| {
                     Error::Setting("`--events-format avro` needs --registry URL; `avro-single-object` does not".into())
                 })?;
-                Encoding::Confluent { schema: registry.register(&format!("{topic}-value"), AvroEvent::SCHEMA)? }
+                Encoding::Confluent {
+                    schema: block_on(registry.register(&format!("{topic}-value"), AvroEvent::SCHEMA))?,
+                }
             }
         };
         Ok(EventWriter { topic, encoding })

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
+use isoline_service::block_on;
 use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Message};
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
-use crate::cluster::{Diagnostics, is_lasting};
-use crate::probe::{partition_list, position};
-use crate::{Cluster, Error, Probe, Result, Stop};
+use crate::{
+    CancellationToken, Client, Cluster, Diagnostics, Error, Probe, Result, is_lasting, partition_list, position,
+};
 
 /// Longer than a dead coordinator's open transaction can hold readers back.
 const SILENCE_MAX: Duration = Duration::from_secs(30);
@@ -28,11 +30,11 @@ pub enum Origin {
     At(i64),
 }
 
-/// Reads committed records. It unparks the thread that opened it when some arrive.
+/// Reads committed records.
 pub struct Follower {
     cluster: Cluster,
     topic: String,
-    consumer: Arc<BaseConsumer<Diagnostics>>,
+    consumer: Client<BaseConsumer<Diagnostics>>,
     cursors: BTreeMap<i32, Cursor>,
 }
 
@@ -83,7 +85,7 @@ impl Follower {
         Ok(Follower { cluster: cluster.clone(), topic: topic.into(), consumer, cursors })
     }
 
-    /// Hands over a batch of what has arrived, without waiting. Park only after it has returned 0.
+    /// Hands over a batch of what has arrived, without waiting. Wait for more only after it has returned 0.
     pub fn drain(&mut self, mut handle: impl FnMut(&BorrowedMessage)) -> Result<usize> {
         let mut count = 0;
         while count < BATCH_RECORDS_MAX {
@@ -106,13 +108,27 @@ impl Follower {
         Ok(count)
     }
 
+    /// Waits until there may be something to drain.
+    pub async fn arrival(&self) {
+        self.consumer.context().arrival().await;
+    }
+
+    pub(crate) fn arrivals(&self) -> &Arc<Notify> {
+        &self.consumer.context().arrivals
+    }
+
+    /// Blocks until there may be something to drain, or until `patience` has passed.
+    pub fn wait(&self, patience: Duration) {
+        block_on(async { timeout(patience, self.arrival()).await.ok() });
+    }
+
     /// Hands over everything written so far. It waits for open transactions, since committed records may follow them.
-    pub fn read_to_end(&mut self, stop: &Stop, mut handle: impl FnMut(&BorrowedMessage)) -> Result<()> {
+    pub fn read_to_end(&mut self, stop: &CancellationToken, mut handle: impl FnMut(&BorrowedMessage)) -> Result<()> {
         let partitions: Vec<i32> = self.cursors.keys().copied().collect();
         let ends = Probe::with_isolation(&self.cluster, "read_uncommitted")?.ends(&self.topic, &partitions)?;
         let mut last_record = Instant::now();
         loop {
-            stop.check()?;
+            Error::if_cancelled(stop)?;
             let count = self.drain(&mut handle)?;
             if partitions.iter().zip(&ends).all(|(&partition, &end)| self.has_reached(partition, end)) {
                 return Ok(());
@@ -122,7 +138,7 @@ impl Follower {
                 let reason = "the broker has stopped answering, or a transaction is still open";
                 return Err(Error::failed(format!("read `{}` to its end", self.topic), reason));
             } else {
-                thread::park_timeout(Duration::from_millis(100));
+                self.wait(Duration::from_millis(100));
             }
         }
     }

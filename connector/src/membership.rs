@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::mem;
-use std::sync::{Arc, Mutex};
-use std::thread;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rdkafka::config::RDKafkaLogLevel;
@@ -12,17 +11,16 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaRespErr;
 use rdkafka::{ClientContext, TopicPartitionList};
 
-use crate::cluster::{Diagnostics, is_lasting};
-use crate::{Cluster, Error, Result};
+use crate::{Client, Cluster, Diagnostics, Error, Result, is_lasting};
 
 /// A newcomer is first given nothing, while the others let go of its share.
 const HANDOVER_TIME: Duration = Duration::from_secs(3);
 
-/// Holds partitions and fetches nothing: each is read from several offsets at once, by other consumers. It unparks
-/// the thread that joined when the group changes, and leaves the group when it is dropped.
+/// Holds partitions and fetches nothing: each is read from several offsets at once, by other consumers. It leaves
+/// the group when it is dropped.
 pub struct Membership {
     group: String,
-    consumer: Arc<BaseConsumer<Rebalancer>>,
+    consumer: Client<BaseConsumer<Rebalancer>>,
 }
 
 impl Membership {
@@ -36,7 +34,7 @@ impl Membership {
         let rebalancer = Rebalancer::default();
         if cluster.property("group.protocol") == Some("consumer") {
             // The newer protocol leaves the settings to the broker, and need not announce an empty share.
-            rebalancer.shares.lock().unwrap().admitted_at = Some(Instant::now());
+            rebalancer.state.lock().unwrap().admitted_at = Some(Instant::now());
         } else {
             settings.extend([
                 ("group.protocol", "classic"),
@@ -45,7 +43,7 @@ impl Membership {
                 ("heartbeat.interval.ms", "1000"),
             ]);
         }
-        let consumer = cluster.waking_consumer(&settings, rebalancer)?;
+        let consumer = cluster.notifying_consumer(&settings, rebalancer.diagnostics.arrivals.clone(), rebalancer)?;
         consumer.subscribe(&[topic]).map_err(|error| Error::kafka(format!("join the group `{group}`"), error))?;
         Ok(Membership { group: group.into(), consumer })
     }
@@ -59,17 +57,22 @@ impl Membership {
                 return Err(Error::kafka(format!("take part in the group `{}`", self.group), error));
             }
         }
-        Ok(mem::take(&mut self.consumer.context().shares.lock().unwrap().revoked))
+        Ok(mem::take(&mut self.consumer.context().state.lock().unwrap().revoked))
+    }
+
+    /// Waits until the group may have changed.
+    pub async fn change(&self) {
+        self.consumer.context().diagnostics.arrival().await;
     }
 
     pub fn held(&self) -> BTreeSet<i32> {
-        self.consumer.context().shares.lock().unwrap().held.clone()
+        self.consumer.context().state.lock().unwrap().held.clone()
     }
 
     /// Whether the group has given this member its share, which may be nothing.
     pub fn has_share(&self) -> bool {
-        let shares = self.consumer.context().shares.lock().unwrap();
-        !shares.held.is_empty() || shares.admitted_at.is_some_and(|moment| moment.elapsed() > HANDOVER_TIME)
+        let state = self.consumer.context().state.lock().unwrap();
+        !state.held.is_empty() || state.admitted_at.is_some_and(|moment| moment.elapsed() > HANDOVER_TIME)
     }
 
     /// The group takes offsets only from a member.
@@ -78,7 +81,7 @@ impl Membership {
     }
 
     fn let_go(&self) {
-        if mem::take(&mut self.consumer.context().shares.lock().unwrap().owes_answer) {
+        if mem::take(&mut self.consumer.context().state.lock().unwrap().owes_answer) {
             answer(&self.consumer, false);
         }
     }
@@ -86,7 +89,7 @@ impl Membership {
 
 impl Drop for Membership {
     fn drop(&mut self) {
-        self.consumer.context().shares.lock().unwrap().is_leaving = true;
+        self.consumer.context().state.lock().unwrap().is_leaving = true;
         self.let_go();
     }
 }
@@ -94,11 +97,11 @@ impl Drop for Membership {
 #[derive(Default)]
 struct Rebalancer {
     diagnostics: Diagnostics,
-    shares: Mutex<Shares>,
+    state: Mutex<GroupState>,
 }
 
 #[derive(Default)]
-struct Shares {
+struct GroupState {
     held: BTreeSet<i32>,
     revoked: BTreeSet<i32>,
     admitted_at: Option<Instant>,
@@ -124,22 +127,22 @@ impl ConsumerContext for Rebalancer {
     fn rebalance(&self, consumer: &BaseConsumer<Self>, change: RDKafkaRespErr, list: &mut TopicPartitionList) {
         self.diagnostics.note_callback();
         let is_assignment = change == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-        let mut shares = self.shares.lock().unwrap();
-        shares.admitted_at.get_or_insert_with(Instant::now);
+        let mut state = self.state.lock().unwrap();
+        state.admitted_at.get_or_insert_with(Instant::now);
         for partition in list.elements().iter().map(|element| element.partition()) {
             if is_assignment {
-                shares.held.insert(partition);
+                state.held.insert(partition);
             } else {
-                shares.held.remove(&partition);
-                shares.revoked.insert(partition);
+                state.held.remove(&partition);
+                state.revoked.insert(partition);
             }
         }
-        if is_assignment || shares.is_leaving {
+        if is_assignment || state.is_leaving {
             answer(consumer, is_assignment);
         } else {
-            shares.owes_answer = true;
-            // The thread that is polling must come round again without waiting.
-            thread::current().unpark();
+            state.owes_answer = true;
+            // Whoever is polling must come round again without waiting.
+            self.diagnostics.arrivals.notify_one();
         }
     }
 }

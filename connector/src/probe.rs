@@ -1,6 +1,5 @@
 //! Questions about topics and offsets.
 
-use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -8,13 +7,12 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::cluster::Diagnostics;
-use crate::{Cluster, Error, REQUEST_TIMEOUT, Result};
+use crate::{Client, Cluster, Diagnostics, Error, REQUEST_TIMEOUT, Result};
 
 /// A client that never fetches, so that its questions do not queue behind a fetch that is waiting for data.
 /// Offsets come back in the order of the partitions asked about.
 pub struct Probe {
-    client: Arc<BaseConsumer<Diagnostics>>,
+    client: Client<BaseConsumer<Diagnostics>>,
     brokers: String,
 }
 

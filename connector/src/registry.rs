@@ -5,18 +5,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::{HeaderValue, Request, StatusCode};
 use isoline_readings::SchemaId;
+use isoline_service::http::{Client, Endpoint};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use ureq::Agent;
-use ureq::http::{HeaderValue, Request, StatusCode};
 
-use crate::http::{self, Endpoint};
 use crate::{Error, Result};
 
 /// How many schemas one may refer to, directly or not.
 const REFERENCES_MAX: usize = 256;
+const ANSWER_BYTES_MAX: usize = 10 << 20;
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 /// The registry's codes for an unknown subject, version and schema. Any other 404 means a wrong URL, and taking that
 /// for an unknown schema would reject every record.
@@ -62,7 +62,7 @@ impl Credentials {
 pub struct Registry {
     endpoint: Endpoint,
     credentials: Option<Credentials>,
-    agent: Agent,
+    client: Client,
 }
 
 #[derive(Deserialize)]
@@ -94,43 +94,43 @@ impl Registry {
         Ok(Registry {
             endpoint: Endpoint::parse(url, "the schema registry")?,
             credentials,
-            agent: http::agent(ca_file)?,
+            client: Client::new(ca_file)?,
         })
     }
 
     /// The texts of the schemas that it refers to, each after its own references, and then its own.
     ///
     /// `None` if the registry has no such Avro schema, or it has too many references. An error is worth waiting out.
-    pub fn fetch(&self, id: &SchemaId) -> Result<Option<Vec<String>>> {
+    pub async fn fetch(&self, id: &SchemaId) -> Result<Option<Vec<String>>> {
         let path = match id {
             SchemaId::Number(_) => format!("/schemas/ids/{id}"),
             SchemaId::Guid(_) => format!("/schemas/guids/{id}"),
         };
         let mut texts = Vec::new();
-        let mut is_whole = self.gather(&path, &mut HashSet::new(), &mut texts);
+        let mut is_whole = self.gather(&path, &mut HashSet::new(), &mut texts).await;
         // Junk can name a GUID, or a number past 31 bits, for which a sound registry may have no route. Waiting for that
         // would never end, so a plain id is asked for, to tell it from a wrong URL.
         let is_plain = matches!(*id, SchemaId::Number(number) if i32::try_from(number).is_ok());
         if !is_plain && is_whole.as_ref().is_err_and(|why| why == NO_ROUTE) {
-            is_whole = self.call::<Registered>("/schemas/ids/1", None).map(|_| false);
+            is_whole = self.call::<Registered>("/schemas/ids/1", None).await.map(|_| false);
         }
         Ok(is_whole.map_err(|why| self.failure(&format!("fetch schema {id} from"), why))?.then_some(texts))
     }
 
     /// Returns the schema's number, which is the old one if the subject has it already.
-    pub fn register(&self, subject: &str, schema: &str) -> Result<u32> {
+    pub async fn register(&self, subject: &str, schema: &str) -> Result<u32> {
         #[derive(Deserialize)]
         struct Numbered {
             id: u32,
         }
         let path = format!("/subjects/{}/versions", utf8_percent_encode(subject, ESCAPED_IN_PATHS));
-        let answer = self.call::<Numbered>(&path, Some(serde_json::json!({ "schema": schema }).to_string()));
+        let answer = self.call::<Numbered>(&path, Some(serde_json::json!({ "schema": schema }).to_string())).await;
         let id = answer.and_then(|answer| answer.map(|it| it.id).ok_or_else(|| "it does not know the subject".into()));
         id.map_err(|why| self.failure(&format!("register the subject `{subject}` with"), why))
     }
 
-    fn gather(&self, path: &str, seen: &mut HashSet<Reference>, texts: &mut Vec<String>) -> Result<bool, String> {
-        let registered = self.call::<Registered>(path, None)?;
+    async fn gather(&self, path: &str, seen: &mut HashSet<Reference>, texts: &mut Vec<String>) -> Result<bool, String> {
+        let registered = self.call::<Registered>(path, None).await?;
         let Some(registered) = registered.filter(|it| it.schema_type.as_deref().is_none_or(|kind| kind == "AVRO"))
         else {
             return Ok(false);
@@ -139,7 +139,9 @@ impl Registry {
             let subject = utf8_percent_encode(&reference.subject, ESCAPED_IN_PATHS);
             // Old records still need a version that was deleted softly.
             let path = format!("/subjects/{subject}/versions/{}?deleted=true", reference.version);
-            if seen.insert(reference) && (seen.len() > REFERENCES_MAX || !self.gather(&path, seen, texts)?) {
+            if seen.insert(reference)
+                && (seen.len() > REFERENCES_MAX || !Box::pin(self.gather(&path, seen, texts)).await?)
+            {
                 return Ok(false);
             }
         }
@@ -148,20 +150,18 @@ impl Registry {
     }
 
     /// Posts if there is a body.
-    fn call<T: DeserializeOwned>(&self, path: &str, body: Option<String>) -> Result<Option<T>, String> {
+    async fn call<T: DeserializeOwned>(&self, path: &str, body: Option<String>) -> Result<Option<T>, String> {
         let mut request = Request::builder().uri(self.endpoint.join(path)).header("accept", MEDIA_TYPE);
         if let Some(credentials) = &self.credentials {
             request = request.header("authorization", credentials.header().map_err(|error| error.to_string())?);
         }
-        let answer = match body {
-            Some(body) => {
-                request.method("POST").header("content-type", MEDIA_TYPE).body(body).map(|it| self.agent.run(it))
-            }
-            None => request.body(()).map(|it| self.agent.run(it)),
-        };
-        let mut response = answer.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
+        if body.is_some() {
+            request = request.method("POST").header("content-type", MEDIA_TYPE);
+        }
+        let answer =
+            self.client.call(request, body.unwrap_or_default().into()).await.map_err(|error| error.to_string())?;
         let (status, bytes) =
-            (response.status(), response.body_mut().read_to_vec().map_err(|error| error.to_string())?);
+            (answer.status(), answer.body(ANSWER_BYTES_MAX).await.map_err(|error| error.to_string())?);
         if status.is_success() {
             return serde_json::from_slice(&bytes).map_err(|_| "its answer is not a registry's; check the URL".into());
         }

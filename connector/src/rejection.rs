@@ -1,9 +1,10 @@
 //! A record of the rejected topic.
 
+use isoline_service::LogThrottle;
 use rdkafka::message::{Header, Message, OwnedHeaders};
 use rdkafka::producer::BaseRecord;
 
-use crate::{Result, Sender, Sparing};
+use crate::{Result, Sender};
 
 /// The copy of a record that could not be read.
 #[derive(Debug, PartialEq)]
@@ -52,7 +53,7 @@ impl RejectedRecord {
     }
 
     /// `copied_to` is the topic where the copy goes.
-    pub fn warn(&self, log: &mut Sparing, copied_to: &str) {
+    pub fn warn(&self, log: &mut LogThrottle, copied_to: &str) {
         if let Some(left_out) = log.admit() {
             let RejectedRecord { topic, partition, offset, reason, detail, .. } = self;
             tracing::warn!(topic, partition, offset, reason, detail, copied_to, left_out, "rejected the record");

@@ -1,7 +1,7 @@
 //! Writing to topics.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,9 +11,10 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::Message;
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext};
+use tokio::task::block_in_place;
 
-use crate::cluster::{Diagnostics, RECORD_BYTES_MAX};
-use crate::{Cluster, Error, Result, Stop};
+use crate::cluster::RECORD_BYTES_MAX;
+use crate::{CancellationToken, Client, Cluster, Diagnostics, Error, Result};
 
 /// An open transaction holds readers back, so a dead writer's must not last.
 const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,7 +33,7 @@ pub enum Purpose<'a> {
 
 /// An idempotent producer that places keys as Java clients do. What is not flushed is lost when it is dropped.
 pub struct Sender {
-    producer: Arc<BaseProducer<Deliveries>>,
+    producer: Client<BaseProducer<Deliveries>>,
 }
 
 impl Sender {
@@ -58,7 +59,7 @@ impl Sender {
                 ("retry.backoff.ms", "10"),
             ]),
         }
-        let producer: Arc<BaseProducer<_>> = cluster.client(&settings, Deliveries::default(), |_| {})?;
+        let producer: Client<BaseProducer<_>> = cluster.client(&settings, Deliveries::default(), |_| {})?;
         if let Purpose::Transactions(id) = purpose {
             (producer.init_transactions(2 * TRANSACTION_TIMEOUT))
                 .map_err(|error| Error::kafka(format!("start transactions as `{id}`"), error))?;
@@ -80,7 +81,7 @@ impl Sender {
                 }
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), unsent)) => {
                     record = unsent;
-                    self.producer.poll(Duration::from_millis(5));
+                    block_in_place(|| self.producer.poll(Duration::from_millis(5)));
                 }
                 Err((error, unsent)) => return Err(self.explain(format!("write to `{}`", unsent.topic), error)),
             }
@@ -124,7 +125,7 @@ impl Sender {
     }
 
     /// Waits until every record is acknowledged, and returns the offset of the last.
-    pub fn flush(&self, stop: &Stop) -> Result<i64> {
+    pub fn flush(&self, stop: &CancellationToken) -> Result<i64> {
         // The library's own flush, which a commit also calls, takes at least 100 ms if anything is outstanding.
         let started = Instant::now();
         loop {
@@ -132,17 +133,17 @@ impl Sender {
             if self.producer.in_flight_count() == 0 {
                 return Ok(self.producer.context().last_offset.load(Ordering::Relaxed));
             }
-            stop.check()?;
+            Error::if_cancelled(stop)?;
             thread::sleep((started.elapsed() / 8).clamp(Duration::from_micros(500), Duration::from_millis(50)));
         }
     }
 
     /// Waits for as many records as have been sent so far. Unlike `flush`, it ends while other threads go on sending.
-    pub fn catch_up(&self, stop: &Stop) -> Result<()> {
+    pub fn catch_up(&self, stop: &CancellationToken) -> Result<()> {
         let Deliveries { sent, finished, .. } = &**self.producer.context();
         let awaited = sent.load(Ordering::Relaxed);
         while finished.load(Ordering::Relaxed) < awaited {
-            stop.check()?;
+            Error::if_cancelled(stop)?;
             self.producer.poll(Duration::from_millis(5));
         }
         self.check()
@@ -154,7 +155,7 @@ impl Sender {
         self.producer.begin_transaction().map_err(|error| self.explain("begin a transaction".into(), error))?;
         write()?;
         // It is not cut short, since a transaction left open would hold readers back.
-        let offset = self.flush(&Stop::default())?;
+        let offset = self.flush(&CancellationToken::new())?;
         let committed = self.producer.commit_transaction(TRANSACTION_TIMEOUT);
         committed.map_err(|error| self.explain("commit a transaction".into(), error))?;
         Ok(offset)

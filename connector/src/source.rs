@@ -21,10 +21,10 @@ pub fn record_time(record: &impl Message) -> Option<Nanos> {
 }
 
 /// Asks the cluster's registry, once, for a schema that a record of `topic` names.
-pub fn fetch_schema(cluster: &Cluster, topic: &str, id: SchemaId) -> Result<Option<Vec<String>>> {
+pub async fn fetch_schema(cluster: &Cluster, topic: &str, id: SchemaId) -> Result<Option<Vec<String>>> {
     let absent = || {
         let advice = "give its URL with --registry or ISOLINE_REGISTRY";
         Error::Setting(format!("the records of `{topic}` need a schema registry: {advice}"))
     };
-    cluster.registry().ok_or_else(absent)?.fetch(&id)
+    cluster.registry().ok_or_else(absent)?.fetch(&id).await
 }

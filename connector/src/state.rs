@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use isoline_schemas::{MonitorState, PatternState, StateKey, Stored, decode, encode};
 use rdkafka::message::Message;
 
-use crate::{Cluster, Error, Follower, Origin, Probe, Result, Stop, Topic, compile, compile_pattern};
+use crate::{CancellationToken, Cluster, Error, Follower, Origin, Probe, Result, Topic, compile, compile_pattern};
 
 /// A coordinator claims its term by deleting this key, which no monitor has.
 pub fn claim_key() -> Vec<u8> {
@@ -14,13 +14,17 @@ pub fn claim_key() -> Vec<u8> {
 
 /// The newest committed value of every key. One that cannot be read is an error, since going on would repeat or lose
 /// events. Trying again would not help, and would keep a standby of the right version from taking over.
-pub fn load_state(cluster: &Cluster, stop: &Stop) -> Result<Vec<(StateKey, Stored)>> {
+pub fn load_state(cluster: &Cluster, stop: &CancellationToken) -> Result<Vec<(StateKey, Stored)>> {
     let topic = cluster.topic(Topic::State);
     read_state(Follower::open(cluster, &topic, Origin::Start)?, &topic, stop)
 }
 
 /// Like [`load_state`], for the coordinator of one partition.
-pub fn load_partition_state(cluster: &Cluster, partition: i32, stop: &Stop) -> Result<Vec<(StateKey, Stored)>> {
+pub fn load_partition_state(
+    cluster: &Cluster,
+    partition: i32,
+    stop: &CancellationToken,
+) -> Result<Vec<(StateKey, Stored)>> {
     let topic = cluster.topic(Topic::State);
     read_state(
         Follower::open_partitions(cluster, &Probe::new(cluster)?, &topic, &[partition], Origin::Start)?,
@@ -29,7 +33,7 @@ pub fn load_partition_state(cluster: &Cluster, partition: i32, stop: &Stop) -> R
     )
 }
 
-fn read_state(mut follower: Follower, topic: &str, stop: &Stop) -> Result<Vec<(StateKey, Stored)>> {
+fn read_state(mut follower: Follower, topic: &str, stop: &CancellationToken) -> Result<Vec<(StateKey, Stored)>> {
     let mut newest = BTreeMap::new();
     follower.read_to_end(stop, |record| {
         let key = record.key().unwrap_or_default().to_vec();

@@ -1,18 +1,23 @@
-//! Writes events and state in transactions, on a thread of its own so that no directive waits for a commit.
+//! Writes events and state in transactions, in a task of its own so that no directive waits for a commit.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::{iter, mem};
 
 use isoline_connector::{
-    Cluster, EventWriter, Mailbox, RejectedRecord, Result, Sender, Stop, Task, Topic, send_broadcast, wall_clock,
+    CancellationToken, Cluster, Error, EventWriter, RejectedRecord, Result, Sender, Topic, send_broadcast, wall_clock,
 };
 use isoline_engine::protocol::broadcast::Broadcast;
 use isoline_engine::protocol::coordinator::Step;
 use isoline_engine::protocol::recovery::{CommitQueue, Transaction};
 use isoline_language::Nanos;
 use isoline_schemas::{Relays, Status, encode};
+use isoline_service::Task;
+use tokio::select;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::task::block_in_place;
+use tokio::time::sleep;
 
 use crate::metrics::DetectionDelay;
 
@@ -24,7 +29,7 @@ const CARRIED_POINTS_MAX: usize = 128;
 
 /// What the coordinator's driver writes beside the engine's steps.
 #[derive(Debug, Default)]
-pub struct Extras {
+pub struct SideRecords {
     /// How far the definitions had been read.
     pub definitions_read: i64,
     pub status: Option<Status>,
@@ -34,8 +39,8 @@ pub struct Extras {
     pub expired: Vec<String>,
 }
 
-impl Extras {
-    fn append(&mut self, later: Extras) {
+impl SideRecords {
+    fn append(&mut self, later: SideRecords) {
         self.definitions_read = later.definitions_read;
         if let Some(mut status) = later.status {
             // A status has only the points since the one before.
@@ -62,16 +67,16 @@ impl Extras {
     }
 }
 
-fn weight_of(step: &Step, extras: &Extras) -> usize {
+fn weight_of(step: &Step, side_records: &SideRecords) -> usize {
     let relays = step.relays.iter().map(|(_, relay)| relay.inputs.len().max(1));
-    let rejected = extras.rejected.iter().map(|it| 1 + (it.bytes() >> 10));
+    let rejected = side_records.rejected.iter().map(|it| 1 + (it.bytes() >> 10));
     step.events.len() + step.state.len() + relays.chain(rejected).sum::<usize>()
 }
 
 /// What is not yet committed when it is dropped is lost whole, and the next term finds it again.
 pub struct Committer {
-    task: Task,
-    steps: Mailbox<(Step, Extras)>,
+    task: Task<Error>,
+    steps: UnboundedSender<(Step, SideRecords)>,
     /// The weight of the steps that wait for their turn.
     backlog: Arc<AtomicUsize>,
 }
@@ -87,7 +92,8 @@ impl Committer {
     ) -> Committer {
         let backlog = Arc::<AtomicUsize>::default();
         let output = Output { cluster: cluster.clone(), partition, events, writer, sender, backlog: backlog.clone() };
-        let (task, steps) = Task::with_mailbox("committer", move |stop, steps| output.serve(stop, &steps));
+        let (steps, received) = mpsc::unbounded_channel();
+        let task = Task::spawn(|stop| output.serve(stop, received));
         Committer { task, steps, backlog }
     }
 
@@ -97,11 +103,11 @@ impl Committer {
     }
 
     /// Fails if an earlier step could not be written, and then no later one has been.
-    pub fn push(&mut self, step: Step, extras: Extras) -> Result<()> {
-        let weight = weight_of(&step, &extras);
-        if weight > 0 || !step.progress.is_empty() || !extras.is_empty() {
+    pub fn push(&mut self, step: Step, side_records: SideRecords) -> Result<()> {
+        let weight = weight_of(&step, &side_records);
+        if weight > 0 || !step.progress.is_empty() || !side_records.is_empty() {
             self.backlog.fetch_add(weight, Ordering::Relaxed);
-            self.steps.post((step, extras));
+            self.steps.send((step, side_records)).ok();
         }
         self.task.check()
     }
@@ -117,35 +123,40 @@ struct Output {
 }
 
 impl Output {
-    fn serve(&self, stop: &Stop, steps: &mpsc::Receiver<(Step, Extras)>) -> Result<()> {
-        let (mut queue, mut extras, mut weight) = (CommitQueue::default(), Extras::default(), 0);
+    async fn serve(self, stop: CancellationToken, mut steps: UnboundedReceiver<(Step, SideRecords)>) -> Result<()> {
+        let (mut queue, mut side_records, mut weight) = (CommitQueue::default(), SideRecords::default(), 0);
         let (started, delay) = (Instant::now(), DetectionDelay::new());
-        while !stop.is_set() {
-            for (step, later) in steps.try_iter() {
+        let mut awaited = None;
+        while !stop.is_cancelled() {
+            for (step, later) in awaited.take().into_iter().chain(iter::from_fn(|| steps.try_recv().ok())) {
                 weight += weight_of(&step, &later);
                 queue.push(step);
-                extras.append(later);
+                side_records.append(later);
             }
             let now = started.elapsed().as_nanos() as Nanos;
-            match queue.due_at().or((!extras.is_empty()).then_some(now)) {
-                None => thread::park(),
-                Some(due) if due > now => thread::park_timeout(Duration::from_nanos((due - now) as u64)),
-                Some(_) => {
-                    self.backlog.fetch_sub(mem::take(&mut weight), Ordering::Relaxed);
-                    let (transaction, extras) = (queue.begin(now), mem::take(&mut extras));
-                    if !transaction.is_empty() || extras.needs_transaction() {
-                        self.writer.transact(|| self.write(&transaction, &extras))?;
-                        let committed_at = wall_clock();
-                        transaction.events.iter().for_each(|event| delay.record(event, committed_at));
-                    }
-                    self.announce(extras.status, &mut queue)?;
+            let due_at = queue.due_at().or((!side_records.is_empty()).then_some(now));
+            if due_at.is_none_or(|due| due > now) {
+                let wait = due_at.map(|due| Duration::from_nanos((due - now) as u64));
+                select! {
+                    Some(step) = steps.recv() => awaited = Some(step),
+                    () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
+                    () = stop.cancelled() => {}
                 }
+                continue;
             }
+            self.backlog.fetch_sub(mem::take(&mut weight), Ordering::Relaxed);
+            let (transaction, side_records) = (queue.begin(now), mem::take(&mut side_records));
+            if !transaction.is_empty() || side_records.needs_transaction() {
+                block_in_place(|| self.writer.transact(|| self.write(&transaction, &side_records)))?;
+                let committed_at = wall_clock();
+                transaction.events.iter().for_each(|event| delay.record(event, committed_at));
+            }
+            self.announce(side_records.status, &mut queue)?;
         }
         Ok(())
     }
 
-    fn write(&self, transaction: &Transaction, extras: &Extras) -> Result<()> {
+    fn write(&self, transaction: &Transaction, side_records: &SideRecords) -> Result<()> {
         let state = self.cluster.topic(Topic::State);
         for event in &transaction.events {
             self.events.send(&self.writer, event)?;
@@ -155,14 +166,14 @@ impl Output {
             self.writer.send(&state, Some(self.partition), Some(&encode(key)), value.as_deref())?;
         }
         for (&partition, relays) in &transaction.relays {
-            let wrap = |relays| Relays { definitions_read: extras.definitions_read, relays };
+            let wrap = |relays| Relays { definitions_read: side_records.definitions_read, relays };
             self.writer
                 .send_parts(&self.cluster.topic(Topic::Relays), partition, relays.clone(), &wrap, &|it| it.relays)?;
         }
-        for record in &extras.rejected {
+        for record in &side_records.rejected {
             record.send(&self.writer, &self.cluster.topic(Topic::Rejected))?;
         }
-        for name in &extras.expired {
+        for name in &side_records.expired {
             self.writer.send(&self.cluster.topic(Topic::Monitors), None, Some(name.as_bytes()), None)?;
         }
         Ok(())

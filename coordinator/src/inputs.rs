@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use isoline_connector::{
-    Cluster, Definitions, Follower, MILLISECOND, Message, Origin, OwnedMessage, Probe, RejectedRecord, Result, Sparing,
-    Topic,
+    Cluster, Definitions, Follower, MILLISECOND, Message, Origin, OwnedMessage, Probe, RejectedRecord, Result, Topic,
 };
 use isoline_engine::protocol::coordinator::Coordinator;
 use isoline_language::Nanos;
 use isoline_readings::parse_outside_event;
 use isoline_schemas::{InputCounts, StateKey, Stored};
+use isoline_service::LogThrottle;
 
 /// No monitor's name has a slash.
 const COUNTS_KEY: &str = "inputs/";
@@ -37,7 +37,7 @@ pub struct Inputs {
     pub counts: InputCounts,
     stored_counts: InputCounts,
     rejected_topic: String,
-    rejections: Sparing,
+    rejections: LogThrottle,
 }
 
 impl Inputs {
@@ -76,13 +76,18 @@ impl Inputs {
             counts,
             stored_counts: stored,
             rejected_topic: cluster.topic(Topic::Rejected),
-            rejections: Sparing::default(),
+            rejections: LogThrottle::default(),
         })
     }
 
     /// It is ignored while an earlier one is still being worked towards.
     pub fn offer(&mut self, horizon: Horizon) {
         self.horizon.get_or_insert(horizon);
+    }
+
+    /// Waits until there may be something to feed.
+    pub async fn arrival(&self) {
+        self.follower.arrival().await;
     }
 
     /// Hands over a batch, and says how many records that was. The coordinator must have been given `definitions`.

@@ -1,6 +1,6 @@
 //! Keeps the number of coordinators' partitions as it was. Another number would move names away from their state.
 
-use isoline_connector::{Cluster, Result, Sender, Stop, Topic, load_partition_state};
+use isoline_connector::{CancellationToken, Cluster, Result, Sender, Topic, load_partition_state};
 use isoline_schemas::{StateKey, Stored, encode};
 
 /// No monitor's name has a slash.
@@ -13,7 +13,7 @@ pub fn record_count(cluster: &Cluster, writer: &Sender, count: i32) -> Result<()
     writer.send(&cluster.topic(Topic::State), Some(0), Some(&key), Some(&value))
 }
 
-pub fn require_same_count(cluster: &Cluster, count: i32, stop: &Stop) -> Result<()> {
+pub fn require_same_count(cluster: &Cluster, count: i32, stop: &CancellationToken) -> Result<()> {
     // Kafka can only add partitions.
     if count == 1 {
         return Ok(());

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use isoline_connector::telemetry::{Durations, Metric, Metrics, Notice, Observer, SCOPE};
 use isoline_engine::protocol::coordinator::Synchronisation;
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Event, MonitorStatus, PatternStatus, Status};
+use isoline_service::telemetry::{Durations, Metric, Metrics, Observer, SCOPE, Tracked};
 use jiff::Timestamp;
 use opentelemetry::trace::{Span, SpanBuilder};
 use opentelemetry::{KeyValue, global};
@@ -23,7 +23,7 @@ pub static ACTIVITY: Metrics<bool> = Metrics::new(&[Metric::gauge(
 
 /// What is known in one term.
 #[derive(Default)]
-pub struct Tally {
+pub struct TermMetrics {
     status: Status,
     /// Only one partition's coordinator does, and the others' zeros would hide its counts.
     counts_inputs: bool,
@@ -31,9 +31,9 @@ pub struct Tally {
     syncs: BTreeMap<String, BTreeMap<[&'static str; 2], u64>>,
 }
 
-impl Tally {
-    pub fn post(counts_inputs: bool) -> Notice<Tally> {
-        TERM.post(Tally { counts_inputs, ..Tally::default() })
+impl TermMetrics {
+    pub fn track(counts_inputs: bool) -> Tracked<TermMetrics> {
+        TERM.track(TermMetrics { counts_inputs, ..TermMetrics::default() })
     }
 
     pub fn set_status(&mut self, status: &Status) {
@@ -62,7 +62,7 @@ fn seconds_between(earlier: Nanos, later: Nanos) -> f64 {
     later.saturating_sub(earlier).max(0) as f64 / SECOND as f64
 }
 
-static TERM: Metrics<Tally> = Metrics::new(&[
+static TERM: Metrics<TermMetrics> = Metrics::new(&[
     Metric::gauge("isoline.monitor.state", "1 for the state that the monitor is in", |it, observe| {
         for MonitorStatus { name, state: current, .. } in &it.status.monitors {
             for state in MONITOR_STATES {

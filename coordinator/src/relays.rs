@@ -6,15 +6,15 @@ use isoline_connector::{Cluster, Definitions, Error, Follower, Message, Origin, 
 use isoline_engine::protocol::coordinator::Coordinator;
 use isoline_schemas::{Relays, decode};
 
-pub struct Inbox {
+pub struct RelayInbox {
     follower: Follower,
     /// Read, and not yet handed over.
     held: VecDeque<(i64, Relays)>,
 }
 
-impl Inbox {
+impl RelayInbox {
     /// Goes on from the coordinator's stored offset.
-    pub fn open(cluster: &Cluster, probe: &Probe, partition: i32, coordinator: &Coordinator) -> Result<Inbox> {
+    pub fn open(cluster: &Cluster, probe: &Probe, partition: i32, coordinator: &Coordinator) -> Result<RelayInbox> {
         let topic = cluster.topic(Topic::Relays);
         let (start, end) = (probe.starts(&topic, &[partition])?[0], probe.ends(&topic, &[partition])?[0]);
         let stored = coordinator.next_relay_offset().unwrap_or(0);
@@ -23,7 +23,12 @@ impl Inbox {
         }
         let next = if (start..=end).contains(&stored) { stored } else { start };
         let follower = Follower::open_partitions(cluster, probe, &topic, &[partition], Origin::At(next))?;
-        Ok(Inbox { follower, held: VecDeque::new() })
+        Ok(RelayInbox { follower, held: VecDeque::new() })
+    }
+
+    /// Waits until there may be something to feed.
+    pub async fn arrival(&self) {
+        self.follower.arrival().await;
     }
 
     /// Hands over a batch, and says how many records that was. The coordinator must have been given `definitions`.

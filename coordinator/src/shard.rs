@@ -6,27 +6,32 @@
 //! begins a higher term.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{future, iter};
 
-use isoline_connector::telemetry::{Check, Role};
 use isoline_connector::{
-    Cluster, Defined, DefinedPattern, Definitions, Error, EstimatesFollower, EventWriter, Follower, Mailbox, Message,
-    Origin, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, claim_key, compile, compile_pattern,
-    load_partition_state, send_broadcast, wall_clock,
+    CancellationToken, Cluster, Defined, DefinedPattern, Definitions, Error, EstimatesFollower, EventWriter, Follower,
+    Message, Origin, Probe, Purpose, Result, Sender, Topic, claim_key, compile, compile_pattern, load_partition_state,
+    send_broadcast, wall_clock,
 };
 use isoline_engine::keyspace::Share;
 use isoline_engine::protocol::broadcast::Broadcast;
 use isoline_engine::protocol::coordinator::Coordinator;
 use isoline_schemas::{Definition, MonitorState, Status, decode};
+use isoline_service::telemetry::{ReadinessCheck, Role};
+use isoline_service::{LogThrottle, Task};
+use tokio::select;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::task::block_in_place;
+use tokio::time::sleep;
 
-use crate::committer::{Committer, Extras};
+use crate::committer::{Committer, SideRecords};
 use crate::expiry::Expiry;
 use crate::inputs::{Horizon, Inputs};
 use crate::keyspace;
-use crate::metrics::{self, Tally};
-use crate::relays::Inbox;
+use crate::metrics::{self, TermMetrics};
+use crate::relays::RelayInbox;
 
 const STEP_INTERVAL: Duration = Duration::from_millis(100);
 const STATUS_INTERVAL: Duration = Duration::from_secs(1);
@@ -45,16 +50,18 @@ pub struct Watermark {
 
 pub struct Shard {
     /// It ends with an error whenever the state in memory may differ from the log.
-    pub task: Task,
-    pub watermarks: Mailbox<Watermark>,
+    pub task: Task<Error>,
+    pub watermarks: UnboundedSender<Watermark>,
 }
 
 impl Shard {
     pub fn spawn(cluster: &Cluster, share: Share, events: EventWriter) -> Shard {
         let cluster = cluster.clone();
-        let readiness = Check::new(Role::Coordinator, "has not loaded its state and read the workers' reports");
-        let (task, watermarks) = Task::with_mailbox("coordinator", move |stop, watermarks| {
-            Term::begin(&cluster, share, events, stop)?.serve(stop, &watermarks, &readiness)
+        let readiness =
+            ReadinessCheck::new(Role::Coordinator, "has not loaded its state and read the workers' reports");
+        let (watermarks, received) = mpsc::unbounded_channel();
+        let task = Task::spawn_on_own_thread("coordinator", async move |stop| {
+            Term::begin(&cluster, share, events, &stop)?.serve(&stop, received, &readiness).await
         });
         Shard { task, watermarks }
     }
@@ -69,7 +76,7 @@ struct Term {
     uplinks: Follower,
     inputs: Inputs,
     /// There are no relays unless there are several partitions.
-    relays: Option<Inbox>,
+    relays: Option<RelayInbox>,
     definitions: Definitions,
     expiry: Expiry,
     /// What the coordinator was last given.
@@ -80,7 +87,7 @@ struct Term {
 }
 
 impl Term {
-    fn begin(cluster: &Cluster, share: Share, events: EventWriter, stop: &Stop) -> Result<Term> {
+    fn begin(cluster: &Cluster, share: Share, events: EventWriter, stop: &CancellationToken) -> Result<Term> {
         let partition = share.partition;
         // The predecessor is fenced first, so the state that is loaded is the last that it could write.
         let writer = Sender::new(cluster, Purpose::Transactions(&cluster.name(&format!("coordinator.{partition}"))))?;
@@ -109,7 +116,7 @@ impl Term {
             definitions: Definitions::load(cluster, stop)?,
             uplinks: Follower::open_partitions(cluster, &probe, &violations, &[partition], Origin::End)?,
             inputs: Inputs::open(cluster, &probe, &mut coordinator, counts, partition == 0)?,
-            relays: (share.of > 1).then(|| Inbox::open(cluster, &probe, partition, &coordinator)).transpose()?,
+            relays: (share.of > 1).then(|| RelayInbox::open(cluster, &probe, partition, &coordinator)).transpose()?,
             expiry: Expiry::new(wall_clock()),
             committer: Committer::spawn(cluster, partition, events, writer, sender.clone()),
             _sweeper: spawn_sweeper(cluster, sender.clone(), share, term),
@@ -123,14 +130,20 @@ impl Term {
         Ok(begun)
     }
 
-    fn serve(mut self, stop: &Stop, watermarks: &mpsc::Receiver<Watermark>, readiness: &Check) -> Result<()> {
-        let (mut unreadable, mut dropped) = (Sparing::default(), Sparing::default());
+    async fn serve(
+        mut self,
+        stop: &CancellationToken,
+        mut watermarks: UnboundedReceiver<Watermark>,
+        readiness: &ReadinessCheck,
+    ) -> Result<()> {
+        let (mut unreadable, mut dropped) = (LogThrottle::default(), LogThrottle::default());
         let mut pending: Option<Watermark> = None;
+        let mut offered: Option<Watermark> = None;
         let mut read_as_of: Option<Instant> = None;
         let mut next_status = Instant::now();
         let mut disproved = BTreeMap::new();
-        let tally = Tally::post(self.inputs.keeps_account);
-        while !stop.is_set() {
+        let term_metrics = TermMetrics::track(self.inputs.keeps_account);
+        while !stop.is_cancelled() {
             if self.definitions.refresh()? {
                 self.pass_on_definitions();
             }
@@ -145,7 +158,7 @@ impl Term {
                 let reason = format!("another coordinator has begun term {newest_term}");
                 return Err(Error::failed(format!("go on in term {}", self.number), reason));
             }
-            let newest = watermarks.try_iter().last();
+            let newest = iter::from_fn(|| watermarks.try_recv().ok()).last().or(offered.take());
             pending = pending.or(newest);
             if let Some(reached) =
                 pending.take_if(|watermark| self.uplinks.has_reached(self.share.partition, watermark.end))
@@ -182,19 +195,41 @@ impl Term {
             }
             for sync in &step.syncs {
                 metrics::trace(sync, now);
-                tally.update(|tally| tally.count(sync));
+                term_metrics.update(|it| it.count(sync));
             }
-            status.iter().for_each(|status| tally.update(|tally| tally.set_status(status)));
+            status.iter().for_each(|status| term_metrics.update(|it| it.set_status(status)));
             let patterns = self.definitions.patterns().filter(|(definition, _)| self.share.holds(&definition.name));
             let expired = status.as_ref().map(|it| self.expiry.take_due(now, patterns, &it.patterns));
             step.state.extend(self.inputs.take_change());
             let (definitions_read, expired) = (self.definitions.next_offset(), expired.unwrap_or_default());
-            self.committer.push(step, Extras { definitions_read, status, rejected, expired })?;
+            self.committer.push(step, SideRecords { definitions_read, status, rejected, expired })?;
             if count == 0 {
-                thread::park_timeout(STEP_INTERVAL);
+                select! {
+                    () = self.arrival() => {}
+                    Some(watermark) = watermarks.recv() => offered = Some(watermark),
+                    () = sleep(STEP_INTERVAL) => {}
+                    () = stop.cancelled() => {}
+                }
             }
         }
         Ok(())
+    }
+
+    /// Waits until one of the topics that the term reads may have more.
+    async fn arrival(&self) {
+        let definitions = self.definitions.arrivals();
+        let relays = async {
+            match &self.relays {
+                Some(relays) => relays.arrival().await,
+                None => future::pending().await,
+            }
+        };
+        select! {
+            () = self.uplinks.arrival() => {}
+            () = definitions.notified() => {}
+            () = self.inputs.arrival() => {}
+            () = relays => {}
+        }
     }
 
     fn broadcast(&self, records: &[Broadcast]) -> Result<()> {
@@ -229,11 +264,11 @@ fn log_false_bound(state: &MonitorState, logged: &mut BTreeMap<String, i64>) {
 /// Removes the states that earlier terms have left on the estimates topic. They only take room, so nothing waits for it.
 fn spawn_sweeper(cluster: &Cluster, sender: Arc<Sender>, share: Share, term: i64) -> Task {
     let cluster = cluster.clone();
-    Task::spawn("sweeper", move |stop| {
-        let swept = EstimatesFollower::load(&cluster, stop).and_then(|(_, states)| {
+    Task::spawn(async move |stop| {
+        let swept = block_in_place(|| EstimatesFollower::load(&cluster, &stop)).and_then(|(_, states)| {
             states.leftovers(share, term).iter().try_for_each(|tombstone| send_broadcast(&sender, &cluster, tombstone))
         });
-        if let Some(error) = swept.err().filter(|_| !stop.is_set()) {
+        if let Some(error) = swept.err().filter(|_| !stop.is_cancelled()) {
             tracing::warn!("{error}; the estimates of earlier coordinators stay until the next takeover");
         }
         Ok(())

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use isoline_connector::{Follower, MILLISECOND, Message, Origin, Stop, Topic, wall_clock};
+use isoline_connector::{CancellationToken, Follower, MILLISECOND, Message, Origin, Topic, wall_clock};
 use isoline_integration_tests::{Broker, Process, Proxy, System, Traffic};
 use isoline_language::SECOND;
 use rand::{Rng, SeedableRng};
@@ -140,11 +140,13 @@ fn print_traffic(title: &str, seconds: Range<i64>, before: &[Traffic; 3], after:
 fn print_records(system: &System) {
     for topic in [Topic::Violations, Topic::Estimates].map(|topic| system.cluster.topic(topic)) {
         let (mut records, mut bytes) = (0, 0);
-        let read =
-            Follower::open(&system.cluster, &topic, Origin::Start).unwrap().read_to_end(&Stop::default(), |it| {
+        let read = Follower::open(&system.cluster, &topic, Origin::Start).unwrap().read_to_end(
+            &CancellationToken::new(),
+            |it| {
                 records += 1;
                 bytes += it.payload().map_or(0, <[u8]>::len);
-            });
+            },
+        );
         read.unwrap();
         println!("{topic}: {records} records, {bytes} bytes before compression");
     }

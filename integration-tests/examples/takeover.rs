@@ -38,7 +38,7 @@ fn main() {
                 crossings += 1;
                 while events.drain(|_| {}).unwrap() == 0 {
                     assert!(signalled.elapsed() < Duration::from_secs(120), "nobody took over");
-                    thread::park_timeout(Duration::from_millis(100));
+                    events.wait(Duration::from_millis(100));
                 }
                 format!("{:.1} s", signalled.elapsed().as_secs_f64())
             };

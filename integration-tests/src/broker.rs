@@ -5,8 +5,8 @@ use std::net::TcpListener;
 use std::process::Command;
 use std::sync::{Arc, Mutex, Weak};
 
-use futures_executor::block_on;
 use isoline_connector::{Cluster, Error, Probe};
+use isoline_service::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::producer::BaseProducer;

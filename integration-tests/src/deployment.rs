@@ -42,13 +42,8 @@ impl Container {
     /// The body of a 200, or else what happened. The token is sent as a browser sends it.
     pub fn get(&mut self, path: &str, token: Option<&str>) -> Result<String, String> {
         assert_eq!(self.process.exit_status(), None, "{}", self.process.stderr());
-        let mut request = isoline_connector::http::agent(None).unwrap().get(format!("http://{}{path}", self.address));
-        if let Some(token) = token {
-            request =
-                request.header("authorization", format!("Basic {}", BASE64_STANDARD.encode(format!("me:{token}"))));
-        }
-        let mut answer = request.call().map_err(|error| error.to_string())?;
-        let body = answer.body_mut().read_to_string().map_err(|error| error.to_string())?;
-        if answer.status() == 200 { Ok(body) } else { Err(format!("{}: {body}", answer.status())) }
+        let credentials = token.map(|token| format!("Basic {}", BASE64_STANDARD.encode(format!("me:{token}"))));
+        let (status, body) = crate::http_get(&format!("http://{}{path}", self.address), credentials.as_deref())?;
+        if status == 200 { Ok(body) } else { Err(format!("{status}: {body}")) }
     }
 }

@@ -1,9 +1,11 @@
-//! A small HTTP server on loopback, for standing in for other services.
+//! A small HTTP server on loopback, for standing in for other services, and a way to call one.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use isoline_service::block_on;
+use isoline_service::http::Client;
 use tiny_http::{Header, Response, Server};
 
 #[derive(Clone, Debug)]
@@ -66,4 +68,15 @@ impl Drop for HttpServer {
         let outcome = self.thread.take().unwrap().join();
         assert!(outcome.is_ok() || thread::panicking(), "the server's handler panicked");
     }
+}
+
+/// The status and the body, or else why there was no answer.
+pub fn http_get(url: &str, authorization: Option<&str>) -> Result<(u16, String), String> {
+    let request =
+        authorization.into_iter().fold(http::Request::get(url), |it, value| it.header("authorization", value));
+    block_on(async {
+        let answer = Client::new(None).unwrap().call(request, Vec::new()).await.map_err(|error| error.to_string())?;
+        let (status, body) = (answer.status(), answer.body(usize::MAX).await.map_err(|error| error.to_string())?);
+        Ok((status.as_u16(), String::from_utf8_lossy(&body).into()))
+    })
 }

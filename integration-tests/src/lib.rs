@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 
 pub use broker::{Broker, free_port};
 pub use deployment::{Container, deployment_tool};
-pub use http::{HttpRequest, HttpServer};
+pub use http::{HttpRequest, HttpServer, http_get};
 pub use nodes::Nodes;
 pub use other_avro::OtherAvro;
 pub use process::{Process, isoline};

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
-use isoline_connector::{Cluster, Follower, Message, Origin, Stop, Topic, read_event};
+use isoline_connector::{CancellationToken, Cluster, Follower, Message, Origin, Topic, read_event};
 use isoline_control::admin::latest_status;
 use isoline_language::Nanos;
 use isoline_schemas::Event;
@@ -93,7 +93,7 @@ impl System {
     pub fn events(&self) -> Vec<Event> {
         let mut events = Vec::new();
         let mut follower = Follower::open(&self.cluster, &self.cluster.topic(Topic::Events), Origin::Start).unwrap();
-        let read = follower.read_to_end(&Stop::default(), |record| {
+        let read = follower.read_to_end(&CancellationToken::new(), |record| {
             let event = read_event(record).unwrap();
             assert_eq!(record.key(), Some(event.name().as_bytes()));
             events.push(event);

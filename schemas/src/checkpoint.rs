@@ -24,12 +24,15 @@ pub struct Bookmark {
     /// The offset of the next record. Without one, the partition no longer holds the records that were read.
     pub next: Option<i64>,
     /// The last record read, by which a topic that was deleted and made again is told from the old one.
-    pub last: Option<Landmark>,
+    pub last: Option<RecordIdentity>,
 }
 
+/// What tells a record from another at the same offset. Stored checkpoints know it by its Avro name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
-pub struct Landmark {
+#[cfg_attr(test, avro_schema(name = Landmark))]
+#[serde(rename = "Landmark")]
+pub struct RecordIdentity {
     pub offset: i64,
     pub timestamp_ms: Option<i64>,
 }

@@ -26,7 +26,7 @@ mod time;
 mod uplink;
 
 pub use avro_event::AvroEvent;
-pub use checkpoint::{Bookmark, Checkpoint, Landmark, SavedReader};
+pub use checkpoint::{Bookmark, Checkpoint, RecordIdentity, SavedReader};
 pub use codec::{Message, Record, decode, encode, encoded_len};
 pub use counts::{Counts, LEFT_OUT, LeftOut};
 pub use decode_error::DecodeError;

@@ -8,7 +8,7 @@ use isoline_schemas::Event;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::Parcel;
+use crate::event::CheckedEvent;
 
 const STALL_ALERT: &str = "IsolineStalled";
 /// An occurrence has no end, and its alert must outlast a route's `group_wait` and `group_interval` to be notified.
@@ -59,7 +59,7 @@ struct Alert {
 }
 
 impl Alert {
-    fn of(Parcel { event, time, .. }: &Parcel) -> Alert {
+    fn of(CheckedEvent { event, time, .. }: &CheckedEvent) -> Alert {
         let annotations = [
             ("id", Some(event.id.clone()).filter(|id| !id.is_empty())),
             ("value", event.value.map(|value| json!(value).to_string())),
@@ -120,24 +120,24 @@ impl Alerts {
     }
 
     /// What to post for the event.
-    pub fn news(&self, parcel: &Parcel, now: Timestamp) -> Vec<Value> {
-        let (alert, known) = (Alert::of(parcel), self.firing.get(&Subject::of(&parcel.event)));
-        match effect_of(&parcel.event) {
+    pub fn news(&self, checked: &CheckedEvent, now: Timestamp) -> Vec<Value> {
+        let (alert, known) = (Alert::of(checked), self.firing.get(&Subject::of(&checked.event)));
+        match effect_of(&checked.event) {
             Some(Effect::Occurs) => vec![alert.until(now + OCCURRENCE_LIFETIME, now)],
             Some(Effect::Raises) => vec![alert.until(now + self.lifetime, now)],
             Some(Effect::Ends) => {
                 let (labels, start) =
                     known.map(|it| (it.labels.clone(), it.start)).unwrap_or((alert.labels, alert.start));
-                vec![Alert { labels, start, annotations: alert.annotations }.until(parcel.time.min(now), now)]
+                vec![Alert { labels, start, annotations: alert.annotations }.until(checked.time.min(now), now)]
             }
             None => Vec::new(),
         }
     }
 
-    pub fn record(&mut self, parcel: &Parcel) {
-        match effect_of(&parcel.event) {
-            Some(Effect::Raises) => self.firing.insert(Subject::of(&parcel.event), Alert::of(parcel)),
-            Some(Effect::Ends) => self.firing.remove(&Subject::of(&parcel.event)),
+    pub fn record(&mut self, checked: &CheckedEvent) {
+        match effect_of(&checked.event) {
+            Some(Effect::Raises) => self.firing.insert(Subject::of(&checked.event), Alert::of(checked)),
+            Some(Effect::Ends) => self.firing.remove(&Subject::of(&checked.event)),
             _ => None,
         };
     }
@@ -153,20 +153,21 @@ impl Alerts {
 
 #[cfg(test)]
 mod tests {
-    use super::super::parcel;
     use super::*;
+    use crate::event::checked_event;
 
-    fn event(state: &str, time: &str, by: Value, labels: Value) -> Parcel {
-        parcel(json!({"id": "1", "monitor": "hot", "state": state, "time": time, "by": by, "labels": labels})).unwrap()
+    fn event(state: &str, time: &str, by: Value, labels: Value) -> CheckedEvent {
+        checked_event(json!({"id": "1", "monitor": "hot", "state": state, "time": time, "by": by, "labels": labels}))
+            .unwrap()
     }
 
     #[test]
     fn label_names_are_valid_and_none_hides_another() {
         let by = json!({"$node": "n", "PM2.5": "p", "team": "b", "1st": "f", "": "e"});
-        let parcel = event("firing", "2024-01-01T00:00:00Z", by, json!({"team": "a", "alertname": "x"}));
+        let checked = event("firing", "2024-01-01T00:00:00Z", by, json!({"team": "a", "alertname": "x"}));
         let expected = json!({"alertname": "hot", "alertname_": "x", "team": "a", "team_": "b", "node": "n",
             "PM2_5": "p", "_1st": "f", "_": "e"});
-        assert_eq!(json!(labels_of(&parcel.event)), expected);
+        assert_eq!(json!(labels_of(&checked.event)), expected);
     }
 
     #[test]

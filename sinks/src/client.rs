@@ -4,37 +4,35 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 
-use isoline_connector::http::{self, Endpoint, without_secrets};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, StatusCode};
 use isoline_connector::{Error, Result};
-use ureq::Agent;
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use isoline_service::http::{Client, Endpoint};
 
-use crate::Failure;
+use crate::failure::Failure;
 
 /// The rest of such a variable's name is a header's, with `_` for `-`.
 const HEADER_VARIABLE_PREFIX: &str = "ISOLINE_SINK_HEADER_";
 pub(crate) const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const OWN_HEADERS: [&str; 4] = ["content-length", "content-type", IDEMPOTENCY_KEY, "transfer-encoding"];
-const ANSWER_BYTES_MAX: u64 = 64 << 10;
 
 /// It has no `Debug`, because its URL and headers hold secrets.
 #[derive(Clone)]
-pub struct Client {
+pub struct ReceiverClient {
     endpoint: Endpoint,
     url: String,
     headers: HeaderMap,
-    agent: Agent,
+    client: Client,
 }
 
-impl Client {
+impl ReceiverClient {
     pub fn new(
         url: &str,
         environment: impl IntoIterator<Item = (OsString, OsString)>,
         ca_file: Option<&Path>,
-    ) -> Result<Client> {
+    ) -> Result<ReceiverClient> {
         let endpoint = Endpoint::parse(url, "the receiver")?;
         let (url, headers) = (endpoint.uri().to_string(), headers_in(environment)?);
-        Ok(Client { endpoint, url, headers, agent: http::agent(ca_file)? })
+        Ok(ReceiverClient { endpoint, url, headers, client: Client::new(ca_file)? })
     }
 
     pub(crate) fn has_path(&self) -> bool {
@@ -42,24 +40,23 @@ impl Client {
     }
 
     /// Posts to `route` below the URL, unless the URL already ends in it.
-    pub(crate) fn at(self, route: &str) -> Client {
+    pub(crate) fn at(self, route: &str) -> ReceiverClient {
         let uri = self.endpoint.uri();
         let has_route = uri.path().trim_end_matches('/').ends_with(route);
         let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
-        Client { url: self.endpoint.join(if has_route { "" } else { route }) + &query, ..self }
+        ReceiverClient { url: self.endpoint.join(if has_route { "" } else { route }) + &query, ..self }
     }
 
     /// `refusals` are the statuses with which this receiver objects to a body. What else it answers is never quoted,
     /// since error pages repeat the request's path and headers.
-    pub(crate) fn post(&self, body: &[u8], headers: &[(&str, &str)], refusals: &[u16]) -> Result<(), Failure> {
-        let mut request = self.agent.post(&self.url).header("content-type", "application/json");
+    pub(crate) async fn post(&self, body: &[u8], headers: &[(&str, &str)], refusals: &[u16]) -> Result<(), Failure> {
+        let mut request = Request::post(&self.url).header("content-type", "application/json");
         request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let unreachable = |error| Failure::Outage(format!("cannot reach {self}: {}", without_secrets(&error)));
-        let mut response = request.send(body).map_err(unreachable)?;
-        // Only a connection whose answer was read is used again.
-        response.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec().ok();
-        let status = response.status();
+        let unreachable = |error| Failure::Outage(format!("cannot reach {self}: {error}"));
+        let answer = self.client.call(request, body.into()).await.map_err(unreachable)?;
+        let status = answer.status();
+        answer.discard_body().await;
         if status.is_success() {
             Ok(())
         } else if refusals.contains(&status.as_u16()) {
@@ -70,7 +67,7 @@ impl Client {
     }
 }
 
-impl fmt::Display for Client {
+impl fmt::Display for ReceiverClient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.endpoint.fmt(f)
     }
@@ -112,7 +109,7 @@ mod tests {
     #[test]
     fn a_route_is_added_once_and_keeps_the_query() {
         for url in ["http://h/a?k=v", "http://h/a/?k=v", "http://h/a/b/c?k=v", "http://h/a/b/c/?k=v"] {
-            assert_eq!(Client::new(url, [], None).unwrap().at("/b/c").url, "http://h/a/b/c?k=v");
+            assert_eq!(ReceiverClient::new(url, [], None).unwrap().at("/b/c").url, "http://h/a/b/c?k=v");
         }
     }
 

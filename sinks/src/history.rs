@@ -2,25 +2,37 @@
 
 use std::collections::BTreeMap;
 
-use isoline_connector::{Error, Follower, Origin, Probe, Result, Stop, Topic, compile, load_state, wall_clock};
+use isoline_connector::{
+    CancellationToken, Error, Follower, Origin, Probe, Result, Topic, compile, load_state, wall_clock,
+};
 use isoline_engine::event::new as bare_event;
 use isoline_schemas::Event;
 use jiff::Timestamp;
 use rdkafka::message::Message;
+use tokio::task::block_in_place;
 
 use crate::alerts::Subject;
-use crate::reader::Places;
-use crate::{Parcel, Sink};
+use crate::consumer::Offsets;
+use crate::event::CheckedEvent;
+use crate::sink::Sink;
 
-/// Hands over the wanted events before `places`. For what has been firing or stalled for longer than the topic keeps
-/// its events, it hands over a stand-in that has no id or value.
-pub(crate) fn replay(
-    sink: &Sink,
-    probe: &Probe,
-    places: &Places,
-    stop: &Stop,
-    handle: &mut dyn FnMut(Parcel),
-) -> Result<()> {
+/// The events before a sink's place.
+pub struct History<'a> {
+    pub(crate) sink: &'a Sink,
+    pub(crate) probe: &'a Probe,
+    pub(crate) places: &'a Offsets,
+    pub(crate) stop: &'a CancellationToken,
+}
+
+impl History<'_> {
+    /// Hands over the wanted ones, in order. For what has been firing or stalled for longer than the topic keeps its
+    /// events, it hands over a stand-in that has no id or value.
+    pub fn replay(&self, handle: impl FnMut(CheckedEvent)) -> Result<()> {
+        block_in_place(|| read(self, handle))
+    }
+}
+
+fn read(&History { sink, probe, places, stop }: &History, mut handle: impl FnMut(CheckedEvent)) -> Result<()> {
     if places.is_empty() {
         return Ok(());
     }
@@ -31,21 +43,21 @@ pub(crate) fn replay(
     // The state is read first, so the events that led to it are all in the topic, or else deleted.
     let mut unmentioned = if holds_all && has_lost_events { standing(sink, stop)? } else { BTreeMap::new() };
     Follower::open_partitions(&sink.cluster, probe, &topic, &held, Origin::Start)?.read_to_end(stop, |record| {
-        let Ok(parcel) = Parcel::read(record) else { return };
-        unmentioned.remove(&Subject::of(&parcel.event));
-        if record.offset() < places[&record.partition()] && sink.wants(&parcel.event) {
-            handle(parcel);
+        let Ok(checked) = CheckedEvent::read(record) else { return };
+        unmentioned.remove(&Subject::of(&checked.event));
+        if record.offset() < places[&record.partition()] && sink.wants(&checked.event) {
+            handle(checked);
         }
     })?;
     for event in unmentioned.into_values().filter(|event| sink.wants(event)) {
         let time = event.time.parse().unwrap_or_else(|_| Timestamp::now());
-        handle(Parcel { event: Event { id: String::new(), ..event }, time, json: Vec::new() });
+        handle(CheckedEvent { event: Event { id: String::new(), ..event }, time, json: Vec::new() });
     }
     Ok(())
 }
 
 /// What the coordinator holds to be firing or stalled.
-fn standing(sink: &Sink, stop: &Stop) -> Result<BTreeMap<Subject, Event>> {
+fn standing(sink: &Sink, stop: &CancellationToken) -> Result<BTreeMap<Subject, Event>> {
     let state = match load_state(&sink.cluster, stop) {
         // A coordinator of a later version must not stop the delivery of its events.
         Err(Error::Setting(why)) => {

@@ -1,20 +1,20 @@
 //! A sink's counts, as metrics.
 
-use isoline_connector::telemetry::{Metric, Metrics, Notice};
+use isoline_service::telemetry::{Metric, Metrics, Tracked};
 use opentelemetry::KeyValue;
 
 use crate::{Counts, Progress, Sink};
 
-pub(crate) struct Named {
+pub(crate) struct SinkMetrics {
     name: [KeyValue; 1],
     progress: Progress,
 }
 
-pub(crate) fn post(sink: &Sink) -> Notice<Named> {
-    METRICS.post(Named { name: [KeyValue::new("sink", sink.name.clone())], progress: sink.progress.clone() })
+pub(crate) fn track(sink: &Sink) -> Tracked<SinkMetrics> {
+    METRICS.track(SinkMetrics { name: [KeyValue::new("sink", sink.name.clone())], progress: sink.progress.clone() })
 }
 
-static METRICS: Metrics<Named> = Metrics::new(&[
+static METRICS: Metrics<SinkMetrics> = Metrics::new(&[
     Metric::counter("isoline.sink.events", "Events that the sink has dealt with", |it, observe| {
         let Counts { delivered, parked, skipped, missed, .. } = it.progress.counts();
         for (outcome, count) in [("delivered", delivered), ("parked", parked), ("skipped", skipped), ("missed", missed)]

@@ -1,16 +1,16 @@
 //! The records of one source partition, from a chosen offset.
 
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
-use isoline_connector::{Cluster, Cursor, Diagnostics, Error, Result, is_lasting, partition_list, position};
-use isoline_schemas::{Bookmark, Landmark};
+use isoline_connector::{Client, Cluster, Cursor, Diagnostics, Error, Result, is_lasting, partition_list, position};
+use isoline_schemas::{Bookmark, RecordIdentity};
 use rdkafka::Offset;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::{Message, OwnedMessage};
+use tokio::sync::Notify;
 
 const FETCH_SETTINGS: [(&str, &str); 3] = [
     // These bound each partition's queue. One that is not read stops being fetched, so nothing is ever paused.
@@ -24,7 +24,7 @@ pub(crate) struct Start {
     pub partition: i32,
     pub next: i64,
     /// The record before `next`, which is fetched again only to see that it is still the same.
-    pub last: Option<Landmark>,
+    pub last: Option<RecordIdentity>,
     /// Where the partition ends.
     pub end: i64,
 }
@@ -44,7 +44,7 @@ pub(crate) enum Receipt {
 
 /// The consumer behind feeds that were opened together. It must be polled, and outlive them.
 pub(crate) struct Fetcher {
-    consumer: Arc<BaseConsumer<Diagnostics>>,
+    consumer: Client<BaseConsumer<Diagnostics>>,
 }
 
 impl Fetcher {
@@ -82,11 +82,11 @@ impl Fetcher {
 pub(crate) struct Feed {
     queue: PartitionQueue<Diagnostics>,
     /// Declared after the queue, because destroying a consumer waits for its queues.
-    consumer: Arc<BaseConsumer<Diagnostics>>,
+    consumer: Client<BaseConsumer<Diagnostics>>,
     topic: String,
     partition: i32,
     cursor: Cursor,
-    last: Option<Landmark>,
+    last: Option<RecordIdentity>,
     /// A record that has left the queue, and that its recipient could not take yet.
     held: Option<OwnedMessage>,
     /// The partition has turned out to hold other records than those that were read.
@@ -94,10 +94,8 @@ pub(crate) struct Feed {
 }
 
 impl Feed {
-    /// Has the calling thread unparked when records arrive.
-    pub fn wake_this_thread(&mut self) {
-        let owner = thread::current();
-        self.queue.set_nonempty_callback(move || owner.unpark());
+    pub fn notify_on_arrival(&mut self, arrivals: Arc<Notify>) {
+        self.queue.set_nonempty_callback(move || arrivals.notify_one());
     }
 
     pub fn next(&self) -> i64 {
@@ -114,7 +112,7 @@ impl Feed {
             if recipient.receive(record) == Receipt::NotYet {
                 return Ok(false);
             }
-            (self.cursor.next, self.last) = (record.offset() + 1, Some(landmark(record)));
+            (self.cursor.next, self.last) = (record.offset() + 1, Some(identity(record)));
             self.held = None;
             return Ok(true);
         }
@@ -122,9 +120,9 @@ impl Feed {
             match self.queue.poll(Duration::ZERO) {
                 None => return Ok(false),
                 Some(Ok(record)) => {
-                    let landmark = landmark(&record);
-                    if landmark.offset < self.cursor.next {
-                        if self.last == Some(landmark) {
+                    let identity = identity(&record);
+                    if identity.offset < self.cursor.next {
+                        if self.last == Some(identity) {
                             continue;
                         }
                         self.is_replaced = true;
@@ -135,7 +133,7 @@ impl Feed {
                         self.held = Some(record.detach());
                         return Ok(false);
                     }
-                    (self.cursor.next, self.last) = (landmark.offset + 1, Some(landmark));
+                    (self.cursor.next, self.last) = (identity.offset + 1, Some(identity));
                     if receipt == Receipt::HasEnough {
                         return Ok(true);
                     }
@@ -164,8 +162,8 @@ impl Feed {
     }
 }
 
-fn landmark(record: &impl Message) -> Landmark {
-    Landmark { offset: record.offset(), timestamp_ms: record.timestamp().to_millis() }
+fn identity(record: &impl Message) -> RecordIdentity {
+    RecordIdentity { offset: record.offset(), timestamp_ms: record.timestamp().to_millis() }
 }
 
 impl Drop for Feed {

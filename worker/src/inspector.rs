@@ -5,7 +5,7 @@ use isoline_engine::survey::{AllFields, SeriesGuard};
 use isoline_language::{Reading, Source};
 use isoline_readings::{Decoder, Record};
 
-use crate::schemas::Schemas;
+use crate::schemas::SchemaCache;
 
 pub(crate) struct Inspector {
     guard: SeriesGuard,
@@ -31,7 +31,7 @@ impl Inspector {
     }
 
     /// Call this once all the record's readings have been noticed. `own` is the decoder that gave them.
-    pub fn finish_record(&mut self, record: Record<'_>, own: &mut Decoder, schemas: &Schemas, site: &mut Site) {
+    pub fn finish_record(&mut self, record: Record<'_>, own: &mut Decoder, schemas: &SchemaCache, site: &mut Site) {
         if self.wanted.is_empty() {
             return;
         }

@@ -1,21 +1,24 @@
 //! The worker's traffic with the coordinator.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use isoline_connector::{
-    Cluster, Error, EstimatesFollower, Mailbox, Probe, Purpose, Result, Sender, Sparing, Stop, Task, Topic, keep_trying,
+    CancellationToken, Cluster, Error, EstimatesFollower, Probe, Purpose, Result, Sender, Topic, keep_trying,
 };
 use isoline_engine::keyspace::split_update;
 use isoline_engine::protocol::broadcast::{Broadcast, StandingStates};
 use isoline_engine::protocol::site::Site;
 use isoline_language::MAIN_LOCATION;
 use isoline_schemas::{SiteUpdate, Uplink};
+use isoline_service::{LogThrottle, Task};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::task::block_in_place;
+use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::Worker;
-use crate::partition::Order;
+use crate::command::Command;
+use crate::context::Context;
 
 /// Tombstones last an hour. A worker that has heard nothing for this long may have missed some, and loads again.
 const SILENCE_MAX: Duration = Duration::from_secs(30 * 60);
@@ -23,128 +26,122 @@ const SILENCE_MAX: Duration = Duration::from_secs(30 * 60);
 const HEARTBEAT_GATHERING: Duration = Duration::from_millis(2);
 /// Over a link a record's framing costs as much as several heartbeats, so stragglers are worth a longer wait.
 const DISTANT_HEARTBEAT_GATHERING: Duration = Duration::from_millis(100);
+/// How long the estimates are left alone if nothing is known to have arrived.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct Link {
-    updates: Mailbox<SiteUpdate>,
-    listeners: Listeners,
-    states: States,
+    updates: UnboundedSender<SiteUpdate>,
+    estimates: Arc<Estimates>,
 }
 
-type Listeners = Arc<Mutex<Vec<Mailbox<Order>>>>;
-type States = Arc<Mutex<StandingStates>>;
+/// What the estimates topic says, and who is to hear of its changes.
+struct Estimates {
+    centre: Cluster,
+    states: Mutex<StandingStates>,
+    partitions: Mutex<Vec<UnboundedSender<Command>>>,
+}
 
 impl Link {
-    /// The estimates are loaded before this returns, so a site that starts later finds the zones that stand.
-    pub fn open(worker: &Worker) -> Result<(Link, [Task; 2])> {
-        let centre = &worker.location.centre;
-        let shares = Probe::new(centre)?.partitions(&centre.topic(Topic::Violations))?.len() as i32;
-        let (listeners, states) = (Listeners::default(), States::default());
-        let (opened, wait_until_open) = mpsc::channel();
-        let down = Task::spawn("link-down", {
-            let (cluster, listeners, states) = (centre.clone(), listeners.clone(), states.clone());
-            move |stop| {
-                let mut first = match load(&cluster, stop, &states) {
-                    Ok(estimates) => Some(estimates),
-                    Err(error) => return opened.send(Err(error)).map_err(|_| Error::Stopped),
-                };
-                opened.send(Ok(())).map_err(|_| Error::Stopped)?;
-                // Sites notice whatever passes them by while the topic is loaded again.
-                keep_trying(stop, || {
-                    while !stop.is_set() {
-                        let estimates = first.take().map_or_else(|| load(&cluster, stop, &states), Ok)?;
-                        hand_down(stop, estimates, &listeners, &states)?;
-                    }
-                    Ok(())
-                })
-            }
-        });
-        wait_until_open.recv().map_err(|error| Error::failed("follow the estimates", error))??;
-
-        let (worker, partitions) = (worker.clone(), listeners.clone());
-        let (up, updates) =
-            Task::with_mailbox("link-up", move |stop, updates| send_up(stop, &worker, shares, &partitions, &updates));
-        Ok((Link { updates, listeners, states }, [down, up]))
+    /// It blocks until the estimates are loaded, so a site that starts later finds the zones that stand.
+    pub fn open(context: &Arc<Context>, stop: &CancellationToken) -> Result<(Link, [Task<Error>; 2])> {
+        let centre = context.location.centre.clone();
+        let shares = Probe::new(&centre)?.partitions(&centre.topic(Topic::Violations))?.len() as i32;
+        let (follower, states) = EstimatesFollower::load(&centre, stop)?;
+        let estimates = Arc::new(Estimates { centre, states: Mutex::new(states), partitions: Mutex::default() });
+        let down = Task::spawn(|stop| estimates.clone().keep_following(stop, follower));
+        let (updates, received) = mpsc::unbounded_channel();
+        let up = Task::spawn(|stop| send_up(stop, context.clone(), shares, estimates.clone(), received));
+        Ok((Link { updates, estimates }, [down, up]))
     }
 
-    /// Starts a partition's thread, and has it hear every record that is not among the states which it preloads.
-    pub fn listen(&self, spawn: impl FnOnce() -> (Task, Mailbox<Order>)) -> (Task, Mailbox<Order>) {
-        let mut listeners = self.listeners.lock().unwrap();
-        let (task, mailbox) = spawn();
-        listeners.push(mailbox.clone());
-        (task, mailbox)
+    /// Call it before the partition's sites are preloaded. They then hear every record that is not among their states.
+    pub fn subscribe(&self, partition: UnboundedSender<Command>) {
+        self.estimates.partitions.lock().unwrap().push(partition);
     }
 
     pub fn preload(&self, site: &mut Site) {
-        site.preload(&self.states.lock().unwrap());
+        site.preload(&self.estimates.states.lock().unwrap());
     }
 
     pub fn send(&self, update: SiteUpdate) {
-        self.updates.post(update);
+        self.updates.send(update).ok();
     }
 }
 
-fn load(cluster: &Cluster, stop: &Stop, states: &States) -> Result<EstimatesFollower> {
-    let (estimates, loaded) = EstimatesFollower::load(cluster, stop)?;
-    *states.lock().unwrap() = loaded;
-    Ok(estimates)
-}
+impl Estimates {
+    async fn keep_following(self: Arc<Self>, stop: CancellationToken, follower: EstimatesFollower) -> Result<()> {
+        let mut loaded = Some(follower);
+        keep_trying(&stop, || self.follow(&stop, loaded.take())).await
+    }
 
-/// Returns when it is time to load again.
-fn hand_down(stop: &Stop, mut estimates: EstimatesFollower, listeners: &Listeners, states: &States) -> Result<()> {
-    let mut last_heard = Instant::now();
-    while !stop.is_set() && last_heard.elapsed() < SILENCE_MAX {
-        let records: Arc<[Broadcast]> = estimates.drain()?.into();
-        if records.is_empty() {
-            thread::park_timeout(Duration::from_secs(1));
-            continue;
+    /// Sites notice whatever passes them by while the topic is loaded again.
+    async fn follow(&self, stop: &CancellationToken, mut loaded: Option<EstimatesFollower>) -> Result<()> {
+        while !stop.is_cancelled() {
+            let follower = loaded.take().map_or_else(|| self.load(stop), Ok)?;
+            self.hand_down(stop, follower).await?;
         }
-        last_heard = Instant::now();
-        // The states come first, so a site that misses these records, because it has just begun, preloads them.
-        records.iter().for_each(|record| states.lock().unwrap().handle(record));
-        listeners.lock().unwrap().retain(|partition| partition.post(Order::Broadcasts(records.clone())));
+        Ok(())
     }
-    Ok(())
+
+    fn load(&self, stop: &CancellationToken) -> Result<EstimatesFollower> {
+        let (follower, states) = block_in_place(|| EstimatesFollower::load(&self.centre, stop))?;
+        *self.states.lock().unwrap() = states;
+        Ok(follower)
+    }
+
+    /// Returns when it is time to load again.
+    async fn hand_down(&self, stop: &CancellationToken, mut follower: EstimatesFollower) -> Result<()> {
+        let mut last_heard = Instant::now();
+        while !stop.is_cancelled() && last_heard.elapsed() < SILENCE_MAX {
+            let records: Arc<[Broadcast]> = follower.drain()?.into();
+            if records.is_empty() {
+                stop.run_until_cancelled(timeout(POLL_INTERVAL, follower.arrival())).await;
+                continue;
+            }
+            last_heard = Instant::now();
+            // The states come first, so a site that misses these records, because it has just begun, preloads them.
+            records.iter().for_each(|record| self.states.lock().unwrap().handle(record));
+            let mut partitions = self.partitions.lock().unwrap();
+            partitions.retain(|partition| partition.send(Command::Broadcasts(records.clone())).is_ok());
+        }
+        Ok(())
+    }
 }
 
-fn gather_heartbeats(
+async fn gather_heartbeats(
     sites: &mut Vec<SiteUpdate>,
-    updates: &mpsc::Receiver<SiteUpdate>,
+    updates: &mut UnboundedReceiver<SiteUpdate>,
     expected: usize,
     patience: Duration,
 ) {
     let deadline = Instant::now() + patience;
-    while sites.iter().filter(|update| update.counts.is_some()).count() < expected && Instant::now() < deadline {
-        thread::park_timeout(deadline.saturating_duration_since(Instant::now()));
-        sites.extend(updates.try_iter());
-    }
+    while sites.iter().filter(|update| update.counts.is_some()).count() < expected
+        && let Ok(1..) = timeout_at(deadline, updates.recv_many(sites, usize::MAX)).await
+        && Instant::now() < deadline
+    {}
 }
 
-fn send_up(
-    stop: &Stop,
-    worker: &Worker,
+async fn send_up(
+    stop: CancellationToken,
+    context: Arc<Context>,
     shares: i32,
-    partitions: &Listeners,
-    updates: &mpsc::Receiver<SiteUpdate>,
+    estimates: Arc<Estimates>,
+    mut updates: UnboundedReceiver<SiteUpdate>,
 ) -> Result<()> {
-    let sender = Sender::new(&worker.location.centre, Purpose::Prompt)?;
-    let topic = worker.location.centre.topic(Topic::Violations);
-    let wrap = |sites| Uplink { worker: worker.name.clone(), sites };
-    let patience =
-        if worker.location.name == MAIN_LOCATION { HEARTBEAT_GATHERING } else { DISTANT_HEARTBEAT_GATHERING };
-    let mut dropped = Sparing::default();
-    while !stop.is_set() {
-        let mut sites: Vec<SiteUpdate> = updates.try_iter().collect();
-        if sites.is_empty() {
-            thread::park_timeout(Duration::from_secs(1));
-            continue;
-        }
+    let location = &context.location;
+    let sender = block_in_place(|| Sender::new(&location.centre, Purpose::Prompt))?;
+    let topic = location.centre.topic(Topic::Violations);
+    let wrap = |sites| Uplink { worker: context.name.clone(), sites };
+    let patience = if location.name == MAIN_LOCATION { HEARTBEAT_GATHERING } else { DISTANT_HEARTBEAT_GATHERING };
+    let (mut sites, mut dropped) = (Vec::new(), LogThrottle::default());
+    while let Some(1..) = stop.run_until_cancelled(updates.recv_many(&mut sites, usize::MAX)).await {
         if sites.iter().any(|update| update.counts.is_some()) {
-            let expected = partitions.lock().unwrap().len();
-            gather_heartbeats(&mut sites, updates, expected, patience);
+            let expected = estimates.partitions.lock().unwrap().len();
+            gather_heartbeats(&mut sites, &mut updates, expected, patience).await;
         }
         let mut by_partition: BTreeMap<i32, Vec<SiteUpdate>> = BTreeMap::new();
-        for (partition, part) in sites.into_iter().flat_map(|update| split_update(update, shares)) {
+        for (partition, part) in sites.drain(..).flat_map(|update| split_update(update, shares)) {
             by_partition.entry(partition).or_default().push(part);
         }
         let send = |(partition, sites)| sender.send_parts(&topic, partition, sites, &wrap, &|uplink| uplink.sites);

@@ -1,7 +1,7 @@
 //! Where a worker's readings are, and whether it may read them under that name.
 
 use isoline_connector::{
-    Cluster, Error, Follower, Origin, Probe, Purpose, Result, Sender, Stop, Topic, until_answered,
+    CancellationToken, Cluster, Error, Follower, Origin, Probe, Purpose, Result, Sender, Topic, until_answered,
 };
 use isoline_language::{MAIN_LOCATION, is_name};
 use rdkafka::message::Message;
@@ -35,15 +35,15 @@ impl Location {
         Ok(Location { name: name.into(), source: source.at_location(), centre: centre.across_link() })
     }
 
-    pub fn wait_for_access(&self, stop: &Stop) -> Result<()> {
+    pub async fn wait_for_access(&self, stop: &CancellationToken) -> Result<()> {
         match self.name.as_str() {
-            MAIN_LOCATION => self.centre.wait_for_access(false, stop),
-            _ => until_answered(stop, || self.prepare(stop)),
+            MAIN_LOCATION => self.centre.wait_for_access(false, stop).await,
+            _ => until_answered(stop, || self.prepare(stop)).await,
         }
     }
 
     /// Makes the topics that are the worker's to make.
-    pub fn prepare(&self, stop: &Stop) -> Result<()> {
+    pub fn prepare(&self, stop: &CancellationToken) -> Result<()> {
         if self.name == MAIN_LOCATION {
             return self.centre.create_topics();
         }
@@ -86,7 +86,7 @@ impl Location {
     }
 
     /// All locations read a topic of the same name, so two in one cluster would read the same records.
-    fn occupy(&self, tenant: &str, stop: &Stop) -> Result<()> {
+    fn occupy(&self, tenant: &str, stop: &CancellationToken) -> Result<()> {
         let checkpoints = self.source.topic(Topic::Checkpoints);
         let mut follower = Follower::open(&self.source, &checkpoints, Origin::Start)?;
         let first = loop {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use isoline_connector::telemetry::{Metric, Metrics, Notice, Observer};
 use isoline_readings::Reason;
 use isoline_schemas::{Counts, LEFT_OUT};
+use isoline_service::telemetry::{Metric, Metrics, Observer, Tracked};
 use opentelemetry::KeyValue;
 
 pub(crate) const TOO_FAR_AHEAD: &str = "too_far_ahead";
@@ -12,22 +12,22 @@ pub(crate) const TOO_FAR_AHEAD: &str = "too_far_ahead";
 /// Records by the reason's code.
 pub(crate) type Rejections = BTreeMap<&'static str, i64>;
 
-pub(crate) struct Tally {
+pub(crate) struct PartitionMetrics {
     place: [KeyValue; 2],
     pub counts: Counts,
     left_out: BTreeMap<&'static str, i64>,
     rejections: Rejections,
 }
 
-impl Tally {
-    pub fn post(topic: &str, partition: i32) -> Notice<Tally> {
+impl PartitionMetrics {
+    pub fn track(topic: &str, partition: i32) -> Tracked<PartitionMetrics> {
         use Reason::*;
         // A series that began with its first rejection would show no increase.
         let reasons = [Malformed, TooLarge, TooDeep, UnknownSchema, NoNode, NoTime, BadTime].map(Reason::code);
         let rejections = reasons.into_iter().chain([TOO_FAR_AHEAD]).map(|reason| (reason, 0)).collect();
         let place = [KeyValue::new("topic", topic.to_owned()), KeyValue::new("partition", i64::from(partition))];
         let left_out = LEFT_OUT.iter().map(|reason| (reason.name, 0)).collect();
-        METRICS.post(Tally { place, counts: Counts::default(), left_out, rejections })
+        METRICS.track(PartitionMetrics { place, counts: Counts::default(), left_out, rejections })
     }
 
     /// Adds what one reader has done between two moments.
@@ -50,7 +50,7 @@ impl Tally {
     }
 }
 
-static METRICS: Metrics<Tally> = Metrics::new(&[
+static METRICS: Metrics<PartitionMetrics> = Metrics::new(&[
     Metric::counter("isoline.readings", "Readings taken in", |it, observe| {
         observe(it.counts.readings as f64, &it.place)
     }),

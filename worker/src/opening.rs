@@ -9,11 +9,11 @@ use isoline_engine::protocol::recovery::Resumption;
 use isoline_engine::protocol::site::{AHEAD_MAX, can_restore};
 use isoline_schemas::{Bookmark, Snapshot};
 
-use crate::checkpoint::Saved;
+use crate::checkpoint::ReaderCheckpoint;
 use crate::feed::{Feed, Fetcher, Start};
 
 /// Monitors with one source, and what their site knows before its first record.
-pub(crate) struct Seed {
+pub(crate) struct SiteSetup {
     pub monitors: Vec<Defined>,
     pub snapshot: Option<Snapshot>,
     /// The partition has records before the first that the site will read, and it has no snapshot of them.
@@ -22,14 +22,14 @@ pub(crate) struct Seed {
     pub follows_gap: bool,
 }
 
-impl Seed {
+impl SiteSetup {
     pub fn by_name(&self) -> impl Iterator<Item = (String, Defined)> {
         self.monitors.iter().map(|defined| (defined.0.name.clone(), defined.clone()))
     }
 }
 
 /// Readers by partition.
-pub(crate) type Opened = Vec<(i32, Seed, Feed)>;
+pub(crate) type Opened = Vec<(i32, SiteSetup, Feed)>;
 
 pub(crate) struct Opener<'a> {
     pub cluster: &'a Cluster,
@@ -57,17 +57,17 @@ impl Opener<'_> {
             let skips_records = next > *bounds.start();
             // A new monitor's history begins with what the topic holds, but a changed one's began before.
             let follows_gap = carries_on && !skips_records && next > 0;
-            let seed = Seed { monitors: monitors.into(), snapshot: None, skips_records, follows_gap };
-            (seed, Start { partition, next, last: None, end: *bounds.end() })
+            let setup = SiteSetup { monitors: monitors.into(), snapshot: None, skips_records, follows_gap };
+            (setup, Start { partition, next, last: None, end: *bounds.end() })
         });
         self.open(plans.collect())
     }
 
     /// Readers that carry on from checkpoints, for those of the monitors that are in them.
-    pub fn restore(&mut self, monitors: &[Defined], saved: BTreeMap<i32, Vec<Saved>>) -> Result<Opened> {
+    pub fn restore(&mut self, monitors: &[Defined], saved: BTreeMap<i32, Vec<ReaderCheckpoint>>) -> Result<Opened> {
         let bounds = self.bounds(&saved.keys().copied().collect::<Vec<_>>())?;
         // A consumer reads a partition at one offset, so each further reader of a partition needs another.
-        let mut by_consumer: BTreeMap<usize, Vec<(Seed, Start)>> = BTreeMap::new();
+        let mut by_consumer: BTreeMap<usize, Vec<(SiteSetup, Start)>> = BTreeMap::new();
         for ((partition, readers), bounds) in saved.into_iter().zip(bounds) {
             let plans = readers.into_iter().filter_map(|saved| self.resume(monitors, saved, partition, &bounds));
             plans.enumerate().for_each(|(index, plan)| by_consumer.entry(index).or_default().push(plan));
@@ -82,21 +82,21 @@ impl Opener<'_> {
     fn resume(
         &self,
         monitors: &[Defined],
-        Saved { bookmark: Bookmark { next, last }, snapshot }: Saved,
+        ReaderCheckpoint { bookmark: Bookmark { next, last }, snapshot }: ReaderCheckpoint,
         partition: i32,
         bounds: &RangeInclusive<i64>,
-    ) -> Option<(Seed, Start)> {
+    ) -> Option<(SiteSetup, Start)> {
         let monitors: Vec<Defined> =
             monitors.iter().filter(|monitor| can_restore(&snapshot, monitor)).cloned().collect();
         if monitors.is_empty() {
             return None;
         }
         let (topic, first, end) = (self.topic, *bounds.start(), *bounds.end());
-        let mut seed = Seed { monitors, snapshot: Some(snapshot), skips_records: false, follows_gap: true };
+        let mut setup = SiteSetup { monitors, snapshot: Some(snapshot), skips_records: false, follows_gap: true };
         let mut start = Start { partition, next: first, last: None, end };
         match Resumption::of(next, bounds) {
             Resumption::At(next) => {
-                (seed.follows_gap, start.next, start.last) = (false, next, last.filter(|last| last.offset >= first));
+                (setup.follows_gap, start.next, start.last) = (false, next, last.filter(|last| last.offset >= first));
             }
             Resumption::AfterLossFrom(next) => tracing::warn!(
                 "offsets {next} to {} of partition {partition} of `{topic}` were deleted before they were read, so \
@@ -104,14 +104,14 @@ impl Opener<'_> {
                 first - 1
             ),
             Resumption::Afresh => {
-                seed.snapshot = None;
+                setup.snapshot = None;
                 tracing::warn!(
                     "partition {partition} of `{topic}` no longer holds the records that were read, as if the topic \
                      had been made again; it is read from its start, and events are partial for one window"
                 );
             }
         }
-        Some((seed, start))
+        Some((setup, start))
     }
 
     fn bounds(&self, partitions: &[i32]) -> Result<Vec<RangeInclusive<i64>>> {
@@ -119,10 +119,10 @@ impl Opener<'_> {
         Ok(starts.into_iter().zip(self.probe.ends(self.topic, partitions)?).map(|(start, end)| start..=end).collect())
     }
 
-    fn open(&mut self, plans: Vec<(Seed, Start)>) -> Result<Opened> {
-        let (seeds, starts): (Vec<Seed>, Vec<Start>) = plans.into_iter().unzip();
+    fn open(&mut self, plans: Vec<(SiteSetup, Start)>) -> Result<Opened> {
+        let (setups, starts): (Vec<SiteSetup>, Vec<Start>) = plans.into_iter().unzip();
         let (fetcher, feeds) = Fetcher::open(self.cluster, self.topic, &starts)?;
         self.fetchers.push(fetcher);
-        Ok(starts.iter().zip(seeds).zip(feeds).map(|((start, seed), feed)| (start.partition, seed, feed)).collect())
+        Ok(starts.iter().zip(setups).zip(feeds).map(|((start, setup), feed)| (start.partition, setup, feed)).collect())
     }
 }

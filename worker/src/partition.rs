@@ -1,78 +1,86 @@
 //! The thread that drives the sites of one partition. It never waits for the broker's answer.
 
+use std::mem;
 use std::sync::Arc;
-use std::sync::mpsc::{self, TryRecvError};
 use std::time::Duration;
-use std::{mem, thread};
 
-use isoline_connector::telemetry::{Check, Notice};
-use isoline_connector::{Defined, Error, Mailbox, Result, Stop, wall_clock};
+use isoline_connector::{CancellationToken, Error, Result, wall_clock};
 use isoline_engine::protocol::broadcast::Broadcast;
 use isoline_engine::protocol::recovery::CheckpointSchedule;
 use isoline_language::{MAIN_LOCATION, Nanos, SECOND};
 use isoline_schemas::{Member, Retirement};
+use isoline_service::telemetry::{ReadinessCheck, Tracked};
+use tokio::select;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::oneshot::error::TryRecvError;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::sleep;
 
-use crate::Worker;
 use crate::checkpoint::Job;
+use crate::command::Command;
+use crate::context::Context;
 use crate::feed::Feed;
 use crate::link::Link;
-use crate::metrics::Tally;
-use crate::opening::Seed;
-use crate::reader::{Reader, Watermark};
-use crate::rejected::Rejected;
+use crate::metrics::PartitionMetrics;
+use crate::opening::SiteSetup;
+use crate::rejected::RejectedWriter;
+use crate::site_reader::SiteReader;
 
 /// Heartbeats are most of a calm link's traffic. Reports and answers do not wait for them.
 const DISTANT_BEAT: Nanos = 2 * SECOND;
 
-pub(crate) enum Order {
-    Add(Box<(Seed, Feed)>),
-    /// All of them, and not only the new ones.
-    Retirements(Arc<[Retirement]>),
-    Remove(String),
-    /// A change that keeps the monitor's windows.
-    Redefine(Defined),
-    Broadcasts(Arc<[Broadcast]>),
-    Watermark(Watermark),
-    PartitionCount(i32),
-}
-
 pub(crate) struct Partition {
-    pub worker: Worker,
+    pub context: Arc<Context>,
     pub link: Link,
-    pub rejected: Arc<Rejected>,
+    pub rejected: Arc<RejectedWriter>,
     pub topic: String,
     pub me: Member,
     pub partition_count: i32,
     pub retirements: Arc<[Retirement]>,
-    pub checkpoints: Mailbox<Job>,
+    pub checkpoints: UnboundedSender<Job>,
     pub schedule: CheckpointSchedule,
-    pub caught_up: Check,
-    pub tally: Notice<Tally>,
+    /// Every feed notifies it when records arrive.
+    pub arrivals: Arc<Notify>,
+    pub caught_up: ReadinessCheck,
+    pub metrics: Tracked<PartitionMetrics>,
 }
 
 impl Partition {
     /// However it ends, it leaves a checkpoint. If a feed has lost its place, restoring that is what finds a new one.
-    pub fn run(mut self, stop: &Stop, restored: Vec<(Seed, Feed)>, orders: &mpsc::Receiver<Order>) -> Result<()> {
+    pub async fn run(
+        mut self,
+        stop: &CancellationToken,
+        restored: Vec<(SiteSetup, Feed)>,
+        commands: UnboundedReceiver<Command>,
+    ) -> Result<()> {
         let mut readers = Vec::new();
         let mut outcome = Ok(());
         // The others must still reach the checkpoint if one cannot be restored.
-        for (seed, feed) in restored {
-            outcome = outcome.and(self.add(seed, feed, &mut readers));
+        for (setup, feed) in restored {
+            outcome = outcome.and(self.add(setup, feed, &mut readers));
         }
-        outcome = outcome.and_then(|()| self.drive(stop, orders, &mut readers));
+        if outcome.is_ok() {
+            outcome = self.drive(stop, commands, &mut readers).await;
+        }
         self.save(wall_clock(), &mut readers);
         outcome
     }
 
-    fn drive(&mut self, stop: &Stop, orders: &mpsc::Receiver<Order>, readers: &mut Vec<Reader>) -> Result<()> {
+    async fn drive(
+        &mut self,
+        stop: &CancellationToken,
+        mut commands: UnboundedReceiver<Command>,
+        readers: &mut Vec<SiteReader>,
+    ) -> Result<()> {
         let (mut last_beat, mut position, mut saving) = (0, None, None);
-        while !stop.is_set() {
+        let mut schema_answers = self.context.schemas.subscribe();
+        while !stop.is_cancelled() {
             let now = wall_clock();
-            for order in orders.try_iter() {
-                self.obey(now, order, readers)?;
+            while let Ok(command) = commands.try_recv() {
+                self.handle_command(now, command, readers)?;
             }
             let mut has_more = self.read(now, readers)?;
-            if let Some(&time) = self.worker.input_end.get() {
+            if let Some(&time) = self.context.input_end.get() {
                 // A monitor that was added after the end has the input still before it.
                 let finished = readers.iter_mut().filter(|reader| reader.is_at_the_end());
                 finished.for_each(|reader| reader.site.handle_end_of_input(time));
@@ -101,24 +109,30 @@ impl Partition {
 
             let reached = readers.iter().map(|reader| reader.span().end).min();
             if mem::replace(&mut position, reached) != reached {
-                self.worker.set_position(&self.topic, self.me.site.partition, reached);
+                self.context.set_position(&self.topic, self.me.site.partition, reached);
             }
             if !has_more {
-                thread::park_timeout(Duration::from_nanos((SECOND - now % SECOND) as u64));
+                select! {
+                    Some(command) = commands.recv() => self.handle_command(wall_clock(), command, readers)?,
+                    () = self.arrivals.notified() => {}
+                    Ok(()) = schema_answers.changed() => {}
+                    () = sleep(Duration::from_nanos((SECOND - now % SECOND) as u64)) => {}
+                    () = stop.cancelled() => {}
+                }
             }
         }
         Ok(())
     }
 
-    fn beat_interval(&self, readers: &[Reader]) -> Nanos {
+    fn beat_interval(&self, readers: &[SiteReader]) -> Nanos {
         let has_margin = readers.iter().all(|reader| reader.source.lost_after >= 10 * DISTANT_BEAT);
         if self.me.site.location != MAIN_LOCATION && has_margin { DISTANT_BEAT } else { SECOND }
     }
 
-    fn obey(&mut self, now: Nanos, order: Order, readers: &mut Vec<Reader>) -> Result<()> {
-        match order {
-            Order::Add(added) => self.add(added.0, added.1, readers)?,
-            Order::Remove(name) => {
+    fn handle_command(&mut self, now: Nanos, command: Command, readers: &mut Vec<SiteReader>) -> Result<()> {
+        match command {
+            Command::Add(added) => self.add(added.0, added.1, readers)?,
+            Command::Remove(name) => {
                 self.count(readers);
                 self.schedule.handle_outdated();
                 readers.retain_mut(|reader| {
@@ -128,24 +142,24 @@ impl Partition {
                     !reader.site.is_empty()
                 });
             }
-            Order::Redefine((definition, monitor)) => {
+            Command::Redefine((definition, monitor)) => {
                 self.schedule.handle_outdated();
                 if let Some(reader) = readers.iter_mut().find(|reader| reader.versions.contains_key(&definition.name)) {
                     reader.versions.insert(definition.name.clone(), definition.version);
                     reader.site.redefine(definition, monitor);
                 }
             }
-            Order::Retirements(retirements) => {
+            Command::Retirements(retirements) => {
                 self.retirements = retirements;
                 readers.iter_mut().for_each(|reader| self.retire(reader));
             }
-            Order::Broadcasts(records) => {
+            Command::Broadcasts(records) => {
                 for Broadcast { downlink, .. } in records.iter() {
                     readers.iter_mut().for_each(|reader| reader.site.handle_downlink(now, downlink));
                 }
             }
-            Order::Watermark(watermark) => readers.iter_mut().for_each(|reader| reader.handle_watermark(watermark)),
-            Order::PartitionCount(count) => {
+            Command::Watermark(watermark) => readers.iter_mut().for_each(|reader| reader.handle_watermark(watermark)),
+            Command::PartitionCount(count) => {
                 self.partition_count = count;
                 // Rereading could not tell which readings came before the topic grew.
                 self.schedule.handle_outdated();
@@ -155,9 +169,10 @@ impl Partition {
         Ok(())
     }
 
-    fn add(&mut self, seed: Seed, feed: Feed, readers: &mut Vec<Reader>) -> Result<()> {
+    fn add(&mut self, setup: SiteSetup, mut feed: Feed, readers: &mut Vec<SiteReader>) -> Result<()> {
         self.schedule.handle_outdated();
-        let mut reader = Reader::new(self.me.site.clone(), self.me.run, self.partition_count, seed, feed)?;
+        feed.notify_on_arrival(self.arrivals.clone());
+        let mut reader = SiteReader::new(self.me.site.clone(), self.me.run, self.partition_count, setup, feed)?;
         self.link.preload(&mut reader.site);
         self.retire(&mut reader);
         readers.push(reader);
@@ -165,38 +180,38 @@ impl Partition {
     }
 
     /// Brings the metrics up to date. It must be called before a reader goes.
-    fn count(&self, readers: &mut [Reader]) {
-        self.tally.update(|tally| {
-            readers.iter_mut().for_each(|reader| reader.add_to(tally));
-            tally.counts.lag = readers.iter().map(Reader::lag).max().unwrap_or(0);
+    fn count(&self, readers: &mut [SiteReader]) {
+        self.metrics.update(|metrics| {
+            readers.iter_mut().for_each(|reader| reader.add_to(metrics));
+            metrics.counts.lag = readers.iter().map(SiteReader::lag).max().unwrap_or(0);
         });
     }
 
-    fn retire(&self, reader: &mut Reader) {
+    fn retire(&self, reader: &mut SiteReader) {
         for Retirement { node, time, monitor, .. } in self.retirements.iter() {
             reader.site.handle_retirement(node, *time, monitor.as_deref());
         }
     }
 
-    fn save(&mut self, now: Nanos, readers: &mut [Reader]) -> mpsc::Receiver<u64> {
-        let (stored, receiver) = mpsc::channel();
-        let readers = readers.iter_mut().map(Reader::save).collect();
-        self.checkpoints.post(Job::Store { partition: self.me.site.partition, run: self.me.run, readers, stored });
+    fn save(&mut self, now: Nanos, readers: &mut [SiteReader]) -> oneshot::Receiver<u64> {
+        let (stored, receiver) = oneshot::channel();
+        let readers = readers.iter_mut().map(SiteReader::save).collect();
+        self.checkpoints.send(Job::Store { partition: self.me.site.partition, run: self.me.run, readers, stored }).ok();
         self.schedule.handle_taken(now);
         receiver
     }
 
-    fn has_finished(&mut self, stored: &mpsc::Receiver<u64>) -> bool {
+    fn has_finished(&mut self, stored: &mut oneshot::Receiver<u64>) -> bool {
         match stored.try_recv() {
             Ok(size) => self.schedule.handle_stored(size),
-            Err(TryRecvError::Disconnected) => self.schedule.handle_outdated(),
+            Err(TryRecvError::Closed) => self.schedule.handle_outdated(),
             Err(TryRecvError::Empty) => return false,
         }
         true
     }
 
     /// A worker that thaws may claim a partition that it has lost, and silence the true owner until that claims again.
-    fn check_run(&self, readers: &[Reader]) -> Result<()> {
+    fn check_run(&self, readers: &[SiteReader]) -> Result<()> {
         if readers.iter().any(|reader| reader.site.is_outranked()) {
             let action = format!("keep partition {} of `{}`", self.me.site.partition, self.topic);
             return Err(Error::failed(action, "another worker has claimed it"));
@@ -205,15 +220,15 @@ impl Partition {
     }
 
     /// Gives each reader a batch, merges those that meet, and says whether more may be waiting.
-    fn read(&mut self, now: Nanos, readers: &mut Vec<Reader>) -> Result<bool> {
+    fn read(&mut self, now: Nanos, readers: &mut Vec<SiteReader>) -> Result<bool> {
         let mut has_more = false;
         let mut index = 0;
         while index < readers.len() {
             let same_source =
-                |&(other, reader): &(usize, &Reader)| other != index && reader.source == readers[index].source;
+                |&(other, reader): &(usize, &SiteReader)| other != index && reader.source == readers[index].source;
             let others: Vec<_> =
                 readers.iter().enumerate().filter(same_source).map(|(_, reader)| reader.span()).collect();
-            has_more |= readers[index].read(now, &others, &self.rejected, &self.worker.schemas)?;
+            has_more |= readers[index].read(now, &others, &self.rejected, &self.context.schemas)?;
             self.schedule.handle_read(mem::take(&mut readers[index].bytes_read));
 
             match (0..readers.len()).find(|&other| other != index && readers[other].can_absorb(&readers[index])) {
@@ -233,6 +248,6 @@ impl Partition {
 
 impl Drop for Partition {
     fn drop(&mut self) {
-        self.worker.set_position(&self.topic, self.me.site.partition, None);
+        self.context.set_position(&self.topic, self.me.site.partition, None);
     }
 }

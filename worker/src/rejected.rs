@@ -2,21 +2,22 @@
 
 use std::sync::Mutex;
 
-use isoline_connector::{Cluster, Purpose, RejectedRecord, Result, Sender, Sparing, Stop, Topic};
+use isoline_connector::{CancellationToken, Cluster, Purpose, RejectedRecord, Result, Sender, Topic};
+use isoline_service::LogThrottle;
 use rdkafka::message::Message;
 
 /// One for each source topic, with a producer of its own, so that a flood of junk delays no report.
-pub(crate) struct Rejected {
+pub(crate) struct RejectedWriter {
     topic: String,
     sender: Sender,
-    rejections: Mutex<Sparing>,
-    failures: Mutex<Sparing>,
+    rejections: Mutex<LogThrottle>,
+    failures: Mutex<LogThrottle>,
 }
 
-impl Rejected {
-    pub fn new(cluster: &Cluster) -> Result<Rejected> {
+impl RejectedWriter {
+    pub fn new(cluster: &Cluster) -> Result<RejectedWriter> {
         let (topic, sender) = (cluster.topic(Topic::Rejected), Sender::new(cluster, Purpose::Bulk)?);
-        Ok(Rejected { topic, sender, rejections: Mutex::default(), failures: Mutex::default() })
+        Ok(RejectedWriter { topic, sender, rejections: Mutex::default(), failures: Mutex::default() })
     }
 
     pub fn write(&self, record: &impl Message, reason: &str, detail: &str) {
@@ -35,7 +36,7 @@ impl Rejected {
     }
 
     /// Waits for the copies written so far. One that Kafka refuses is logged, and must not hold anything up.
-    pub fn catch_up(&self, stop: &Stop) {
+    pub fn catch_up(&self, stop: &CancellationToken) {
         self.report(self.sender.catch_up(stop));
     }
 

@@ -1,12 +1,13 @@
 //! Asks the registry for writers' schemas in the background, so that no partition's thread waits for it.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use isoline_connector::{Cluster, Sparing, fetch_schema};
+use dashmap::DashMap;
+use isoline_connector::{Cluster, fetch_schema};
 use isoline_readings::SchemaId;
+use isoline_service::{LogThrottle, runtime};
+use tokio::sync::watch;
 
 /// How long an answer serves the other partitions. Decoders keep the schemas that were found.
 pub(crate) const ANSWER_LIFE: Duration = Duration::from_secs(60);
@@ -16,59 +17,66 @@ const RETRY_DELAY: Duration = Duration::from_millis(500);
 type Answer = Option<Arc<[String]>>;
 
 enum Lookup {
-    /// With the threads to wake.
-    Running(Vec<Thread>),
+    Running,
     Failed(Instant),
     Answered(Instant, Answer),
 }
 
-/// Clones share their answers.
-#[derive(Clone)]
-pub(crate) struct Schemas {
-    cluster: Cluster,
-    lookups: Arc<Mutex<HashMap<SchemaId, Lookup>>>,
-    trouble: Arc<Mutex<Sparing>>,
-}
-
-impl Schemas {
-    pub fn new(cluster: Cluster) -> Schemas {
-        Schemas { cluster, lookups: Arc::default(), trouble: Arc::default() }
-    }
-
-    /// Until there is an answer, ask again each second and whenever this thread is unparked.
-    pub fn poll(&self, topic: &str, id: SchemaId) -> Option<Answer> {
-        let (mut lookups, me) = (self.lookups.lock().unwrap(), thread::current());
-        lookups.retain(|_, lookup| match lookup {
-            Lookup::Running(_) => true,
+impl Lookup {
+    fn is_current(&self) -> bool {
+        match self {
+            Lookup::Running => true,
             Lookup::Failed(at) => at.elapsed() < RETRY_DELAY,
             Lookup::Answered(at, _) => at.elapsed() < ANSWER_LIFE,
-        });
-        let lookup = lookups.entry(id).or_insert_with(|| {
-            let (schemas, topic) = (self.clone(), topic.to_owned());
-            // Nothing joins it, so a registry that hangs cannot delay a rebalance or an exit.
-            let asking = thread::Builder::new().name("schema".into()).spawn(move || schemas.look_up(&topic, id));
-            asking.expect("the system can start a thread");
-            Lookup::Running(Vec::new())
-        });
-        match lookup {
-            Lookup::Answered(_, answer) => return Some(answer.clone()),
-            Lookup::Running(waiting) if waiting.iter().all(|thread| thread.id() != me.id()) => waiting.push(me),
-            Lookup::Running(_) | Lookup::Failed(_) => {}
         }
-        None
+    }
+}
+
+/// Clones share their answers.
+#[derive(Clone)]
+pub(crate) struct SchemaCache {
+    cluster: Cluster,
+    lookups: Arc<DashMap<SchemaId, Lookup>>,
+    lookup_ended: watch::Sender<()>,
+    trouble: Arc<Mutex<LogThrottle>>,
+}
+
+impl SchemaCache {
+    pub fn new(cluster: Cluster) -> SchemaCache {
+        SchemaCache { cluster, lookups: Arc::default(), lookup_ended: watch::Sender::new(()), trouble: Arc::default() }
     }
 
-    fn look_up(&self, topic: &str, id: SchemaId) {
-        let outcome = match fetch_schema(&self.cluster, topic, id) {
+    /// It changes whenever a lookup ends.
+    pub fn subscribe(&self) -> watch::Receiver<()> {
+        self.lookup_ended.subscribe()
+    }
+
+    /// Until there is an answer, ask again each second and whenever a lookup ends.
+    pub fn poll(&self, topic: &str, id: SchemaId) -> Option<Answer> {
+        if !self.lookups.get(&id).is_some_and(|lookup| lookup.is_current()) {
+            // Junk can name any number of schemas, so each new lookup clears the old ones away.
+            self.lookups.retain(|_, lookup| lookup.is_current());
+        }
+        let lookup = self.lookups.entry(id).or_insert_with(|| {
+            // Nothing waits for it, so a registry that hangs cannot delay a rebalance or an exit.
+            runtime().spawn(self.clone().look_up(topic.into(), id));
+            Lookup::Running
+        });
+        match &*lookup {
+            Lookup::Answered(_, answer) => Some(answer.clone()),
+            Lookup::Running | Lookup::Failed(_) => None,
+        }
+    }
+
+    async fn look_up(self, topic: String, id: SchemaId) {
+        let outcome = match fetch_schema(&self.cluster, &topic, id).await {
             Ok(texts) => Lookup::Answered(Instant::now(), texts.map(Arc::from)),
             Err(error) => {
                 self.trouble.lock().unwrap().warn(format_args!("{error}; the monitors of `{topic}` are waiting"));
                 Lookup::Failed(Instant::now())
             }
         };
-        let before = self.lookups.lock().unwrap().insert(id, outcome);
-        if let Some(Lookup::Running(waiting)) = before {
-            waiting.iter().for_each(Thread::unpark);
-        }
+        self.lookups.insert(id, outcome);
+        self.lookup_ended.send_replace(());
     }
 }

@@ -1,10 +1,10 @@
 //! `isoline events`
 
-use std::thread;
 use std::time::{Duration, Instant};
 
-use isoline_connector::{BorrowedMessage, Follower, Message, Origin, Probe, Sparing, Topic, read_event};
+use isoline_connector::{BorrowedMessage, Follower, Message, Origin, Probe, Topic, read_event};
 use isoline_schemas::Event;
+use isoline_service::LogThrottle;
 
 use super::Connection;
 use super::connection::not_yet_installed;
@@ -38,13 +38,13 @@ impl Events {
         let mut follower = Follower::open(&cluster, &topic, origin).map_err(not_yet_installed)?;
         let probe = Probe::new(&cluster)?;
         let mut printer = EventPrinter::new();
-        let (mut last_heard, mut trouble) = (Instant::now(), Sparing::default());
+        let (mut last_heard, mut trouble) = (Instant::now(), LogThrottle::default());
         loop {
             let mut events = Vec::new();
             let count = follower.drain(|record| events.extend(parse_event(record)))?;
             printer.print(&events)?;
             if count == 0 {
-                thread::park_timeout(Duration::from_secs(1));
+                follower.wait(Duration::from_secs(1));
             }
             if last_heard.elapsed() > SILENCE_UNQUESTIONED {
                 if let Err(error) = probe.partitions(&topic) {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use isoline_connector::server::Listener;
+use isoline_service::server::Listener;
 
 use super::errors::explain;
 use crate::failure::Misuse;
@@ -33,7 +33,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl Listen {
     pub fn bind(&self, usual_port: u16) -> anyhow::Result<Listener> {
-        let listener = Listener::bind(self.listen, usual_port, self.token()?.as_deref()).map_err(explain)?;
+        let listener =
+            Listener::bind(self.listen, usual_port, self.token()?.as_deref()).map_err(|error| explain(error.into()))?;
         Ok(if self.localhost_only { listener.for_localhost_only() } else { listener })
     }
 

@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal};
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::EnvFilter;
 
-/// These would log URLs, and the bytes that they send and receive, with their credentials. The exporters would also
-/// log each failure. A directive matches every target that starts with it.
-const SILENCED: [&str; 3] = ["ureq=off", "ureq_proto=off", "opentelemetry=off"];
+/// These would log URLs, which may hold credentials. The exporters would also log each failure.
+/// A directive matches every target that starts with it.
+const SILENCED: [&str; 3] = ["reqwest=off", "hyper=off", "opentelemetry=off"];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use isoline_connector::{Probe, Purpose, Sender, Stop};
+use isoline_connector::{CancellationToken, Probe, Purpose, Sender};
 use isoline_control::admin::{fields_of, locations_of};
 use isoline_readings::{Files, SortedRecords};
 
@@ -54,11 +54,11 @@ impl Produce {
             sender.send(topic, None, Some(record.node.as_bytes()), Some(record.value))?;
             sent += 1;
             if sent % RECORDS_PER_BATCH == 0 {
-                sender.flush(&Stop::default())?;
+                sender.flush(&CancellationToken::new())?;
                 bar.set_position(sent);
             }
         }
-        sender.flush(&Stop::default())?;
+        sender.flush(&CancellationToken::new())?;
         drop(bar);
         note(format_args!("Sent {} to `{topic}`.", counted(sent, "reading")));
         Ok(())

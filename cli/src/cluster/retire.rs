@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::bail;
-use isoline_connector::{Cluster, Definitions, Stop, wall_clock};
+use isoline_connector::{CancellationToken, Cluster, Definitions, wall_clock};
 use isoline_control::admin::{Changes, Sample, is_spread, monitors_in, require_monitor, timestamp};
 use isoline_language::{Fields, Monitor, Nanos, Source};
 use isoline_readings::Decoder;
@@ -43,7 +43,7 @@ impl Retire {
             bail!(Misuse::Call("the node's name is empty".into()));
         }
         let cluster = self.connection.cluster()?;
-        let stored = Definitions::load(&cluster, &Stop::default()).map_err(not_yet_installed)?;
+        let stored = Definitions::load(&cluster, &CancellationToken::new()).map_err(not_yet_installed)?;
         self.monitor.iter().try_for_each(|name| require_monitor(&stored, name)).map_err(refusal)?;
         let is_meant = |name: &str| self.monitor.as_deref().is_none_or(|meant| meant == name);
         if let Some((name, why)) = stored.unreadable_definitions().find(|(name, _)| is_meant(name)) {

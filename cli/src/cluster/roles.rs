@@ -1,11 +1,14 @@
 //! `isoline worker`, `isoline coordinator` and `isoline run`
 
+use std::process;
 use std::time::Duration;
-use std::{process, thread};
 
 use anyhow::Context;
-use isoline_connector::{EventFormat, Stop, Task, telemetry};
+use isoline_connector::{CancellationToken, EventFormat};
+use isoline_service::{Task, telemetry};
+use isoline_service::{block_on, first_to_end, runtime};
 use isoline_worker::Worker;
+use tokio::time::sleep;
 
 use super::Connection;
 use super::errors::explain;
@@ -70,29 +73,29 @@ impl RoleCommand {
         let listener = self.listen.bind(if coordinates { COORDINATOR_PORT } else { WORKER_PORT })?;
         let kinds: Vec<_> = roles.iter().map(Role::kind).collect();
         let routes = if coordinates { isoline_control::api::routes(&cluster) } else { Default::default() };
-        let _telemetry = telemetry::Telemetry::start(listener, &kinds, routes).map_err(explain)?;
+        let _telemetry =
+            telemetry::Telemetry::start(listener, &kinds, routes).map_err(|error| explain(error.into()))?;
         let access = if coordinates {
-            cluster.wait_for_access(true, &interrupted)
+            block_on(cluster.wait_for_access(true, &interrupted))
         } else {
-            worker.wait_for_access(&interrupted)
+            block_on(worker.wait_for_access(&interrupted))
         };
         access.map_err(explain)?;
         let spawn = |role: &Role| {
             let (cluster, worker) = (cluster.clone(), worker.clone());
             match *role {
-                Role::Worker(_) => Task::spawn("worker", move |stop| worker.run(stop)),
+                Role::Worker(_) => Task::spawn(async move |stop| worker.run(&stop).await),
                 Role::Coordinator(format) => {
-                    Task::spawn("standby", move |stop| isoline_coordinator::run(&cluster, format, stop))
+                    Task::spawn(async move |stop| isoline_coordinator::run(&cluster, format, &stop).await)
                 }
             }
         };
-        let mut tasks: Vec<Task> = roles.iter().map(spawn).collect();
-        while !interrupted.is_set() {
+        let mut tasks: Vec<_> = roles.iter().map(spawn).collect();
+        if let Some(outcome) = block_on(interrupted.run_until_cancelled(first_to_end(tasks.iter_mut().collect()))) {
             // A role gives up only on a wrong setting.
-            tasks.iter_mut().try_for_each(Task::check).map_err(|error| Misuse::Call(error.to_string()))?;
-            thread::sleep(Duration::from_millis(200));
+            outcome.map_err(|error| Misuse::Call(error.to_string()))?;
         }
-        tasks.iter().for_each(Task::request_stop);
+        tasks.iter().for_each(Task::cancel);
         Ok(())
     }
 }
@@ -139,17 +142,17 @@ impl CoordinatorCommand {
     }
 }
 
-pub fn stop_on_signal() -> anyhow::Result<Stop> {
-    let stop = Stop::default();
-    let flag = stop.clone();
+pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    let stop = CancellationToken::new();
+    let token = stop.clone();
     let handler = move || {
-        if flag.is_set() {
+        if token.is_cancelled() {
             process::exit(1);
         }
         tracing::info!("stopping; another signal ends the process at once");
-        flag.set();
-        thread::spawn(|| {
-            thread::sleep(SHUTDOWN_TIME_MAX);
+        token.cancel();
+        runtime().spawn(async {
+            sleep(SHUTDOWN_TIME_MAX).await;
             tracing::warn!("gave up waiting for the broker to acknowledge the shutdown");
             process::exit(1);
         });

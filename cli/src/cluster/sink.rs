@@ -1,15 +1,17 @@
 //! `isoline sink`
 
+use std::env;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::mpsc;
 use std::time::Duration;
-use std::{env, thread};
 
-use isoline_connector::telemetry::{Role, Telemetry};
+use clap::{ArgMatches, Args, Command, FromArgMatches};
 use isoline_language::is_name;
-use isoline_sinks::{Client, Counts, Kind, Progress, Sink, proton_definition};
-use jiff::SignedDuration;
+use isoline_service::telemetry::{Role, Telemetry};
+use isoline_service::{block_on, runtime};
+use isoline_sinks::{Counts, KINDS, Kind, Progress, ReceiverClient, Sink};
+use tokio::select;
+use tokio::time::sleep;
 
 use super::Connection;
 use super::errors::explain;
@@ -37,34 +39,44 @@ const STOP_GRACE: Duration = Duration::from_secs(3);
 #[command(after_help = EXAMPLES)]
 pub struct SinkCommand {
     #[command(subcommand)]
-    receiver: Receiver,
+    choice: Choice,
 }
 
-#[derive(clap::Subcommand)]
-enum Receiver {
-    /// Raise and resolve alerts in Prometheus's Alertmanager
-    #[command(after_help = EXAMPLES)]
-    Alertmanager {
-        /// How often firing alerts are sent again; one expires after ten such periods of silence
-        #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = period)]
-        resend_every: Duration,
+/// The kind of receiver that was chosen. Its subcommands are built from the list of kinds.
+struct Choice {
+    kind: &'static Kind,
+    /// They include the options that only this kind has.
+    matches: ArgMatches,
+    options: Options,
+}
 
-        #[command(flatten)]
-        options: Options,
-    },
-    /// Post each event's JSON, with its id as the Idempotency-Key
-    #[command(after_help = EXAMPLES)]
-    Webhook(Options),
-    /// Feed an instance of IBM PROTON
-    #[command(after_help = EXAMPLES)]
-    Proton {
-        /// Print a PROTON definition that declares isoline's event types, and deliver nothing
-        #[arg(long)]
-        definition: bool,
+impl clap::Subcommand for Choice {
+    fn augment_subcommands(command: Command) -> Command {
+        let subcommand = |kind: &Kind| {
+            Options::augment_args(Command::new(kind.name).args((kind.options)())).about(kind.about).after_help(EXAMPLES)
+        };
+        command.subcommands(KINDS.iter().map(subcommand))
+    }
 
-        #[command(flatten)]
-        options: Options,
-    },
+    fn augment_subcommands_for_update(command: Command) -> Command {
+        Choice::augment_subcommands(command)
+    }
+
+    fn has_subcommand(name: &str) -> bool {
+        KINDS.iter().any(|kind| kind.name == name)
+    }
+}
+
+impl FromArgMatches for Choice {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Choice, clap::Error> {
+        let chosen = KINDS.iter().find_map(|kind| Some((kind, matches.subcommand_matches(kind.name)?)));
+        let (kind, matches) = chosen.expect("the subcommand is required");
+        Ok(Choice { kind, matches: matches.clone(), options: Options::from_arg_matches(matches)? })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Choice::from_arg_matches(matches).map(|choice| *self = choice)
+    }
 }
 
 #[derive(clap::Args)]
@@ -100,54 +112,52 @@ fn name(text: &str) -> Result<String, &'static str> {
     is_name(text).then(|| text.into()).ok_or("a name is short, and made of letters, digits, `-` and `_`")
 }
 
-fn period(text: &str) -> Result<Duration, &'static str> {
-    let period = text.parse::<SignedDuration>().ok().filter(|period| (1..=3600).contains(&period.as_secs()));
-    period.map(SignedDuration::unsigned_abs).ok_or("give a time from 1s to 1h")
-}
-
 impl SinkCommand {
     pub fn run(self) -> anyhow::Result<()> {
-        match self.receiver {
-            Receiver::Alertmanager { resend_every, options } => {
-                options.run(Kind::Alertmanager { resend_every }, "alertmanager")
-            }
-            Receiver::Webhook(options) => options.run(Kind::Webhook, "webhook"),
-            Receiver::Proton { definition: true, .. } => Ok(writeln!(io::stdout(), "{:#}", proton_definition())?),
-            Receiver::Proton { options, .. } => options.run(Kind::Proton, "proton"),
+        let Choice { kind, matches, options } = self.choice;
+        match (kind.printout)(&matches) {
+            Some(text) => Ok(writeln!(io::stdout(), "{text}")?),
+            None => options.run(kind, matches),
         }
     }
 }
 
 impl Options {
-    fn run(self, kind: Kind, default_name: &str) -> anyhow::Result<()> {
+    fn run(self, kind: &'static Kind, matches: ArgMatches) -> anyhow::Result<()> {
         let url = self.url.ok_or_else(|| Misuse::Call("give the receiver's URL, or set ISOLINE_SINK_URL".into()))?;
-        let client = Client::new(&url, env::vars_os(), self.ca_file.as_deref()).map_err(explain)?;
+        let client = ReceiverClient::new(&url, env::vars_os(), self.ca_file.as_deref()).map_err(explain)?;
         let progress = Progress::default();
         let sink = Sink {
             cluster: self.connection.cluster()?,
-            name: self.name.unwrap_or_else(|| default_name.into()),
+            name: self.name.unwrap_or_else(|| kind.name.into()),
             only: self.only.into_iter().collect(),
             from_beginning: self.from_beginning,
             progress: progress.clone(),
         };
         let listener = self.listen.bind(USUAL_PORT)?;
-        let _telemetry = Telemetry::start(listener, &[Role::Sink], Default::default()).map_err(explain)?;
+        let _telemetry =
+            Telemetry::start(listener, &[Role::Sink], Default::default()).map_err(|error| explain(error.into()))?;
         let stop = stop_on_signal()?;
-        let (finish, finished) = mpsc::channel();
-        thread::spawn({
-            let stop = stop.clone();
-            move || finish.send(sink.cluster.wait_for_access(false, &stop).and_then(|()| sink.run(kind, client, &stop)))
+        let grace_ended = async {
+            stop.cancelled().await;
+            sleep(STOP_GRACE).await;
+        };
+        let stop = stop.clone();
+        let delivering = runtime().spawn(async move {
+            sink.cluster.wait_for_access(false, &stop).await?;
+            tracing::info!(receiver = %client, group = sink.group(), "delivering");
+            isoline_sinks::run(&sink, &*(kind.start)(&matches, client), &stop).await
         });
-        loop {
-            let is_stopping = stop.is_set();
-            match finished.recv_timeout(if is_stopping { STOP_GRACE } else { Duration::from_millis(100) }) {
-                Ok(outcome) => break outcome.map_err(explain)?,
-                Err(mpsc::RecvTimeoutError::Disconnected) => anyhow::bail!("the sink has crashed"),
-                Err(_) if is_stopping => {
-                    break tracing::warn!("gave up waiting; the last event may be delivered again");
-                }
-                Err(_) => {}
+        let ended = block_on(async {
+            select! {
+                ended = delivering => Some(ended),
+                () = grace_ended => None,
             }
+        });
+        match ended {
+            Some(Ok(outcome)) => outcome.map_err(explain)?,
+            Some(Err(_)) => anyhow::bail!("the sink has crashed"),
+            None => tracing::warn!("gave up waiting; the last event may be delivered again"),
         }
         let Counts { delivered, retried, parked, skipped, .. } = progress.counts();
         tracing::info!(delivered, parked, skipped, retried, "the sink has stopped");

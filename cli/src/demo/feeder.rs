@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::ensure;
-use isoline_connector::{Cluster, Purpose, Sender, Stop, wall_clock};
+use isoline_connector::{CancellationToken, Cluster, Purpose, Sender, wall_clock};
 use isoline_language::{Nanos, SECOND};
 use isoline_worker::Worker;
 
@@ -84,7 +84,7 @@ impl Feeder {
                 has_more = send_next(self)?;
             }
             self.batch_bytes = 0;
-            self.sender.flush(&Stop::default())?;
+            self.sender.flush(&CancellationToken::new())?;
         }
         Ok(has_more)
     }

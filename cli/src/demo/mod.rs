@@ -6,6 +6,7 @@ mod observer;
 mod system;
 
 use std::path::PathBuf;
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
@@ -79,9 +80,9 @@ impl Demo {
         if self.serve {
             let interrupted = stop_on_signal()?;
             note("The data has ended. The page stays up until you press Ctrl-C.");
-            while !interrupted.is_set() {
+            while !interrupted.is_cancelled() {
                 system.check()?;
-                interrupted.sleep(Duration::from_millis(200));
+                thread::sleep(Duration::from_millis(200));
             }
         }
         Ok(())
@@ -118,7 +119,7 @@ fn simulate_for_ever(page: Page) -> anyhow::Result<()> {
     let mut system = start_hall(page, RELAXED)?;
     let mut fleet = Fleet::new(1, FLEET_START, SERVED_PERIOD).endless();
     let mut feeder = system.feeder(Some(SERVED_SPEED))?;
-    while !interrupted.is_set() {
+    while !interrupted.is_cancelled() {
         feeder.forgive_delay();
         feeder.send_batch(|feeder| send_from(&mut fleet, feeder))?;
         system.attend()?;

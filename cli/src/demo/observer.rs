@@ -1,8 +1,9 @@
 //! Prints the demo's events, and sees when the last of them has been written.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
-use isoline_connector::{Cluster, Follower, Message, Origin, Probe, Stop, Topic};
+use isoline_connector::{CancellationToken, Cluster, Follower, Message, Origin, Probe, Topic};
 use isoline_language::{Monitor, Nanos};
 use isoline_schemas::{Event, Status, decode};
 
@@ -51,6 +52,11 @@ impl Observer {
         Ok(())
     }
 
+    /// It returns early if events arrive.
+    pub fn wait(&self, patience: Duration) {
+        self.events.wait(patience);
+    }
+
     pub fn end_at(&mut self, last_reading: Nanos) {
         for course in self.monitors.values_mut() {
             course.last_tick = Some(last_reading + (-last_reading).rem_euclid(course.every));
@@ -70,7 +76,7 @@ impl Observer {
     /// Prints the rest, and returns how many events there were and the coordinator's last word.
     pub fn finish(&mut self) -> anyhow::Result<(u64, Status)> {
         let mut events = Vec::new();
-        self.events.read_to_end(&Stop::default(), |record| events.extend(parse_event(record)))?;
+        self.events.read_to_end(&CancellationToken::new(), |record| events.extend(parse_event(record)))?;
         self.print(events)?;
         Ok((self.printed, self.status.clone()))
     }

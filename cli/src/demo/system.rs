@@ -1,20 +1,21 @@
 //! A worker, a coordinator and their page, on librdkafka's in-process broker.
 
+use std::iter;
 use std::time::Duration;
-use std::{iter, thread};
 
 use anyhow::Context;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use isoline_connector::server::{Listener, refusal};
-use isoline_connector::telemetry::{Role, Telemetry};
-use isoline_connector::{Cluster, EventFormat, Task, Topic, wall_clock};
+use isoline_connector::{Cluster, Error, EventFormat, Topic, wall_clock};
 use isoline_control::admin::{Changes, first_definition, first_pattern_definition, is_spread, locations_of};
 use isoline_control::api;
 use isoline_language::{Monitor, Nanos};
 use isoline_schemas::Status;
+use isoline_service::Task;
+use isoline_service::server::{Listener, refusal};
+use isoline_service::telemetry::{Role, Telemetry};
 use isoline_worker::Worker;
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::DefaultProducerContext;
@@ -39,7 +40,7 @@ pub struct System {
     _telemetry: Telemetry,
     observer: Observer,
     worker: Worker,
-    roles: [Task; 2],
+    roles: [Task<Error>; 2],
     /// It is dropped last, since the others take their leave of it.
     _broker: MockCluster<'static, DefaultProducerContext>,
 }
@@ -85,13 +86,13 @@ impl System {
         let observer = Observer::new(&cluster, &monitors)?;
         let worker = Worker::new(cluster.clone());
         let roles = [
-            Task::spawn("worker", {
+            Task::spawn({
                 let worker = worker.clone();
-                move |stop| worker.run(stop)
+                async move |stop| worker.run(&stop).await
             }),
-            Task::spawn("standby", {
+            Task::spawn({
                 let cluster = cluster.clone();
-                move |stop| isoline_coordinator::run(&cluster, EventFormat::Json, stop)
+                async move |stop| isoline_coordinator::run(&cluster, EventFormat::Json, &stop).await
             }),
         ];
         Ok(System {
@@ -119,7 +120,7 @@ impl System {
     pub fn attend(&mut self) -> anyhow::Result<()> {
         self.check()?;
         self.observer.catch_up()?;
-        thread::park_timeout(self.pause);
+        self.observer.wait(self.pause);
         Ok(())
     }
 
@@ -153,6 +154,6 @@ async fn refuse_changes(request: Request, next: Next) -> Response {
 
 impl Drop for System {
     fn drop(&mut self) {
-        self.roles.iter().for_each(Task::request_stop);
+        self.roles.iter().for_each(Task::cancel);
     }
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::{Properties, is_property_name, is_secret};
+use super::properties::{Properties, is_property_name, is_secret};
 use crate::{Error, Result};
 
 const FILE_BYTES_MAX: u64 = 1 << 20;

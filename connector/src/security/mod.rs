@@ -1,96 +1,14 @@
 //! How clients prove who they are, from the properties that the user gives.
 
-mod access;
 mod file;
 mod java;
+mod native;
 mod oidc;
+mod properties;
 mod tokens;
 
-use std::collections::BTreeMap;
-use std::env;
-
 pub use file::read_properties;
+pub(crate) use native::{NativeProperties, to_native};
 pub(crate) use oidc::Issuer;
-pub(crate) use tokens::{Holder, Tokens};
-
-/// A later one overrides an earlier one.
-pub type Properties = Vec<(String, String)>;
-
-/// One value for each key, under librdkafka's names.
-pub(crate) type Settled = BTreeMap<String, String>;
-
-/// Translates a Java client's properties, and refuses those that would not secure what they seem to.
-pub(crate) fn settle(given: &Properties) -> Result<Settled, String> {
-    let mut settled = Settled::new();
-    for (key, value) in given {
-        if !is_property_name(key) {
-            return Err("a client property's key is not in lower case with dots, as `client.rack` is".into());
-        }
-        settled.extend(java::translate(key, value)?);
-    }
-    let protocol = settled.get("security.protocol").cloned();
-    let first_of = |family: &str| settled.keys().find(|key| key.starts_with(family));
-    if protocol.as_ref().is_some_and(|protocol| protocol.starts_with("SASL_")) {
-        check_mechanism(&settled)?;
-    } else if let Some(key) = first_of("sasl.") {
-        return Err(format!("`{key}` has no effect unless `security.protocol` is SASL_SSL or SASL_PLAINTEXT"));
-    } else if let (None, Some(key)) = (&protocol, first_of("ssl.")) {
-        return Err(format!("`{key}` has no effect unless `security.protocol` is SSL or SASL_SSL"));
-    }
-    if protocol.is_some_and(|protocol| protocol.ends_with("SSL")) && !settled.contains_key("ssl.ca.pem") {
-        // The built-in OpenSSL knows only the directory that it was built in. `probe` tries each system's usual places.
-        let system = || env::var("SSL_CERT_FILE").ok().filter(|path| !path.is_empty()).unwrap_or("probe".into());
-        settled.entry("ssl.ca.location".into()).or_insert_with(system);
-    }
-    Ok(settled)
-}
-
-fn check_mechanism(settled: &Settled) -> Result<(), String> {
-    match settled.get("sasl.mechanisms").map(String::as_str) {
-        Some("OAUTHBEARER") => Ok(()),
-        Some(mechanism @ ("PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512")) => {
-            let missing = ["sasl.username", "sasl.password"].into_iter().find(|&key| !settled.contains_key(key));
-            missing.map_or(Ok(()), |key| Err(format!("{mechanism} needs the client property `{key}`")))
-        }
-        _ => Err("set `sasl.mechanism` to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER".into()),
-    }
-}
-
-/// Errors quote only such keys. Anything else may be a stray piece of a secret.
-fn is_property_name(key: &str) -> bool {
-    let is_legal = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || "._-".contains(letter);
-    !key.is_empty() && key.chars().all(is_legal)
-}
-
-fn is_secret(key: &str) -> bool {
-    key.ends_with(".password") || key.ends_with(".secret")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn settled(text: &str) -> Result<Settled, String> {
-        let entries = text.split(' ').map(|entry| entry.split_once('=').unwrap());
-        settle(&entries.map(|(key, value)| (key.into(), value.into())).collect())
-    }
-
-    #[test]
-    fn properties_that_would_have_no_effect_are_refused() {
-        for (text, advice) in [
-            ("sasl.password=x", "SASL_SSL or SASL_PLAINTEXT"),
-            ("security.protocol=ssl sasl.password=x", "SASL_SSL or SASL_PLAINTEXT"),
-            ("ssl.ca.location=x", "SSL or SASL_SSL"),
-            ("security.protocol=sasl_ssl", "set `sasl.mechanism`"),
-            ("security.protocol=sasl_ssl sasl.mechanism=plain sasl.username=x", "`sasl.password`"),
-        ] {
-            assert!(settled(text).unwrap_err().contains(advice), "{text}");
-        }
-    }
-
-    #[test]
-    fn the_last_value_wins_under_any_of_its_names() {
-        let settled = settled("security.protocol=sasl_ssl sasl.mechanisms=PLAIN sasl.mechanism=oauthbearer").unwrap();
-        assert_eq!(settled["sasl.mechanisms"], "OAUTHBEARER");
-    }
-}
+pub use properties::Properties;
+pub(crate) use tokens::{TokenHolder, Tokens};

@@ -5,21 +5,22 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use http::{Request, Uri};
+use isoline_service::http::{CallError, Client};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use ureq::http::Uri;
 
-use super::Settled;
-use crate::{Error, Result, http, wall_clock};
+use super::NativeProperties;
+use crate::{Error, Result, wall_clock};
 
 const ESCAPED_IN_FORMS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'*');
-const ANSWER_BYTES_MAX: u64 = 1 << 20;
+const ANSWER_BYTES_MAX: usize = 1 << 20;
 const LIFETIME_MAX: Duration = Duration::from_secs(24 * 3600);
 /// For a token that does not say how long it lasts.
 const LIFETIME_ASSUMED: Duration = Duration::from_secs(300);
 
 pub(crate) struct Issuer {
-    agent: ureq::Agent,
+    client: Client,
     url: Uri,
     authorization: String,
     scope: Option<String>,
@@ -29,11 +30,11 @@ pub(crate) struct Issuer {
 
 impl Issuer {
     /// Takes out the properties for OIDC, which librdkafka refuses when it is built without libcurl.
-    pub(crate) fn take_from(properties: &mut Settled) -> Result<Option<Issuer>> {
+    pub(crate) fn take_from(properties: &mut NativeProperties) -> Result<Option<Issuer>> {
         if properties.get("sasl.mechanisms").is_none_or(|mechanism| mechanism != "OAUTHBEARER") {
             return Ok(None);
         }
-        let agent = http::agent(properties.remove("https.ca.location").as_deref().map(Path::new))?;
+        let client = Client::new(properties.remove("https.ca.location").as_deref().map(Path::new))?;
         let mut take = |name: &str| properties.remove(&format!("sasl.oauthbearer.{name}")).filter(|it| !it.is_empty());
         let wrong = |name: &str, what: &str| Error::Setting(format!("set `sasl.oauthbearer.{name}` to {what}"));
         for (name, only) in [("method", "oidc"), ("grant.type", "client_credentials")] {
@@ -58,7 +59,7 @@ impl Issuer {
             false => [id, secret],
         };
         let authorization = format!("Basic {}", STANDARD.encode(format!("{id}:{secret}")));
-        let issuer = Issuer { agent, url, authorization, scope: take("scope"), extensions };
+        let issuer = Issuer { client, url, authorization, scope: take("scope"), extensions };
         match properties.keys().find(|key| key.contains("sasl.oauthbearer.")) {
             Some(key) => Err(Error::Setting(format!("isoline does not support `{key}`; leave it out"))),
             None => Ok(Some(issuer)),
@@ -66,22 +67,24 @@ impl Issuer {
     }
 
     /// A new token, and how long it lasts.
-    pub(super) fn issue(&self) -> Result<(String, Duration)> {
+    pub(super) async fn issue(&self) -> Result<(String, Duration)> {
         // The query is left out, since it may hold a key.
         let place = self.url.authority().map_or("", |authority| authority.as_str());
         let action = format!("get a token from {place}{}", self.url.path());
-        let failed = |error: ureq::Error| match error {
-            ureq::Error::NativeTls(_) | ureq::Error::Tls(_) => {
-                Error::denied(&action, format!("{error}; check `https.ca.location`"))
-            }
+        let failed = |error| match error {
+            CallError::Tls(_) => Error::denied(&action, format!("{error}; check `https.ca.location`")),
             _ => Error::failed(&action, error),
         };
-        let scope = self.scope.as_deref().map(|scope| ("scope", scope));
-        let form = [("grant_type", "client_credentials")].into_iter().chain(scope);
-        let request = self.agent.post(&self.url).header("Authorization", &self.authorization);
-        let mut response = request.header("Accept", "application/json").send_form(form).map_err(failed)?;
-        let body = response.body_mut().with_config().limit(ANSWER_BYTES_MAX).read_to_vec().map_err(failed)?;
-        read_answer(&action, response.status().as_u16(), &body, (wall_clock() / isoline_language::SECOND) as f64)
+        let scope = self.scope.as_ref().map(|scope| format!("&scope={}", utf8_percent_encode(scope, ESCAPED_IN_FORMS)));
+        // A form spells a space as a plus sign.
+        let form = format!("grant_type=client_credentials{}", scope.unwrap_or_default()).replace("%20", "+");
+        let request = Request::post(&self.url)
+            .header("authorization", &self.authorization)
+            .header("accept", "application/json")
+            .header("content-type", "application/x-www-form-urlencoded");
+        let answer = self.client.call(request, form.into()).await.map_err(failed)?;
+        let (status, body) = (answer.status(), answer.body(ANSWER_BYTES_MAX).await.map_err(failed)?);
+        read_answer(&action, status.as_u16(), &body, (wall_clock() / isoline_language::SECOND) as f64)
     }
 }
 
@@ -125,7 +128,8 @@ mod tests {
         for (switch, expected) in [("", "a-b:c+d/="), ("true", "a-b:c%2Bd%2F%3D")] {
             let url = ("token.endpoint.url", "http://127.0.0.1:1");
             let given = [url, ("client.id", "a-b"), ("client.secret", "c+d/="), ("header.urlencode", switch)];
-            let mut properties = Settled::from(given.map(|(key, it)| (format!("sasl.oauthbearer.{key}"), it.into())));
+            let mut properties =
+                NativeProperties::from(given.map(|(key, it)| (format!("sasl.oauthbearer.{key}"), it.into())));
             properties.insert("sasl.mechanisms".into(), "OAUTHBEARER".into());
             let issuer = Issuer::take_from(&mut properties).unwrap().unwrap();
             assert_eq!(issuer.authorization, format!("Basic {}", STANDARD.encode(expected)));

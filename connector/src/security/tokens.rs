@@ -4,10 +4,10 @@
 //! runs in an admin client, and cannot pass the extensions that some clusters require.
 
 use std::ffi::{CString, c_char};
-use std::sync::{Arc, Mutex, Weak};
-use std::thread;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use isoline_service::{LogThrottle, block_on, runtime};
 use rdkafka::ClientContext;
 use rdkafka::admin::AdminClient;
 use rdkafka::bindings::rd_kafka_oauthbearer_set_token;
@@ -15,9 +15,12 @@ use rdkafka::client::Client;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::producer::{BaseProducer, Producer, ProducerContext};
 use rdkafka::types::RDKafkaRespErr;
+use tokio::sync::Mutex;
+use tokio::task::block_in_place;
+use tokio::time::sleep;
 
 use super::Issuer;
-use crate::{Error, MILLISECOND, Result, Sparing, wall_clock};
+use crate::{Error, MILLISECOND, Result, wall_clock};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -30,7 +33,7 @@ pub(crate) struct Tokens {
 #[derive(Default)]
 struct State {
     token: Option<Token>,
-    holders: Vec<Weak<dyn Holder>>,
+    holders: Vec<Weak<dyn TokenHolder>>,
 }
 
 pub(crate) struct Token {
@@ -42,52 +45,55 @@ pub(crate) struct Token {
 }
 
 impl Tokens {
-    /// Nothing is fetched until there is a client. The thread that renews ends with the last reference and client.
+    /// Nothing is fetched until there is a client.
     pub(crate) fn start(issuer: Issuer) -> Arc<Tokens> {
         let tokens = Arc::new(Tokens { issuer, state: Mutex::default() });
-        let own = tokens.clone();
-        let renewer = thread::Builder::new().name("tokens".into()).spawn(move || {
-            let mut trouble = Sparing::default();
-            while Arc::strong_count(&own) > 1 || own.has_clients() {
-                if let Err(error) = own.renew_if_due() {
-                    trouble.warn(format_args!("{error}; trying again"));
-                    thread::sleep(RETRY_DELAY);
-                }
-                thread::sleep(CHECK_INTERVAL);
-            }
-        });
-        renewer.expect("the system can start a thread");
+        runtime().spawn(tokens.clone().keep_fresh());
         tokens
     }
 
-    /// Gives the client a token now, and each later one for as long as it lives.
-    pub(crate) fn supply(&self, client: Arc<dyn Holder>) -> Result<()> {
-        let mut state = self.state.lock().unwrap();
-        if state.token.as_ref().is_none_or(|token| token.expires_at_ms <= now_ms()) {
-            state.replace(self.fetch()?)?;
+    /// Gives the client a token now, and each later one for as long as it lives. It may block.
+    pub(crate) fn supply(&self, client: Arc<dyn TokenHolder>) -> Result<()> {
+        block_on(async {
+            let mut state = self.state.lock().await;
+            if state.token.as_ref().is_none_or(|token| token.expires_at_ms <= now_ms()) {
+                state.replace(self.fetch().await?)?;
+            }
+            state.token.iter().try_for_each(|token| client.take(token))?;
+            state.holders.retain(|holder| holder.strong_count() > 0);
+            state.holders.push(Arc::downgrade(&client));
+            Ok(())
+        })
+    }
+
+    /// It ends with the last other reference and the last client.
+    async fn keep_fresh(self: Arc<Self>) {
+        let mut trouble = LogThrottle::default();
+        while Arc::strong_count(&self) > 1 || self.has_clients().await {
+            if let Err(error) = self.renew_if_due().await {
+                trouble.warn(format_args!("{error}; trying again"));
+                sleep(RETRY_DELAY).await;
+            }
+            sleep(CHECK_INTERVAL).await;
         }
-        state.token.iter().try_for_each(|token| client.take(token))?;
-        state.holders.retain(|holder| holder.strong_count() > 0);
-        state.holders.push(Arc::downgrade(&client));
-        Ok(())
     }
 
-    fn has_clients(&self) -> bool {
-        self.state.lock().unwrap().holders.iter().any(|holder| holder.strong_count() > 0)
+    async fn has_clients(&self) -> bool {
+        self.state.lock().await.holders.iter().any(|holder| holder.strong_count() > 0)
     }
 
-    fn renew_if_due(&self) -> Result<()> {
-        if self.state.lock().unwrap().token.as_ref().is_some_and(|token| token.renew_at_ms <= now_ms()) {
+    async fn renew_if_due(&self) -> Result<()> {
+        if self.state.lock().await.token.as_ref().is_some_and(|token| token.renew_at_ms <= now_ms()) {
             // A slow provider must not hold up new clients while the old token still serves.
-            let token = self.fetch()?;
-            self.state.lock().unwrap().replace(token)?;
+            let token = self.fetch().await?;
+            self.state.lock().await.replace(token)?;
         }
         Ok(())
     }
 
-    fn fetch(&self) -> Result<Token> {
+    async fn fetch(&self) -> Result<Token> {
         let started = Instant::now();
-        let (value, lifetime) = self.issuer.issue()?;
+        let (value, lifetime) = self.issuer.issue().await?;
         let (asked_at_ms, lifetime_ms) = (now_ms() - started.elapsed().as_millis() as i64, lifetime.as_millis() as i64);
         let for_c = |text: &String| CString::new(text.as_str()).map_err(|_| unusable());
         Ok(Token {
@@ -101,7 +107,8 @@ impl Tokens {
 
 impl State {
     fn replace(&mut self, token: Token) -> Result<()> {
-        self.holders.iter().filter_map(Weak::upgrade).try_for_each(|holder| holder.take(&token))?;
+        // A client whose owner lets go of it meanwhile is closed here.
+        block_in_place(|| self.holders.iter().filter_map(Weak::upgrade).try_for_each(|holder| holder.take(&token)))?;
         self.token = Some(token);
         Ok(())
     }
@@ -116,23 +123,23 @@ fn unusable() -> Error {
 }
 
 /// A client of any kind.
-pub(crate) trait Holder: Send + Sync {
+pub(crate) trait TokenHolder: Send + Sync {
     fn take(&self, token: &Token) -> Result<()>;
 }
 
-impl<C: ConsumerContext> Holder for BaseConsumer<C> {
+impl<C: ConsumerContext> TokenHolder for BaseConsumer<C> {
     fn take(&self, token: &Token) -> Result<()> {
         set_token(self.client(), token)
     }
 }
 
-impl<C: ProducerContext> Holder for BaseProducer<C> {
+impl<C: ProducerContext> TokenHolder for BaseProducer<C> {
     fn take(&self, token: &Token) -> Result<()> {
         set_token(self.client(), token)
     }
 }
 
-impl<C: ClientContext> Holder for AdminClient<C> {
+impl<C: ClientContext> TokenHolder for AdminClient<C> {
     fn take(&self, token: &Token) -> Result<()> {
         set_token(self.inner(), token)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use isoline_connector::{Cluster, Definitions, Error, Stop, load_state, wall_clock};
+use isoline_connector::{CancellationToken, Cluster, Definitions, Error, load_state, wall_clock};
 use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile};
 use isoline_readings::Decoder;
 use isoline_schemas::MonitorState;
@@ -35,7 +35,7 @@ pub fn apply(cluster: &Cluster, file: &MonitorFile, options: ApplyOptions) -> Re
     if !options.dry_run {
         cluster.create_topics()?;
     }
-    let stored = match Definitions::load(cluster, &Stop::default()) {
+    let stored = match Definitions::load(cluster, &CancellationToken::new()) {
         Err(Error::MissingTopic(_)) if options.dry_run => None,
         loaded => Some(loaded?),
     };
@@ -72,6 +72,6 @@ pub(crate) fn decoder_of(file: &MonitorFile) -> Result<Option<Decoder>> {
 }
 
 fn monitor_states(cluster: &Cluster) -> Result<HashMap<String, MonitorState>> {
-    let state = load_state(cluster, &Stop::default())?;
+    let state = load_state(cluster, &CancellationToken::new())?;
     Ok(state.into_iter().filter_map(|(key, stored)| Some((key.name, stored.monitor?))).collect())
 }

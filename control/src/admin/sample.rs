@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use isoline_connector::{
-    Cluster, Error, Follower, MILLISECOND, Message, Origin, Stop, fetch_schema, source_record, wall_clock,
+    CancellationToken, Cluster, Error, Follower, MILLISECOND, Message, Origin, fetch_schema, source_record, wall_clock,
 };
 use isoline_engine::protocol::site::Site;
 use isoline_engine::survey::Findings;
 use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
 use isoline_schemas::SiteId;
+use isoline_service::block_on;
 
 use super::error::{AdminError, Result};
 use super::fields::fields_of;
@@ -67,10 +68,10 @@ impl Sample {
         let mut follower = Follower::open(cluster, topic, Origin::Last(RECORDS_PER_PARTITION))?;
         let mut listed = HashMap::<i32, u32>::new();
         let mut fetched = Ok(());
-        follower.read_to_end(&Stop::default(), |message| {
+        follower.read_to_end(&CancellationToken::new(), |message| {
             let Some(record) = source_record(message, &decoder).filter(|_| fetched.is_ok()) else { return };
             if let Some(id) = decoder.needed_schema(record) {
-                fetched = fetch_schema(cluster, topic, id).map(|texts| {
+                fetched = block_on(fetch_schema(cluster, topic, id)).map(|texts| {
                     decoder.add_schema(id, texts.as_deref());
                     sample.kept.add_schema(id, texts);
                 });

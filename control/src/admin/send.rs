@@ -1,6 +1,6 @@
 //! Sending an outside event.
 
-use isoline_connector::{Cluster, Purpose, Sender, Stop, Topic, wall_clock};
+use isoline_connector::{CancellationToken, Cluster, Purpose, Sender, Topic, wall_clock};
 use isoline_engine::protocol::coordinator::NameTaken;
 use isoline_language::origin_of;
 use isoline_readings::parse_outside_event;
@@ -43,7 +43,7 @@ pub fn send(cluster: &Cluster, json: &[u8]) -> Result<Sent> {
     let record = serde_json::json!({ "event": event, "time": time, "group": group }).to_string();
     let sender = Sender::new(cluster, Purpose::Prompt)?;
     sender.send(&cluster.topic(Topic::Inputs), Some(0), None, Some(record.as_bytes()))?;
-    let flushed = sender.flush(&Stop::default());
+    let flushed = sender.flush(&CancellationToken::new());
     flushed.map_err(|cause| AdminError::Write { outcome: "the event may not have been sent", cause })?;
     Ok(Sent { event, time, group, warnings })
 }

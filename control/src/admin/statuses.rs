@@ -1,6 +1,6 @@
 //! What the coordinator of each partition last said, and the whole that this makes.
 
-use isoline_connector::{Cluster, Error, Follower, Message, Origin, Result, Stop, Topic, wall_clock};
+use isoline_connector::{CancellationToken, Cluster, Error, Follower, Message, Origin, Result, Topic, wall_clock};
 use isoline_engine::keyspace::partition_of;
 use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Status, decode};
@@ -21,7 +21,7 @@ impl Statuses {
         let topic = cluster.topic(Topic::Status);
         let mut follower = Follower::open(cluster, &topic, Origin::Last(1))?;
         let mut newest: Vec<_> = follower.next_offsets().iter().map(|_| None).collect();
-        follower.read_to_end(&Stop::default(), |record| {
+        follower.read_to_end(&CancellationToken::new(), |record| {
             newest[record.partition() as usize] = Some(decode(record.payload().unwrap_or_default()));
         })?;
         let newest = newest.into_iter().map(Option::transpose).collect::<Result<_, _>>();

@@ -1,6 +1,6 @@
 //! Reading and changing the monitors topic.
 
-use isoline_connector::{Cluster, Definitions, Purpose, Sender, Stop, Topic, wall_clock};
+use isoline_connector::{CancellationToken, Cluster, Definitions, Purpose, Sender, Topic, wall_clock};
 use isoline_language::Monitor;
 use isoline_schemas::{Definition, Retirement, encode};
 
@@ -59,7 +59,7 @@ impl Changes {
 }
 
 pub(super) fn load_definitions(cluster: &Cluster) -> Result<Definitions> {
-    Definitions::load(cluster, &Stop::default()).map_err(not_installed)
+    Definitions::load(cluster, &CancellationToken::new()).map_err(not_installed)
 }
 
 /// The applied patterns that name this monitor, pattern or outside event.

@@ -5,10 +5,11 @@ use axum::extract::Query;
 use axum::extract::rejection::{BytesRejection, PathRejection, QueryRejection};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use isoline_connector::server::BODY_BYTES_MAX;
 use isoline_language::{Diagnostic, Diagnostics};
+use isoline_service::server::BODY_BYTES_MAX;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 
 use crate::admin::AdminError;
@@ -125,8 +126,15 @@ impl From<QueryRejection> for Refusal {
     }
 }
 
-/// For work that waits for Kafka or takes long, since one thread serves every connection.
+/// For work that waits for Kafka or takes long, since connections share their threads with every other task.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Refusal> + Send + 'static) -> Answer<T> {
     let failed = |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed; see the log");
+    /// More requests than this queue.
+    static TURNS: Semaphore = Semaphore::const_new(8);
+    let turn = TURNS.acquire().await;
+    let work = move || {
+        let _turn = turn;
+        work()
+    };
     tokio::task::spawn_blocking(work).await.map_err(failed)?.map(Json)
 }

@@ -1,4 +1,4 @@
-//! What the monitors, status and events topics say, kept in memory by a thread that the first request starts.
+//! What the monitors, status and events topics say, kept in memory by a task that the first request starts.
 
 use std::sync::{Arc, OnceLock, RwLock, RwLockReadGuard};
 use std::thread;
@@ -7,11 +7,15 @@ use std::time::{Duration, Instant};
 use axum::http::StatusCode;
 use dashmap::DashMap;
 use isoline_connector::{
-    BorrowedMessage, Cluster, Definitions, Follower, Message, Origin, Probe, REQUEST_TIMEOUT, Result, Sparing, Stop,
-    Task, Topic, keep_trying, read_event, record_time,
+    BorrowedMessage, CancellationToken, Cluster, Definitions, Error, Follower, Message, Origin, Probe, REQUEST_TIMEOUT,
+    Result, Topic, keep_trying, read_event, record_time,
 };
 use isoline_schemas::{Status, decode};
+use isoline_service::{LogThrottle, Task};
+use tokio::select;
 use tokio::sync::watch;
+use tokio::task::block_in_place;
+use tokio::time::sleep;
 
 use super::history::Histories;
 use super::journal::{EVENTS_MAX, Journal};
@@ -25,7 +29,7 @@ const RECOUNT_INTERVAL: Duration = Duration::from_secs(5);
 pub struct View {
     pub cluster: Cluster,
     published: watch::Sender<Published>,
-    task: OnceLock<Task>,
+    task: OnceLock<Task<Error>>,
 }
 
 /// `None` until the first attempt has ended. An error says why the topics cannot be read.
@@ -33,7 +37,7 @@ pub struct View {
 /// It is sent again whenever there are new events, which wakes the streams.
 type Published = Option<Result<Arc<State>, String>>;
 
-/// One thread writes it, while any number of handlers read.
+/// One task writes it, while any number of handlers read.
 pub struct State {
     definitions: RwLock<Definitions>,
     journal: RwLock<Journal>,
@@ -55,14 +59,15 @@ impl View {
     pub async fn read<T>(&self, look: impl FnOnce(&State) -> T) -> Result<T, Refusal> {
         self.task.get_or_init(|| {
             let (cluster, published) = (self.cluster.clone(), self.published.clone());
-            Task::spawn("view", move |stop| {
-                keep_trying(stop, || {
-                    while !stop.is_set() {
-                        follow(&cluster, &published, stop)
-                            .inspect_err(|error| _ = published.send_replace(Some(Err(error.to_string()))))?;
+            Task::spawn(async move |stop| {
+                let attempt = || async {
+                    while !stop.is_cancelled() {
+                        let outcome = follow(&cluster, &published, &stop).await;
+                        outcome.inspect_err(|error| _ = published.send_replace(Some(Err(error.to_string()))))?;
                     }
                     Ok(())
-                })
+                };
+                keep_trying(&stop, attempt).await
             })
         });
         let mut news = self.news();
@@ -91,39 +96,42 @@ impl View {
 }
 
 /// Returns early if the events topic gains partitions, which a follower does not notice.
-fn follow(cluster: &Cluster, published: &watch::Sender<Published>, stop: &Stop) -> Result<()> {
-    let definitions = Definitions::load(cluster, stop)?;
-    let (probe, topic) = (Probe::new(cluster)?, cluster.topic(Topic::Events));
-    let partitions = probe.partitions(&topic)?;
+async fn follow(cluster: &Cluster, published: &watch::Sender<Published>, stop: &CancellationToken) -> Result<()> {
+    let definitions = block_in_place(|| Definitions::load(cluster, stop))?;
+    let new_definitions = definitions.arrivals();
+    let (probe, topic) = (block_in_place(|| Probe::new(cluster))?, cluster.topic(Topic::Events));
+    let partitions = block_in_place(|| probe.partitions(&topic))?;
     let reread = (EVENTS_MAX / partitions.len().max(1)) as i64;
-    let mut events = Follower::open_partitions(cluster, &probe, &topic, &partitions, Origin::Last(reread))?;
-    let mut statuses = Follower::open(cluster, &cluster.topic(Topic::Status), Origin::Last(STATUSES_REREAD))?;
+    let mut events =
+        block_in_place(|| Follower::open_partitions(cluster, &probe, &topic, &partitions, Origin::Last(reread)))?;
+    let mut statuses =
+        block_in_place(|| Follower::open(cluster, &cluster.topic(Topic::Status), Origin::Last(STATUSES_REREAD)))?;
     let state = Arc::new(State {
         definitions: RwLock::new(definitions),
         journal: RwLock::new(Journal::new(events.next_offsets())),
         statuses: (0..statuses.next_offsets().len()).map(|partition| (partition, None)).collect(),
         histories: Histories::default(),
     });
-    let mut unreadable = Sparing::default();
+    let mut unreadable = LogThrottle::default();
     let mut warn_if_skipped = |record: &BorrowedMessage, added: Result<(), String>| {
         if let Err(why) = added {
             unreadable.warn(format_args!("skipped offset {} of `{}`: {why}", record.offset(), record.topic()));
         }
     };
-    events.read_to_end(stop, |record| warn_if_skipped(record, state.add_event(record)))?;
-    statuses.read_to_end(stop, |record| warn_if_skipped(record, state.add_status(record)))?;
+    block_in_place(|| events.read_to_end(stop, |record| warn_if_skipped(record, state.add_event(record))))?;
+    block_in_place(|| statuses.read_to_end(stop, |record| warn_if_skipped(record, state.add_status(record))))?;
     state.forget_deleted();
     published.send_replace(Some(Ok(state.clone())));
 
     let mut counted_at = Instant::now();
-    while !stop.is_set() {
+    while !stop.is_cancelled() {
         if counted_at.elapsed() > RECOUNT_INTERVAL {
-            if probe.partitions(&topic).is_ok_and(|now| now != partitions) {
+            if block_in_place(|| probe.partitions(&topic)).is_ok_and(|now| now != partitions) {
                 break;
             }
             counted_at = Instant::now();
         }
-        if state.definitions.write().unwrap().refresh()? {
+        if block_in_place(|| state.definitions.write().unwrap().refresh())? {
             state.forget_deleted();
         }
         let new_events = events.drain(|record| warn_if_skipped(record, state.add_event(record)))?;
@@ -132,7 +140,13 @@ fn follow(cluster: &Cluster, published: &watch::Sender<Published>, stop: &Stop) 
         }
         let new_statuses = statuses.drain(|record| warn_if_skipped(record, state.add_status(record)))?;
         if new_events + new_statuses == 0 {
-            thread::park_timeout(Duration::from_secs(1));
+            select! {
+                () = new_definitions.notified() => {}
+                () = events.arrival() => {}
+                () = statuses.arrival() => {}
+                () = sleep(Duration::from_secs(1)) => {}
+                () = stop.cancelled() => {}
+            }
         }
     }
     Ok(())

@@ -9,8 +9,8 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use isoline_connector::{Follower, Message, Origin, Stop, Topic};
-use isoline_integration_tests::{Broker, OtherAvro, Process, RegistryStandIn, System, isoline, wait_for};
+use isoline_connector::{CancellationToken, Follower, Message, Origin, Topic};
+use isoline_integration_tests::{Broker, OtherAvro, Process, RegistryStandIn, System, http_get, isoline, wait_for};
 use isoline_language::{Fields, Format, Framing, Monitor, SECOND, Source, Usage};
 use isoline_readings::{Decoder, Record, SchemaId};
 use jiff::Timestamp;
@@ -188,8 +188,8 @@ fn failing_registry(broker: &Broker) {
     worker.wait_for_log("503");
     wait_for_lag(14);
     let url = worker.stderr().split_once("listening url=").unwrap().1.lines().next().unwrap().to_owned();
-    let readiness = isoline_connector::http::agent(None).unwrap().get(url + "readyz").call().unwrap();
-    assert!(readiness.into_body().read_to_string().unwrap().contains("has not read its partitions to their ends"));
+    let (_, readiness) = http_get(&(url + "readyz"), None).unwrap();
+    assert!(readiness.contains("has not read its partitions to their ends"));
     // Meanwhile partition 1 runs ahead, for longer than it takes an idle partition to adopt the fleet's time.
     wait_for("the worker to keep asking", || {
         let count = registry.request_count(&format!("/schemas/ids/{new}"));
@@ -295,7 +295,7 @@ fn monitor_file(topic: &str, framing: &str) -> (TempDir, PathBuf) {
 fn event_values(system: &System) -> Vec<Vec<u8>> {
     let mut values = Vec::new();
     let mut follower = Follower::open(&system.cluster, &system.cluster.topic(Topic::Events), Origin::Start).unwrap();
-    follower.read_to_end(&Stop::default(), |record| values.push(record.payload().unwrap().to_vec())).unwrap();
+    follower.read_to_end(&CancellationToken::new(), |record| values.push(record.payload().unwrap().to_vec())).unwrap();
     values
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use isoline_connector::{Follower, Message, Origin, Stop, Topic};
+use isoline_connector::{CancellationToken, Follower, Message, Origin, Topic};
 use isoline_control::admin::latest_status;
 use isoline_integration_tests::{Broker, Container, Nodes, Process, System, isoline, wait_for};
 use isoline_language::SECOND;
@@ -90,7 +90,7 @@ fn wait_for_shares(coordinators: &[Container], sizes: &[usize]) {
 fn places(system: &System) -> BTreeSet<(String, i32)> {
     let mut places = BTreeSet::new();
     let mut statuses = Follower::open(&system.cluster, &system.cluster.topic(Topic::Status), Origin::Start).unwrap();
-    let read = statuses.read_to_end(&Stop::default(), |record| {
+    let read = statuses.read_to_end(&CancellationToken::new(), |record| {
         let Status { monitors, patterns, .. } = decode(record.payload().unwrap()).unwrap();
         let names = monitors.into_iter().map(|it| it.name).chain(patterns.into_iter().map(|it| it.name));
         places.extend(names.map(|name| (name, record.partition())));

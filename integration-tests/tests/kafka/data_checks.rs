@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use isoline_connector::{Definitions, Stop, wall_clock};
+use isoline_connector::{CancellationToken, Definitions, wall_clock};
 use isoline_integration_tests::{Broker, System, wait_for};
 use isoline_language::SECOND;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
@@ -74,7 +74,7 @@ fn check_and_apply_refuse_undeclared_series_and_warn_of_the_rest() {
     for command in ["check", "apply"] {
         disks.assert_says(command, "", FULL, 2, "add `series = \"disk\"` to [source]");
     }
-    assert!(Definitions::load(&system.cluster, &Stop::default()).is_err(), "a refusal creates no topic");
+    assert!(Definitions::load(&system.cluster, &CancellationToken::new()).is_err(), "a refusal creates no topic");
     for command in ["check", "apply"] {
         let keys = format!("{FULL}\nwhere = \"disk == 'sdc'\"");
         disks.assert_says(command, "", &keys, 0, "`disk` has the values `sda` and `sdb`");

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use isoline_connector::{Definitions, Follower, Message, Origin, Stop, Topic, wall_clock};
+use isoline_connector::{CancellationToken, Definitions, Follower, Message, Origin, Topic, wall_clock};
 use isoline_integration_tests::{Broker, Nodes, OtherAvro, System};
 use rdkafka::producer::{BaseRecord, Producer};
 use serde_json::{Value, json};
@@ -58,7 +58,7 @@ fn a_definition_written_with_fastavro_runs_and_one_that_apply_wrote_is_read() {
 
     let _roles = ["worker", "coordinator"].map(|role| system.start(role));
     assert_eq!(fleet.events_by(&system, 1), ["0 firing 20"]);
-    let load = || Definitions::load(&system.cluster, &Stop::default()).unwrap();
+    let load = || Definitions::load(&system.cluster, &CancellationToken::new()).unwrap();
     let stored = load();
     assert_eq!(stored.unreadable().collect::<Vec<_>>(), ["misplaced"]);
     assert!(stored.text_for_editing("watch").unwrap().contains("when = \"mean(v) > 10\""));
@@ -70,7 +70,7 @@ fn a_definition_written_with_fastavro_runs_and_one_that_apply_wrote_is_read() {
         file.write_all(text.as_bytes()).unwrap();
         let (said, mut newest) = (system.run("apply", [file.path()]), Vec::new());
         let mut follower = Follower::open(&system.cluster, &topic, Origin::Start).unwrap();
-        follower.read_to_end(&Stop::default(), |record| newest = record.payload().unwrap().to_vec()).unwrap();
+        follower.read_to_end(&CancellationToken::new(), |record| newest = record.payload().unwrap().to_vec()).unwrap();
         (said, python.read(&[newest.strip_prefix(&header[..]).unwrap().to_vec()]).remove(0))
     };
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::process::Command;
 
-use isoline_connector::{Purpose, Sender, Stop, Topic};
+use isoline_connector::{CancellationToken, Purpose, Sender, Topic};
 use isoline_integration_tests::{Broker, Process, System, free_port, wait_for};
 use isoline_language::MonitorFile;
 use isoline_schemas::{Definition, encode};
@@ -55,7 +55,7 @@ fn commands_fail_and_roles_wait_without_a_broker_or_a_topic() {
     let definition = encode(&Definition { incarnation: 1, version: 1, ..record });
     let sender = Sender::new(&system.cluster, Purpose::Prompt).unwrap();
     sender.send(&system.cluster.topic(Topic::Monitors), None, Some(b"hot"), Some(&definition)).unwrap();
-    sender.flush(&Stop::default()).unwrap();
+    sender.flush(&CancellationToken::new()).unwrap();
     worker.wait_for_log(missing);
 
     broker.create_topic("hall", 2);

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::thread;
 use std::time::Duration;
 
-use isoline_connector::{Definitions, Purpose, Sender, Stop, Topic, wall_clock};
+use isoline_connector::{CancellationToken, Definitions, Purpose, Sender, Topic, wall_clock};
 use isoline_integration_tests::{Broker, Process, System, wait_for};
 use isoline_language::SECOND;
 use isoline_schemas::{Event, StateKey, Stored, encode};
@@ -142,7 +142,7 @@ fn removing_and_refusing(broker: &Broker) {
     // Someone made a topic by hand, with the broker's defaults.
     let admin: AdminClient<_> = broker.client_config().create().unwrap();
     let topics = [NewTopic::new("third.state", 2, TopicReplication::Fixed(1))];
-    futures_executor::block_on(admin.create_topics(&topics, &AdminOptions::new())).unwrap();
+    isoline_service::block_on(admin.create_topics(&topics, &AdminOptions::new())).unwrap();
     let shed = Fleet::new(broker, "shed");
     shed.report(0..=5, 1.0);
     let complaint = refusal(&System::new(&broker.address(), "third"), &["check", path], 1);
@@ -164,7 +164,7 @@ fn removing_and_refusing(broker: &Broker) {
     assert_eq!(shed.events_by(&system, "few", 7), ["5 firing 3", "6 resolved 4"]);
     assert_eq!(shed.events_by(&system, "all", 7), ["0 firing 4"]);
 
-    let retirements = || Definitions::load(&system.cluster, &Stop::default()).unwrap().retirements().count();
+    let retirements = || Definitions::load(&system.cluster, &CancellationToken::new()).unwrap().retirements().count();
     assert_eq!(system.run("delete", ["all"]), "all: deleted\n");
     let last = wait_for("the deletion", || shed.events(&system, "all").get(1).cloned().ok_or_else(String::new));
     assert_eq!((last.as_str(), retirements()), ("7 resolved deleted", 1));
@@ -180,7 +180,7 @@ fn removing_and_refusing(broker: &Broker) {
     for (topic, key) in [(Topic::Monitors, &b"few"[..]), (Topic::State, &state_key)] {
         sender.send(&system.cluster.topic(topic), Some(0), Some(key), Some(&newer)).unwrap();
     }
-    sender.flush(&Stop::default()).unwrap();
+    sender.flush(&CancellationToken::new()).unwrap();
     assert!(system.status()["monitors"][0]["detail"].as_str().unwrap().contains("another version of isoline"));
     assert!(refusal(&system, &["apply", path], 1).contains("another version of isoline"));
     assert!(

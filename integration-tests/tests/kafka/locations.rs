@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 use std::{fs, thread};
 
-use isoline_connector::{Cluster, Follower, Message, Origin, Stop, Task, wall_clock};
+use isoline_connector::{CancellationToken, Cluster, Follower, Message, Origin, wall_clock};
 use isoline_control::admin::latest_status;
 use isoline_integration_tests::{Broker, Process, Proxy, System, Workload, wait_for};
 use isoline_schemas::Status;
+use isoline_service::Task;
 use rdkafka::producer::{BaseRecord, Producer};
 use tempfile::NamedTempFile;
 
@@ -152,8 +153,8 @@ impl Fleet {
     /// Some records are junk, to be rejected.
     fn report_live(&self, south_value: Arc<AtomicU32>) -> Task {
         let producers = self.sources.each_ref().map(Broker::producer);
-        Task::spawn("nodes", move |stop| {
-            while !stop.is_set() {
+        Task::spawn(async move |stop| {
+            while !stop.is_cancelled() {
                 let values = [0, south_value.load(Ordering::Relaxed)];
                 for ((producer, location), value) in producers.iter().zip(NAMES).zip(values) {
                     for node in 0..4 {
@@ -163,7 +164,7 @@ impl Fleet {
                     producer.send(BaseRecord::to("hall").key("junk").payload("unreadable-reading")).unwrap();
                     producer.poll(Duration::ZERO);
                 }
-                stop.sleep(Duration::from_millis(250));
+                tokio::time::sleep(Duration::from_millis(250)).await;
             }
             Ok(())
         })
@@ -217,7 +218,7 @@ fn traces_in(broker: &Broker) -> BTreeSet<&'static str> {
     let (cluster, mut found) = (Cluster::new(&broker.address(), Vec::new(), "test").unwrap(), BTreeSet::new());
     for topic in topics_of(broker) {
         let origin = if topic == "intel-lab" { Origin::Last(10) } else { Origin::Start };
-        let read = Follower::open(&cluster, &topic, origin).unwrap().read_to_end(&Stop::default(), |record| {
+        let read = Follower::open(&cluster, &topic, origin).unwrap().read_to_end(&CancellationToken::new(), |record| {
             for text in [record.key(), record.payload()].into_iter().flatten().map(String::from_utf8_lossy) {
                 found.extend(TRACES.into_iter().filter(|trace| text.contains(trace)));
             }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::thread;
 use std::time::Duration;
 
-use isoline_connector::{Follower, Message, Origin, Stop, Topic, wall_clock};
+use isoline_connector::{CancellationToken, Follower, Message, Origin, Topic, wall_clock};
 use isoline_integration_tests::{Broker, Process, System, wait_for};
 use isoline_language::SECOND;
 use rdkafka::message::Headers;
@@ -157,7 +157,7 @@ fn produce_writes_csv(broker: &Broker, system: &System) {
     system.run("produce", [case.monitors.path(), data.path()]);
     let mut sent = Vec::new();
     let mut follower = Follower::open(&system.cluster, case.topic, Origin::Start).unwrap();
-    follower.read_to_end(&Stop::default(), |record| sent.push(record.payload().unwrap().to_vec())).unwrap();
+    follower.read_to_end(&CancellationToken::new(), |record| sent.push(record.payload().unwrap().to_vec())).unwrap();
     assert_eq!(String::from_utf8_lossy(&sent[0]), format!("{},\"a,b\",0.5", case.millis(0)));
     case.assert_check_says(&["6 readings from 2 nodes", "the fields `at`, `till`, `sold`."]);
     case.apply();
@@ -230,7 +230,7 @@ fn junk_is_set_aside_once(broker: &Broker) {
 fn rejected(system: &System) -> Vec<(String, Vec<u8>)> {
     let mut copies = Vec::new();
     let mut follower = Follower::open(&system.cluster, &system.cluster.topic(Topic::Rejected), Origin::Start).unwrap();
-    let read = follower.read_to_end(&Stop::default(), |record| {
+    let read = follower.read_to_end(&CancellationToken::new(), |record| {
         let reason = record.headers().unwrap().iter().find(|header| header.key == "reason").unwrap().value;
         let [position, reason] = [record.key(), reason].map(|bytes| String::from_utf8_lossy(bytes.unwrap()));
         copies.push((format!("{position} {reason}"), record.payload().unwrap().to_vec()));

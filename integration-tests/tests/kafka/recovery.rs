@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use isoline_connector::{Error, Follower, Message, Origin, Purpose, Sender, Stop, Topic, claim_key, load_state};
+use isoline_connector::{
+    CancellationToken, Error, Follower, Message, Origin, Purpose, Sender, Topic, claim_key, load_state,
+};
 use isoline_integration_tests::{Broker, Nodes, Process, System, wait_for};
 use isoline_schemas::{Downlink, Event, Retirement, Round, Uplink, decode, encode};
 
@@ -12,14 +14,14 @@ const RESTORED: &str = "from a checkpoint";
 fn write(system: &System, topic: Topic, key: &[u8], value: Option<&[u8]>) -> i64 {
     let sender = Sender::new(&system.cluster, Purpose::Prompt).unwrap();
     sender.send(&system.cluster.topic(topic), Some(0), Some(key), value).unwrap();
-    sender.flush(&Stop::default()).unwrap()
+    sender.flush(&CancellationToken::new()).unwrap()
 }
 
 /// The newest value of each key.
 fn compacted(system: &System, topic: Topic) -> BTreeMap<Vec<u8>, Vec<u8>> {
     let mut values = BTreeMap::new();
     let mut follower = Follower::open(&system.cluster, &system.cluster.topic(topic), Origin::Start).unwrap();
-    let read = follower.read_to_end(&Stop::default(), |record| {
+    let read = follower.read_to_end(&CancellationToken::new(), |record| {
         let key = record.key().unwrap_or_default().to_vec();
         match record.payload() {
             Some(value) => values.insert(key, value.into()),
@@ -35,7 +37,8 @@ fn transactional(system: &System, id: &str) -> Sender {
 }
 
 fn leave_open(sender: &Sender, write: impl FnOnce() -> Result<(), Error>) {
-    let outcome = sender.transact(|| write().and_then(|()| sender.flush(&Stop::default())).and(Err(Error::Stopped)));
+    let outcome =
+        sender.transact(|| write().and_then(|()| sender.flush(&CancellationToken::new())).and(Err(Error::Stopped)));
     assert!(matches!(outcome, Err(Error::Stopped)), "{outcome:?}");
 }
 
@@ -107,7 +110,7 @@ fn empty_topics_markers_and_open_transactions_mislead_nobody() {
     assert_eq!(nodes.events_by(&system, 1), ["0 firing 20"]);
 
     // The resolution is committed behind an open transaction, where a hasty reader does not see it.
-    let stored = load_state(&system.cluster, &Stop::default()).unwrap();
+    let stored = load_state(&system.cluster, &CancellationToken::new()).unwrap();
     let (firing_key, firing) = stored.iter().find(|(_, stored)| stored.group.is_some()).unwrap();
     let bystander = transactional(&system, "bystander");
     leave_open(&bystander, || bystander.send(&topic(Topic::State), Some(0), Some(&claim_key()), None));

@@ -140,7 +140,7 @@ fn topics_made_by_someone_else(secured: &Secured) {
         settings.fold(NewTopic::new(name, 1, TopicReplication::Fixed(1)), |topic, (key, value)| topic.set(key, value))
     });
     let requests: Vec<NewTopic> = requests.collect();
-    let created = futures_executor::block_on(admin.create_topics(&requests, &AdminOptions::new())).unwrap();
+    let created = isoline_service::block_on(admin.create_topics(&requests, &AdminOptions::new())).unwrap();
     assert_eq!(created.iter().flatten().count(), Topic::ALL.len());
     wait_for("the topics to be found right", || {
         let mut check = Process::spawn(command("check").arg(monitors.path()));

@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{fs, io, thread};
 
-use isoline_connector::http;
-use isoline_integration_tests::{Broker, HttpRequest, HttpServer, Nodes, Process, System, isoline, wait_for};
+use isoline_integration_tests::{Broker, HttpRequest, HttpServer, Nodes, Process, System, http_get, isoline, wait_for};
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{KeyValue, any_value};
@@ -34,9 +33,7 @@ impl Role {
     }
 
     fn get(&self, path: &str, token: &str) -> (u16, String) {
-        let request = http::agent(None).unwrap().get(format!("{}{path}", self.url));
-        let mut response = request.header("authorization", format!("Bearer {token}")).call().unwrap();
-        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+        http_get(&format!("{}{path}", self.url), Some(&format!("Bearer {token}"))).unwrap()
     }
 
     #[track_caller]

@@ -13,7 +13,7 @@ const PART_BYTES_MAX: usize = 512 << 10;
 
 /// One reader.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Saved {
+pub struct ReaderCheckpoint {
     pub bookmark: Bookmark,
     pub snapshot: Snapshot,
 }
@@ -25,9 +25,9 @@ pub struct Packed {
     pub uncompressed_bytes: u64,
 }
 
-pub fn pack(readers: Vec<Saved>) -> Packed {
+pub fn pack(readers: Vec<ReaderCheckpoint>) -> Packed {
     let (mut manifest, mut parts, mut uncompressed_bytes) = (Checkpoint::default(), Vec::new(), 0);
-    for Saved { bookmark, snapshot } in readers {
+    for ReaderCheckpoint { bookmark, snapshot } in readers {
         let record = encode(&snapshot);
         uncompressed_bytes += record.len() as u64;
         let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -40,12 +40,16 @@ pub fn pack(readers: Vec<Saved>) -> Packed {
 }
 
 /// `complain` hears what is wrong with each newer one.
-pub fn newest_whole(stored: &StoredCheckpoints<Vec<u8>>, mut complain: impl FnMut(String)) -> Vec<Saved> {
+pub fn newest_whole(stored: &StoredCheckpoints<Vec<u8>>, mut complain: impl FnMut(String)) -> Vec<ReaderCheckpoint> {
     let mut manifests = stored.manifests_newest_first();
     manifests.find_map(|(key, manifest)| unpack(stored, key, manifest).map_err(&mut complain).ok()).unwrap_or_default()
 }
 
-fn unpack(stored: &StoredCheckpoints<Vec<u8>>, key: &CheckpointKey, manifest: &[u8]) -> Result<Vec<Saved>, String> {
+fn unpack(
+    stored: &StoredCheckpoints<Vec<u8>>,
+    key: &CheckpointKey,
+    manifest: &[u8],
+) -> Result<Vec<ReaderCheckpoint>, String> {
     let manifest: Checkpoint = decode(manifest).map_err(|error| error.to_string())?;
     let mut numbers = 1..;
     let unpack_reader = |SavedReader { bookmark, parts }| {
@@ -54,7 +58,7 @@ fn unpack(stored: &StoredCheckpoints<Vec<u8>>, key: &CheckpointKey, manifest: &[
             compressed.extend(stored.get(&key.with_part(number)).ok_or(format!("its part {number} is missing"))?);
         }
         GzDecoder::new(&compressed[..]).read_to_end(&mut record).map_err(|error| format!("it is damaged: {error}"))?;
-        Ok(Saved { bookmark, snapshot: decode(&record).map_err(|error| error.to_string())? })
+        Ok(ReaderCheckpoint { bookmark, snapshot: decode(&record).map_err(|error| error.to_string())? })
     };
     manifest.readers.into_iter().map(unpack_reader).collect()
 }
@@ -68,11 +72,11 @@ mod tests {
     use super::*;
 
     /// Its hashes do not compress, so it takes several parts.
-    fn reader(next: i64) -> Saved {
+    fn reader(next: i64) -> ReaderCheckpoint {
         let hash = |number: i64| (number + next).wrapping_mul(0x2545_F491_4F6C_DD1D);
         let keys = (0..40_000).map(|number| SavedKey { node: hash(number), key: hash(hash(number)), time: number });
         let snapshot = Snapshot { keys: keys.collect(), ..Snapshot::default() };
-        Saved { bookmark: Bookmark { next: Some(next), last: None }, snapshot }
+        ReaderCheckpoint { bookmark: Bookmark { next: Some(next), last: None }, snapshot }
     }
 
     fn key(run: i64, part: i32) -> CheckpointKey {
@@ -95,7 +99,7 @@ mod tests {
             records.into_iter().for_each(|(key, value)| stored.handle_record(key, Some(value)));
             (newest_whole(&stored, |why| complaints += &why), complaints)
         };
-        let falls_back = |(readers, complaints): (Vec<Saved>, String)| {
+        let falls_back = |(readers, complaints): (Vec<ReaderCheckpoint>, String)| {
             assert!(readers == older);
             complaints
         };

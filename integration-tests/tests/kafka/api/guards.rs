@@ -4,8 +4,8 @@ use std::net::TcpListener;
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use isoline_connector::server::BODY_BYTES_MAX;
 use isoline_integration_tests::{Process, System};
+use isoline_service::server::BODY_BYTES_MAX;
 use serde_json::json;
 use tempfile::NamedTempFile;
 

@@ -3,8 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use isoline_connector::http;
-use isoline_integration_tests::{Process, System, free_port, wait_for};
+use isoline_integration_tests::{Process, System, free_port, http_get, wait_for};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -35,9 +34,8 @@ impl Alertmanager {
 
     /// Those that have not ended, in the order of their events' ids.
     fn alerts(&self) -> Result<Vec<Value>, String> {
-        let request = http::agent(None).unwrap().get(format!("{}/api/v2/alerts", self.url));
-        let body = request.call().and_then(|mut it| it.body_mut().read_to_vec()).map_err(|error| error.to_string())?;
-        let mut alerts: Vec<Value> = serde_json::from_slice(&body).map_err(|error| error.to_string())?;
+        let (_, body) = http_get(&format!("{}/api/v2/alerts", self.url), None)?;
+        let mut alerts: Vec<Value> = serde_json::from_str(&body).map_err(|error| error.to_string())?;
         alerts.sort_by_key(|alert| alert["annotations"]["id"].to_string());
         Ok(alerts)
     }

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use isoline_connector::{Cluster, EventFormat, EventWriter, Probe, Purpose, Sender, Stop, Topic};
+use isoline_connector::{CancellationToken, Cluster, EventFormat, EventWriter, Probe, Purpose, Sender, Topic};
 use isoline_integration_tests::{Broker, isoline, wait_for};
 use isoline_schemas::Event;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -51,7 +51,7 @@ impl Events {
         let sender = self.transactions();
         let outcome = sender.transact(|| {
             sender.send(&self.cluster.topic(Topic::Events), None, None, Some(event.to_string().as_bytes()))?;
-            sender.flush(&Stop::default())?;
+            sender.flush(&CancellationToken::new())?;
             Err(isoline_connector::Error::Stopped)
         });
         assert!(matches!(outcome, Err(isoline_connector::Error::Stopped)));
@@ -60,7 +60,7 @@ impl Events {
     fn write_raw(&self, value: &str) {
         let sender = Sender::new(&self.cluster, Purpose::Prompt).unwrap();
         sender.send(&self.cluster.topic(Topic::Events), None, None, Some(value.as_bytes())).unwrap();
-        sender.flush(&Stop::default()).unwrap();
+        sender.flush(&CancellationToken::new()).unwrap();
     }
 
     fn transactions(&self) -> Sender {

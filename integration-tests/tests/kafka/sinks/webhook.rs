@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 
-use isoline_connector::{EventFormat, Follower, Message, Origin, Stop, Topic};
+use isoline_connector::{CancellationToken, EventFormat, Follower, Message, Origin, Topic};
 use isoline_integration_tests::{HttpRequest, HttpServer, Process, isoline, wait_for};
 use rdkafka::message::Headers;
 use serde_json::{Value, json};
@@ -75,7 +75,7 @@ fn events_arrive_in_order_and_only_a_refused_one_is_parked() {
     let mut parked = Vec::new();
     let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned();
     let mut rejected = Follower::open(&events.cluster, &events.cluster.topic(Topic::Rejected), Origin::Start).unwrap();
-    let read = rejected.read_to_end(&Stop::default(), |record| {
+    let read = rejected.read_to_end(&CancellationToken::new(), |record| {
         let headers: BTreeMap<_, _> = record.headers().unwrap().iter().map(|it| (it.key, text(it.value))).collect();
         assert_eq!(text(record.key()), format!("sink-webhook.events/0/{}/pager", headers["offset"]));
         parked.push([text(record.payload()), headers["reason"].clone(), headers["detail"].clone()]);

@@ -1,0 +1,10 @@
+//! The kinds of receiver. A new one is a file here, and its `KIND` in the list.
+
+mod alertmanager;
+mod proton;
+mod webhook;
+
+use crate::receiver::Kind;
+
+/// In the order of the help.
+pub static KINDS: &[Kind] = &[alertmanager::KIND, webhook::KIND, proton::KIND];
