@@ -267,7 +267,7 @@ impl<'a> Assignment<'a> {
                 Some(wanted) if wanted.0.version == given.0.version => true,
                 Some(&wanted) if inherits_windows(given, wanted) => {
                     *given = wanted.clone();
-                    held.commands.send(Command::Redefine(wanted.clone())).ok();
+                    held.commands.send(Command::Redefine(Box::new(wanted.clone()))).ok();
                     true
                 }
                 _ => {

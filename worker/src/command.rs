@@ -16,7 +16,7 @@ pub(crate) enum Command {
     Retirements(Arc<[Retirement]>),
     Remove(String),
     /// A change that keeps the monitor's windows.
-    Redefine(Defined),
+    Redefine(Box<Defined>),
     Broadcasts(Arc<[Broadcast]>),
     Watermark(Watermark),
     PartitionCount(i32),

@@ -142,7 +142,8 @@ impl Partition {
                     !reader.site.is_empty()
                 });
             }
-            Command::Redefine((definition, monitor)) => {
+            Command::Redefine(defined) => {
+                let (definition, monitor) = *defined;
                 self.schedule.handle_outdated();
                 if let Some(reader) = readers.iter_mut().find(|reader| reader.versions.contains_key(&definition.name)) {
                     reader.versions.insert(definition.name.clone(), definition.version);

@@ -47,7 +47,7 @@ struct Choice {
     kind: &'static Kind,
     /// They include the options that only this kind has.
     matches: ArgMatches,
-    options: Options,
+    options: Box<Options>,
 }
 
 impl clap::Subcommand for Choice {
@@ -71,7 +71,7 @@ impl FromArgMatches for Choice {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Choice, clap::Error> {
         let chosen = KINDS.iter().find_map(|kind| Some((kind, matches.subcommand_matches(kind.name)?)));
         let (kind, matches) = chosen.expect("the subcommand is required");
-        Ok(Choice { kind, matches: matches.clone(), options: Options::from_arg_matches(matches)? })
+        Ok(Choice { kind, matches: matches.clone(), options: Box::new(Options::from_arg_matches(matches)?) })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
