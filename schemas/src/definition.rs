@@ -17,8 +17,8 @@ pub struct Definition {
     pub version: i64,
     /// No earlier tick is evaluated. Without it, evaluation starts at the earliest reading.
     pub start: Option<i64>,
-    pub monitor: Option<MonitorSettings>,
-    pub pattern: Option<PatternSettings>,
+    pub monitor: Option<Box<MonitorSettings>>,
+    pub pattern: Option<Box<PatternSettings>>,
     /// The parts of all its expressions.
     #[serde(default)]
     pub nodes: Vec<Node>,

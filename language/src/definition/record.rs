@@ -45,7 +45,7 @@ pub(crate) fn record_of_monitor(monitor: &Monitor, written: &Written) -> Definit
         strategy: monitor.strategy.to_string(),
         functions: monitor.functions.iter().filter_map(function_settings).collect(),
     };
-    Definition { name: monitor.name.clone(), monitor: Some(settings), nodes, ..Definition::default() }
+    Definition { name: monitor.name.clone(), monitor: Some(settings.into()), nodes, ..Definition::default() }
 }
 
 pub(crate) fn record_of_pattern(pattern: &Pattern) -> Definition {
@@ -61,7 +61,7 @@ pub(crate) fn record_of_pattern(pattern: &Pattern) -> Definition {
         labels: pattern.labels.clone(),
         topic: None,
     };
-    Definition { name: pattern.name.clone(), pattern: Some(settings), nodes, ..Definition::default() }
+    Definition { name: pattern.name.clone(), pattern: Some(settings.into()), nodes, ..Definition::default() }
 }
 
 fn source_settings(source: &Source, locations: &[String]) -> SourceSettings {
