@@ -1,5 +1,6 @@
 //! One Apache Kafka broker.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::net::TcpListener;
 use std::process::Command;
@@ -7,13 +8,16 @@ use std::sync::{Arc, Mutex, Weak};
 
 use isoline_connector::{Cluster, Error, Probe};
 use isoline_service::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, ConfigSource, NewPartitions, NewTopic, ResourceSpecifier, TopicReplication,
+};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::producer::BaseProducer;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::{Process, Proxy, checkout, wait_for};
+use crate::checkout::checkout;
+use crate::{Process, Proxy, wait_for};
 
 /// A loopback port on which nothing listens.
 pub fn free_port() -> u16 {
@@ -113,10 +117,32 @@ impl Broker {
         self.wait_for_partitions(name, 0);
     }
 
+    /// Those that the topic has of its own, and not from the broker's defaults.
+    pub fn topic_settings(&self, name: &str) -> BTreeMap<String, String> {
+        let answer = block_on(self.admin().describe_configs(&[ResourceSpecifier::Topic(name)], &AdminOptions::new()));
+        let entries = answer.unwrap().remove(0).unwrap().entries.into_iter();
+        entries.filter(|it| it.source == ConfigSource::DynamicTopic).map(|it| (it.name, it.value.unwrap())).collect()
+    }
+
+    /// Replaces all of the topic's own settings.
+    pub fn set_topic_settings(&self, name: &str, settings: &BTreeMap<String, String>) {
+        let request = AlterConfig::new(ResourceSpecifier::Topic(name));
+        let request = settings.iter().fold(request, |request, (key, value)| request.set(key, value));
+        block_on(self.admin().alter_configs([&request], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        wait_for("a topic's settings to change", || match self.topic_settings(name) {
+            found if found == *settings => Ok(()),
+            found => Err(format!("{found:?}")),
+        });
+    }
+
     /// Empties the partitions, as retention would.
     pub fn delete_records(&self, name: &str, partitions: i32) {
+        self.delete_records_before(name, partitions, Offset::End);
+    }
+
+    pub fn delete_records_before(&self, name: &str, partitions: i32, offset: Offset) {
         let mut ends = TopicPartitionList::new();
-        (0..partitions).for_each(|partition| ends.add_partition_offset(name, partition, Offset::End).unwrap());
+        (0..partitions).for_each(|partition| ends.add_partition_offset(name, partition, offset).unwrap());
         let outcomes = block_on(self.admin().delete_records(&ends, &AdminOptions::new())).unwrap();
         outcomes.elements().iter().for_each(|outcome| outcome.error().unwrap());
     }

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::{Process, checkout, free_port, isoline};
+use crate::checkout::checkout;
+use crate::{Process, free_port, isoline};
 
 /// `helm` or `docker-compose`, in the checkout.
 pub fn deployment_tool(program: &str) -> Command {

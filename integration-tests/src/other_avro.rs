@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::checkout;
+use crate::checkout::checkout;
 
 pub struct OtherAvro {
     schemas: Vec<String>,

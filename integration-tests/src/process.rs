@@ -8,7 +8,8 @@ use std::{env, fs, thread};
 
 use tempfile::NamedTempFile;
 
-use crate::{checkout, wait_for};
+use crate::checkout::checkout;
+use crate::wait_for;
 
 const LOG_LINES_SHOWN: usize = 60;
 const GRACE: Duration = Duration::from_secs(30);

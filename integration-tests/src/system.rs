@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use isoline_connector::{CancellationToken, Cluster, Follower, Message, Origin, Topic, read_event};
@@ -13,18 +13,31 @@ use serde_json::Value;
 
 use crate::{Broker, Process, isoline, wait_for};
 
+pub struct StoredRecord {
+    pub key: Option<Vec<u8>>,
+    /// A tombstone has none.
+    pub value: Option<Vec<u8>>,
+}
+
 pub struct System {
     pub cluster: Cluster,
     prefix: String,
+    /// Without it, the commands are those of this checkout.
+    binary: Option<PathBuf>,
 }
 
 impl System {
     pub fn new(brokers: &str, prefix: &str) -> System {
-        System { cluster: Cluster::new(brokers, Vec::new(), prefix).unwrap(), prefix: prefix.into() }
+        System { cluster: Cluster::new(brokers, Vec::new(), prefix).unwrap(), prefix: prefix.into(), binary: None }
+    }
+
+    /// The same installation, with the commands of another build.
+    pub fn with_binary(&self, binary: &Path) -> System {
+        System { binary: Some(binary.into()), ..System::new(self.cluster.brokers(), &self.prefix) }
     }
 
     pub fn command(&self, name: &str) -> Command {
-        let mut command = isoline();
+        let mut command = self.binary.as_ref().map_or_else(isoline, Command::new);
         command.args([name, "--brokers", self.cluster.brokers(), "--prefix", &self.prefix]);
         command
     }
@@ -54,6 +67,16 @@ impl System {
 
     pub fn status(&self) -> Value {
         serde_json::from_str(&self.run("status", ["--json"])).unwrap()
+    }
+
+    /// Waits until the row of `status --json` for this monitor or pattern satisfies `condition`, and returns it.
+    #[track_caller]
+    pub fn wait_for_row(&self, name: &str, condition: impl Fn(&Value) -> bool) -> Value {
+        wait_for(&format!("the status of `{name}`"), || {
+            let status = self.status();
+            let mut rows = ["monitors", "patterns"].iter().flat_map(|kind| status[kind].as_array().unwrap());
+            rows.find(|row| row["name"] == name && condition(row)).cloned().ok_or_else(|| status.to_string())
+        })
     }
 
     /// Waits until the status of the sites, as a list, satisfies `condition`.
@@ -89,6 +112,17 @@ impl System {
         self.events().into_iter().filter(|event| !["stalled", "recovered"].contains(&event.state.as_str())).collect()
     }
 
+    /// Everything committed to one of isoline's topics so far.
+    pub fn records(&self, topic: Topic) -> Vec<StoredRecord> {
+        let mut records = Vec::new();
+        let mut follower = Follower::open(&self.cluster, &self.cluster.topic(topic), Origin::Start).unwrap();
+        let read = follower.read_to_end(&CancellationToken::new(), |record| {
+            records.push(StoredRecord { key: record.key().map(Vec::from), value: record.payload().map(Vec::from) });
+        });
+        read.unwrap();
+        records
+    }
+
     /// Everything committed to the events topic so far.
     pub fn events(&self) -> Vec<Event> {
         let mut events = Vec::new();
@@ -101,4 +135,9 @@ impl System {
         read.unwrap();
         events
     }
+}
+
+/// The settled time in a row of `status --json`.
+pub fn settled_in(row: &Value) -> Option<jiff::Timestamp> {
+    row["settled"].as_str().map(|time| time.parse().unwrap())
 }

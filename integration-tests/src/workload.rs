@@ -1,11 +1,10 @@
-//! Monitor files over real data, with the events that they must give. They are in `../shared`, beside the checkout.
+//! Monitor files over data, with the events that they must give. The real data is in `../shared`, beside the checkout.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use isoline_language::{Fields, MonitorFile, Nanos};
 use isoline_readings::Files;
@@ -13,7 +12,8 @@ use isoline_schemas::Event;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::{Broker, Process, System, checkout};
+use crate::checkout::checkout;
+use crate::{Broker, Process, System, generated_fleet, isoline, wait_for};
 
 /// Small enough that no partition falls seconds behind another while a batch is on its way.
 const BATCH_RECORDS: usize = 2000;
@@ -32,20 +32,14 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// `data` is a folder, whose gzipped files are the input. Without `../shared` there is nothing to test.
-    pub fn load(name: &str, data: &str) -> Option<Workload> {
+    /// `data` is a folder, whose gzipped files are the input.
+    pub fn load(name: &str, data: &str) -> Workload {
         Workload::load_together(&[name], data)
     }
 
     /// The monitors of several files that have the same source.
-    pub fn load_together(names: &[&str], data: &str) -> Option<Workload> {
+    pub fn load_together(names: &[&str], data: &str) -> Workload {
         let shared = checkout().join("../shared");
-        if !shared.is_dir() {
-            assert!(env::var_os("CI").is_none(), "{} is missing, and CI is set", shared.display());
-            // The test runner would swallow `eprintln!`.
-            writeln!(std::io::stderr(), "skipped: {} is missing", shared.display()).ok();
-            return None;
-        }
         let (mut text, mut expected) = (String::new(), Vec::new());
         for name in names {
             let read = |extension| fs::read_to_string(shared.join(format!("workloads/{name}.{extension}"))).unwrap();
@@ -53,13 +47,33 @@ impl Workload {
             text += &own[if text.is_empty() { 0 } else { own.find("\n[[monitor]]").unwrap() }..];
             expected.extend(read("expected.jsonl").lines().map(|line| serde_json::from_str::<Event>(line).unwrap()));
         }
-        let folder = TempDir::new().unwrap();
-        let (monitors, file) = (folder.path().join("monitors.toml"), MonitorFile::parse(&text).unwrap());
-        fs::write(&monitors, text).unwrap();
         let paths = fs::read_dir(shared.join("data").join(data)).unwrap().map(|entry| entry.unwrap().path());
         let mut data: Vec<PathBuf> = paths.filter(|path| path.extension().is_some_and(|it| it == "gz")).collect();
         data.sort();
+        Workload::new(TempDir::new().unwrap(), &text, data, expected)
+    }
 
+    /// A made-up fleet, which a fresh clone has too. Its right answers are those of a central evaluation.
+    pub fn generate(seed: u64) -> Workload {
+        let folder = TempDir::new().unwrap();
+        let data = folder.path().join("readings.csv");
+        fs::write(&data, generated_fleet::readings(seed)).unwrap();
+        let mut workload = Workload::new(folder, generated_fleet::MONITORS, vec![data], Vec::new());
+        let mut backtest = isoline();
+        backtest.args(["backtest", "--central"]).arg(&workload.monitors).args(&workload.data);
+        let output = Process::spawn(&mut backtest).succeed();
+        workload.expected = output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let file = &workload.file;
+        for name in file.monitors.iter().map(|it| &it.name).chain(file.patterns.iter().map(|it| &it.name)) {
+            let count = workload.expected.iter().filter(|event| event.name() == name).count();
+            assert!(count >= 10, "`{name}` has {count} events, too few to show anything");
+        }
+        workload
+    }
+
+    fn new(folder: TempDir, text: &str, data: Vec<PathBuf>, expected: Vec<Event>) -> Workload {
+        let (monitors, file) = (folder.path().join("monitors.toml"), MonitorFile::parse(text).unwrap());
+        fs::write(&monitors, text).unwrap();
         let mut sorted =
             Files::new(file.source.as_ref().unwrap(), &data).records(&Fields::default(), |_, _| {}).unwrap();
         let mut records = Vec::new();
@@ -67,7 +81,7 @@ impl Workload {
             records.push((record.time, record.node.to_string(), str::from_utf8(record.value).unwrap().to_owned()));
         }
         let (readings, last_reading) = (sorted.total(), records.last().unwrap().0);
-        Some(Workload { monitors, data, readings, file, last_reading, records, expected, _folder: folder })
+        Workload { monitors, data, readings, file, last_reading, records, expected, _folder: folder }
     }
 
     /// Stops the fleet's time from running on in a pause, so that however slow the machine is, no reading is late.
@@ -163,7 +177,20 @@ impl Workload {
         let is_due = |event: &&Event| self.is_within_data(event);
         let mut events = system.verdicts();
         events.retain(|event| self.file.monitors.iter().any(|monitor| monitor.name == event.monitor));
-        assert_same(events.iter().filter(is_due).collect(), self.expected.iter().filter(is_due).collect());
+        let expected = self.expected.iter().filter(|event| event.pattern.is_none());
+        assert_same(events.iter().filter(is_due).collect(), expected.filter(is_due).collect());
+        self.file.patterns.iter().for_each(|pattern| self.assert_expected_occurrences_on(system, &pattern.name));
+    }
+
+    #[track_caller]
+    fn assert_expected_occurrences_on(&self, system: &System, pattern: &str) {
+        let is_due = |event: &Event| event.name() == pattern && self.is_within_data(event);
+        let expected: Vec<Event> = self.expected.iter().cloned().filter(is_due).collect();
+        let found = wait_for(&format!("the occurrences of `{pattern}`"), || {
+            let found: Vec<Event> = system.events().into_iter().filter(is_due).collect();
+            if found.len() >= expected.len() { Ok(found) } else { Err(format!("{found:?}")) }
+        });
+        assert_eq!(found, expected);
     }
 
     #[track_caller]

@@ -14,6 +14,7 @@ mod outputs;
 mod patterns;
 mod promtool;
 mod readme;
+mod real_data;
 mod recipes;
 mod report;
 mod support;

@@ -1,7 +1,7 @@
 //! Published data sets, against answers that were worked out apart from isoline. Both are in `../shared`.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
@@ -17,14 +17,8 @@ struct Workload {
 
 impl Workload {
     /// `data` is a gzipped file, or a folder of them.
-    fn find(name: &str, data: &str) -> Option<Self> {
+    fn find(name: &str, data: &str) -> Self {
         let shared = checkout().join("../shared");
-        if !shared.is_dir() {
-            assert!(std::env::var_os("CI").is_none(), "{} is absent, and CI is set", shared.display());
-            // The test runner would swallow `eprintln!`.
-            io::stderr().write_all(format!("skipped {name}: {} is absent\n", shared.display()).as_bytes()).unwrap();
-            return None;
-        }
         let path = shared.join("data").join(data);
         let mut data: Vec<_> = match path.read_dir() {
             Ok(entries) => entries.map(|entry| entry.unwrap().path()).collect(),
@@ -32,7 +26,7 @@ impl Workload {
         };
         data.retain(|path| path.extension().is_some_and(|end| end == "gz"));
         data.sort();
-        Some(Self { monitors: shared.join(format!("workloads/{name}.toml")), data })
+        Self { monitors: shared.join(format!("workloads/{name}.toml")), data }
     }
 
     fn expected(&self) -> Vec<Event> {
@@ -97,7 +91,7 @@ macro_rules! workloads {
             use super::*;
 
             fn check(flags: &str, budgets: &[(&str, u64)]) {
-                let Some(workload) = Workload::find($name, $data) else { return };
+                let workload = Workload::find($name, $data);
                 let outcome = workload.run(flags);
                 $is_right(&workload, &outcome);
                 for &(monitor, budget) in budgets {
@@ -107,6 +101,7 @@ macro_rules! workloads {
             }
 
             $(#[test]
+            #[cfg_attr(not(has_shared), ignore = "needs ../shared")]
             fn $test() {
                 check($flags, &[$($($budget),+)?]);
             })+
@@ -187,6 +182,7 @@ workloads! {
 }
 
 #[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
 fn patterns_on_the_intel_data_follow_from_its_expected_events() {
     const PATTERNS: &str = r#"
         [[pattern]]
@@ -200,7 +196,7 @@ fn patterns_on_the_intel_data_follow_from_its_expected_events() {
         context = "chronicle"
     "#;
     const HOUR: i64 = 3_600;
-    let Some(workload) = Workload::find("intel-lab", "intel-lab") else { return };
+    let workload = Workload::find("intel-lab", "intel-lab");
     let expected = workload.expected();
     let seconds = |monitor: &str, state: &str| -> Vec<i64> {
         expected.iter().filter(|it| it.monitor == monitor && it.state == state).map(second_of).collect()
@@ -230,6 +226,7 @@ fn patterns_on_the_intel_data_follow_from_its_expected_events() {
 }
 
 #[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
 fn one_metric_per_record_gives_the_events_of_the_wide_form() {
     const MONITORS: &str = r#"
         [source]
@@ -243,7 +240,7 @@ fn one_metric_per_record_gives_the_events_of_the_wide_form() {
         window = "10m"
         every = "30s"
     "#;
-    let Some(wide) = Workload::find("intel-lab", "intel-lab") else { return };
+    let wide = Workload::find("intel-lab", "intel-lab");
     let folder = Folder::with(&[("narrow.toml", MONITORS)]);
     let mut narrow = BufWriter::new(File::create(folder.path("narrow.csv")).unwrap());
     writeln!(narrow, "time,mote,metric,value").unwrap();
@@ -262,8 +259,9 @@ fn one_metric_per_record_gives_the_events_of_the_wide_form() {
 }
 
 #[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
 fn modules_over_the_intel_means_give_the_central_events() {
-    let Some(intel) = Workload::find("intel-lab", "intel-lab") else { return };
+    let intel = Workload::find("intel-lab", "intel-lab");
     let original = fs::read_to_string(&intel.monitors).unwrap();
     let monitor = |name: &str, function: &str, threshold: f64| {
         format!(

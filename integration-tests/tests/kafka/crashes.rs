@@ -1,4 +1,5 @@
-//! Four workloads are replayed side by side while processes are killed and frozen and the broker restarts.
+//! Readings are replayed while processes are killed and frozen and the broker restarts: those of four real workloads
+//! side by side, and those of a generated fleet.
 //!
 //! One schedule runs by default. For many, and a summary of each:
 //!
@@ -6,10 +7,12 @@
 //! ISOLINE_CRASH_SEEDS=1-50 cargo test -p isoline-integration-tests crashes -- --nocapture
 //! ```
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 use std::{env, mem, thread};
 
 use isoline_integration_tests::{Broker, Process, System, Workload};
+use isoline_schemas::Event;
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
@@ -59,7 +62,8 @@ impl Roles<'_> {
     }
 }
 
-fn run_schedule(seed: u64, workloads: &[Workload]) {
+/// Returns the events, once they have been compared with those that the workloads expect.
+fn run_schedule(seed: u64, workloads: &[Workload]) -> Vec<Event> {
     let mut dice = Pcg64::seed_from_u64(seed);
     let mut faults = vec![Fault::Freeze("worker"), Fault::Freeze("coordinator"), Fault::RestartBroker];
     faults.extend([Fault::Kill("worker"); 6].into_iter().chain([Fault::Kill("coordinator"); 4]));
@@ -113,7 +117,6 @@ fn run_schedule(seed: u64, workloads: &[Workload]) {
 
     let sent: u64 = workloads.iter().map(|workload| workload.readings + workload.feed_epilogue(&broker)).sum();
     workloads.iter().for_each(|workload| workload.assert_expected_events_on(&system));
-    assert_intel_occurrences(&workloads[0], &system.events());
     let sites = system.wait_for_sites("every reading to be counted once", |sites| {
         sites.iter().filter_map(|site| site["readings"].as_u64()).sum::<u64>() == sent
     });
@@ -130,16 +133,30 @@ fn run_schedule(seed: u64, workloads: &[Workload]) {
     let stalls = system.events().iter().filter(|event| event.state == "stalled").count();
     println!("seed {seed}: exact, with {restores:?} sites restored and {stalls} `stalled` events");
     roles.running.into_iter().for_each(|(_, process)| process.terminate());
+    system.events()
 }
 
-#[test]
-fn every_expected_event_comes_once_through_a_schedule_of_faults() {
-    let intel = Workload::load_together(&["intel-lab", "intel-lab-alerts", "intel-lab-everyday"], "intel-lab");
-    let Some((intel, retail)) = intel.zip(Workload::load("online-retail", "online-retail")) else { return };
-    let workloads = [intel.with_patterns(INTEL_PATTERNS), retail].map(Workload::without_idling);
-
+fn seeds() -> RangeInclusive<u64> {
     let seeds = env::var("ISOLINE_CRASH_SEEDS").unwrap_or("1".into());
     let (first, last) = seeds.split_once('-').unwrap_or((&seeds, &seeds));
     let [first, last] = [first, last].map(|seed| seed.parse().expect("ISOLINE_CRASH_SEEDS is like `7` or `1-50`"));
-    (first..=last).for_each(|seed| run_schedule(seed, &workloads));
+    first..=last
+}
+
+#[test]
+fn every_event_of_a_generated_fleet_comes_once_through_a_schedule_of_faults() {
+    for seed in seeds() {
+        run_schedule(seed, &[Workload::generate(seed).without_idling()]);
+    }
+}
+
+#[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
+fn every_event_of_the_real_workloads_comes_once_through_a_schedule_of_faults() {
+    let intel = Workload::load_together(&["intel-lab", "intel-lab-alerts", "intel-lab-everyday"], "intel-lab");
+    let retail = Workload::load("online-retail", "online-retail");
+    let workloads = [intel.with_patterns(INTEL_PATTERNS), retail].map(Workload::without_idling);
+    for seed in seeds() {
+        assert_intel_occurrences(&workloads[0], &run_schedule(seed, &workloads));
+    }
 }

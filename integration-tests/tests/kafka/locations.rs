@@ -59,8 +59,9 @@ struct Fleet {
 }
 
 #[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
 fn readings_stay_at_two_locations_whose_links_break() {
-    let Some(workload) = Workload::load("intel-lab", "intel-lab") else { return };
+    let workload = Workload::load("intel-lab", "intel-lab");
     let workload = workload.without_idling().at_locations("['north', 'south']");
     let fleet = Fleet::start(workload.source_topic());
     let _coordinator = fleet.system.start("coordinator");

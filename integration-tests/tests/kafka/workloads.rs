@@ -7,7 +7,7 @@ use crate::patterns::{INTEL_PATTERNS, assert_intel_occurrences};
 
 /// `begin` feeds the readings and applies the monitors, in either order.
 fn with_two_workers(begin: impl Fn(&Workload, &Broker, &System)) {
-    let Some(workload) = Workload::load("intel-lab", "intel-lab") else { return };
+    let workload = Workload::load("intel-lab", "intel-lab");
     let broker = Broker::start(&[&workload.topic_with(8)]);
     let system = System::new(&broker.address(), "isoline");
     let roles = ["coordinator", "worker", "worker"].map(|role| system.start(role));
@@ -23,6 +23,7 @@ fn with_two_workers(begin: impl Fn(&Workload, &Broker, &System)) {
 }
 
 #[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
 fn intel_lab_fed_by_produce_after_its_monitors() {
     with_two_workers(|workload, _, system| {
         system.apply_from_earliest(&workload.monitors);
@@ -32,6 +33,7 @@ fn intel_lab_fed_by_produce_after_its_monitors() {
 }
 
 #[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
 fn intel_lab_fed_by_kcat_before_its_monitors() {
     with_two_workers(|workload, broker, system| {
         workload.feed_by_kcat(broker);
@@ -40,8 +42,9 @@ fn intel_lab_fed_by_kcat_before_its_monitors() {
 }
 
 #[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
 fn intel_lab_in_the_demo() {
-    let Some(workload) = Workload::load("intel-lab", "intel-lab") else { return };
+    let workload = Workload::load("intel-lab", "intel-lab");
     let workload = workload.with_patterns(INTEL_PATTERNS);
     let output = Process::spawn(isoline().arg("demo").arg(&workload.monitors).args(&workload.data)).succeed();
     let events: Vec<Event> = output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();

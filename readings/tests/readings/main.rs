@@ -8,7 +8,6 @@ mod formats;
 mod headers;
 mod local_times;
 mod order;
-mod real_data;
 mod records;
 mod refusals;
 mod series;
