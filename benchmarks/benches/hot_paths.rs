@@ -2,6 +2,10 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use apache_avro::Schema;
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::types::Value;
+use apache_avro::writer::datum::GenericDatumWriter;
 use divan::counter::ItemsCount;
 use divan::{Bencher, black_box};
 use isoline_engine::{Coordinator, Monitors, Site};
@@ -38,6 +42,63 @@ fn decode_a_record(bencher: Bencher, format: &str) {
     bencher.bench_local(|| {
         decoder.decode(black_box(record), |reading| assert_eq!(reading.unwrap().number(0), Some(21.37)))
     });
+}
+
+/// Whether scanning Avro by hand pays. The records have a node, a time, `x`, and so many other fields that are not used.
+#[divan::bench_group]
+mod avro_record {
+    use super::*;
+
+    const UNUSED_FIELDS: [usize; 2] = [0, 20];
+
+    /// All the way to a reading.
+    #[divan::bench(args = UNUSED_FIELDS)]
+    fn scanner(bencher: Bencher, unused: usize) {
+        let (schema, datum) = schema_and_datum(unused);
+        let keys = format!("format = 'avro'\nframing = 'bare'\nschema_text = '{schema}'");
+        let file = MonitorFile::parse(&format!("[source]\ntopic = 't'\nnode = 'node'\ntime = 'time'\n{keys}")).unwrap();
+        let mut fields = Fields::default();
+        fields.require(&["x".into()], Usage { number: true, text: false });
+        let mut decoder = Decoder::new(&file.source.unwrap(), &fields).unwrap();
+        let record = Record { key: None, value: &datum, timestamp: None, schema_header: None };
+        bencher.bench_local(|| {
+            decoder.decode(black_box(record), |reading| assert_eq!(reading.unwrap().number(0), Some(21.37)))
+        });
+    }
+
+    /// Only as far as a tree of values, from which a reading would still have to be made.
+    #[divan::bench(args = UNUSED_FIELDS)]
+    fn apache_avro(bencher: Bencher, unused: usize) {
+        let (schema, datum) = schema_and_datum(unused);
+        let schema = Schema::parse_str(&schema).unwrap();
+        let reader = GenericDatumReader::builder(&schema).build().unwrap();
+        bencher.bench_local(|| {
+            let value = reader.read_value(&mut black_box(&datum[..])).unwrap();
+            assert!(matches!(value, Value::Record(fields) if fields[2].1 == Value::Double(21.37)));
+        });
+    }
+
+    fn schema_and_datum(unused: usize) -> (String, Vec<u8>) {
+        let mut fields = vec![
+            ("node".to_owned(), r#""string""#, Value::from("node1")),
+            (
+                "time".to_owned(),
+                r#"{"type": "long", "logicalType": "timestamp-millis"}"#,
+                Value::TimestampMillis(1_700_000_000_123),
+            ),
+            ("x".to_owned(), r#""double""#, Value::Double(21.37)),
+        ];
+        let others = [(r#""string""#, Value::from("running")), (r#""double""#, Value::Double(0.5))];
+        let others = others.into_iter().cycle().take(unused).enumerate();
+        fields.extend(others.map(|(number, (kind, value))| (format!("other{number}"), kind, value)));
+        let declared: Vec<_> =
+            fields.iter().map(|(name, kind, _)| format!(r#"{{"name": "{name}", "type": {kind}}}"#)).collect();
+        let text = format!(r#"{{"type": "record", "name": "R", "fields": [{}]}}"#, declared.join(", "));
+        let record = Value::Record(fields.into_iter().map(|(name, _, value)| (name, value)).collect());
+        let schema = Schema::parse_str(&text).unwrap();
+        let datum = GenericDatumWriter::builder(&schema).build().unwrap().write_value_to_vec(record).unwrap();
+        (text, datum)
+    }
 }
 
 /// A reading from each of 1,000 nodes enters a full window, one leaves, and the site tests its zone.

@@ -64,6 +64,10 @@ impl Row {
         }
     }
 
+    pub fn grow_to(&mut self, cells: usize) {
+        self.cells.resize(cells.max(self.cells.len()), Cell::default());
+    }
+
     /// Takes the input of the rows to come.
     pub fn load(&mut self, input: &str) {
         self.text.clear();

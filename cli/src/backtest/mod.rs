@@ -55,7 +55,7 @@ pub struct BacktestCommand {
     /// The monitor file
     monitors: PathBuf,
 
-    /// Delimited text or JSON Lines, plain or gzipped, in any order [default: standard input]
+    /// Delimited text, JSON Lines or Avro, plain or gzipped, in any order [default: standard input]
     data: Vec<PathBuf>,
 
     /// Outside events for the patterns, in any order: one {"event": NAME, "time": TIME} a line

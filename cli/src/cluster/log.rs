@@ -7,7 +7,9 @@ use tracing_subscriber::EnvFilter;
 
 /// These would log URLs, which may hold credentials. The exporters would also log each failure.
 /// A directive matches every target that starts with it.
-const SILENCED: [&str; 3] = ["reqwest=off", "hyper=off", "opentelemetry=off"];
+///
+/// apache-avro would give advice on schemas that are not the operator's to change.
+const SILENCED: [&str; 4] = ["reqwest=off", "hyper=off", "opentelemetry=off", "apache_avro=off"];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum LogFormat {

@@ -20,14 +20,14 @@ Examples:
 /// Each batch is acknowledged before the next is sent. A partition that fell seconds behind would have late readings.
 const RECORDS_PER_BATCH: u64 = 20_000;
 
-/// Send files to a monitor file's source topic as JSON, CSV or line protocol, in time order and keyed by node
+/// Send files to a monitor file's source topic in its format, in time order and keyed by node
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Produce {
     /// The monitor file, whose `[source]` names the topic and describes the data
     monitors: PathBuf,
 
-    /// Delimited text or JSON Lines, plain or gzipped, in any order; `-` is standard input
+    /// Delimited text, JSON Lines or Avro, plain or gzipped, in any order; `-` is standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
 

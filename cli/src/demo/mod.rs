@@ -52,7 +52,7 @@ pub struct Demo {
     #[arg(requires = "data")]
     monitors: Option<PathBuf>,
 
-    /// Delimited text or JSON Lines, plain or gzipped, in any order
+    /// Delimited text, JSON Lines or Avro, plain or gzipped, in any order
     data: Vec<PathBuf>,
 
     /// Keep the page and the API up until interrupted; the simulated hall goes on living

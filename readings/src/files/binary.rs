@@ -8,14 +8,13 @@ const SAVE: &str = "save it as CSV";
 const UNPACK: &str = "unpack it, and name the files in it";
 
 /// Where the signature is, the signature, what the file is, and what to do.
-const FORMATS: [(usize, &[u8], &str, &str); 24] = [
+const FORMATS: [(usize, &[u8], &str, &str); 23] = [
     (0, b"PAR1", "a Parquet file", EXPORT),
     (0, b"PARE", "an encrypted Parquet file", EXPORT),
     (0, b"ORC", "an ORC file", EXPORT),
     (0, b"ARROW1", "an Arrow (Feather) file", EXPORT),
     (0, b"FEA1", "a Feather file", EXPORT),
     (0, b"\xff\xff\xff\xff", "an Arrow stream", EXPORT),
-    (0, b"Obj\x01", "an Avro container file", EXPORT),
     (0, b"SQLite format 3\0", "an SQLite database", "export a table as CSV"),
     (8, b"DUCK", "a DuckDB database", "export a table as CSV"),
     (0, b"\x89HDF", "an HDF5 or NetCDF file", EXPORT),

@@ -94,9 +94,9 @@ impl<'a> RowCollector<'a> {
         line: u64,
         write_record: impl FnOnce(&[RewrittenTime], &mut Vec<u8>),
     ) -> Result<Option<Rejection>, FileError> {
-        let mut rewritten = Vec::new();
+        let (mut rewritten, detects_dates) = (Vec::new(), self.detects_dates && row.typed_time.is_none());
         let cells = self.assembler.layout.time.clone();
-        if self.detects_dates {
+        if detects_dates {
             match self.dates.read(row.plain(cells.start), &self.file.name, line)? {
                 DateOutcome::Unchanged => {}
                 DateOutcome::Iso(text) => {
@@ -112,7 +112,7 @@ impl<'a> RowCollector<'a> {
             Ok(assembled) => assembled,
             Err(rejection) => return Ok(Some(rejection)),
         };
-        if self.detects_dates {
+        if detects_dates {
             self.numeric_dates.note(reading.time, row.plain(cells.start), &self.file.name, line);
         }
         let is_second = self.has_time_zone && self.hours.is_second(&reading.node, reading.time, repeat);

@@ -1,4 +1,4 @@
-//! Opens a file or a pipe as UTF-8 bytes, as many times as needed.
+//! Opens a file or a pipe as UTF-8 text or as Avro, as many times as needed.
 
 use std::cell::Cell;
 use std::fs::{self, File};
@@ -12,11 +12,12 @@ use isoline_language::Source;
 
 use super::binary;
 use super::outcome::FileError;
+use crate::formats::avro::CONTAINER_MAGIC;
 use crate::problem::{SourceError, excerpt, printable};
 
 const BUFFER_BYTES: usize = 128 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-const EXTENSIONS: [&str; 9] = ["csv", "tsv", "tab", "txt", "dat", "log", "json", "jsonl", "ndjson"];
+const EXTENSIONS: [&str; 10] = ["csv", "tsv", "tab", "txt", "dat", "log", "json", "jsonl", "ndjson", "avro"];
 
 pub(super) struct Input {
     /// For messages.
@@ -24,6 +25,11 @@ pub(super) struct Input {
     /// The node of its rows, if the source names none. A pipe has no name that could serve.
     pub node: Option<String>,
     origin: Origin,
+}
+
+pub(super) enum Content<'a> {
+    Text(Box<dyn BufRead + 'a>),
+    AvroContainer(Box<dyn BufRead + 'a>),
 }
 
 enum Origin {
@@ -70,7 +76,7 @@ impl Input {
         &'a mut self,
         encoding: Option<&'static Encoding>,
         bytes_read: &'a Cell<u64>,
-    ) -> io::Result<Box<dyn BufRead + 'a>> {
+    ) -> io::Result<Content<'a>> {
         let stored: Box<dyn Read> = match &mut self.origin {
             Origin::File { path, .. } => Box::new(File::open(path)?),
             Origin::Pipe { rest, copy } => {
@@ -87,6 +93,9 @@ impl Input {
         let plain: Box<dyn Read> =
             if start == GZIP_MAGIC { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) };
         let (start, plain) = peek(plain, binary::START_BYTES)?;
+        if start.starts_with(CONTAINER_MAGIC) {
+            return Ok(Content::AvroContainer(Box::new(BufReader::with_capacity(BUFFER_BYTES, plain))));
+        }
         if let Some(problem) = binary::describe(&start) {
             return Err(io::Error::other(problem));
         }
@@ -96,7 +105,7 @@ impl Input {
             .strip_bom(true)
             .utf8_passthru(encoding.is_none())
             .build(plain);
-        Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, text)))
+        Ok(Content::Text(Box::new(BufReader::with_capacity(BUFFER_BYTES, text))))
     }
 }
 

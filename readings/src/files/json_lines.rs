@@ -31,34 +31,44 @@ pub(super) fn read(
         if text.is_empty() {
             continue;
         }
-        let (mut result, mut has_row, known_keys) = (Ok(()), false, context.names.cache_bytes());
-        scanner.for_each_row(text, &mut context.names, &mut context.row, |row| {
-            has_row = true;
-            let rejection = match row {
-                Ok(_) if result.is_err() => None,
-                Ok((row, parts)) => {
-                    let write =
-                        |changes: &[RewrittenTime], bytes: &mut Vec<u8>| write_record(text, parts, changes, bytes);
-                    context.collector.take(row, lines.number(), write).unwrap_or_else(|error| {
-                        result = Err(error);
-                        None
-                    })
-                }
-                Err(rejection) => Some(rejection),
-            };
-            if let Some(rejection) = rejection {
-                context.collector.reject(lines.number(), rejection);
-            }
-        });
-        result?;
+        let known_keys = context.names.cache_bytes();
+        take_record(&mut scanner, text, lines.number(), context)?;
         // Listing is slow, so past the first lines it waits for a key that is new.
         if context.names.cache_bytes() != known_keys && !context.collector.found.is_full() {
             context.collector.found.extend(scanner.field_names(text));
         }
-        context.collector.summary.lines_without_rows += u64::from(!has_row && context.source.rows.is_some());
     }
 
     context.finish_records(found)
+}
+
+/// Gives the collector each row of the record on line `number`.
+pub(super) fn take_record(
+    scanner: &mut json::JsonScanner,
+    text: &str,
+    number: u64,
+    context: &mut FileContext<'_, '_>,
+) -> Result<(), FileError> {
+    let (mut result, mut has_row) = (Ok(()), false);
+    scanner.for_each_row(text, &mut context.names, &mut context.row, |row| {
+        has_row = true;
+        let rejection = match row {
+            Ok(_) if result.is_err() => None,
+            Ok((row, parts)) => {
+                let write = |changes: &[RewrittenTime], bytes: &mut Vec<u8>| write_record(text, parts, changes, bytes);
+                context.collector.take(row, number, write).unwrap_or_else(|error| {
+                    result = Err(error);
+                    None
+                })
+            }
+            Err(rejection) => Some(rejection),
+        };
+        if let Some(rejection) = rejection {
+            context.collector.reject(number, rejection);
+        }
+    });
+    context.collector.summary.lines_without_rows += u64::from(!has_row && context.source.rows.is_some());
+    result
 }
 
 fn write_record(line: &str, parts: json::Parts, changes: &[RewrittenTime], bytes: &mut Vec<u8>) {

@@ -9,13 +9,13 @@ use super::collector::RowCollector;
 use super::context::FileContext;
 use super::dates::DateOrder;
 use super::decimal_marks::{self, DecimalMarks};
-use super::input::{self, Input};
+use super::input::{self, Content, Input};
 use super::lines::Lines;
 use super::outcome::{FileError, Summary};
 use super::settings::{Output, Settings};
 use super::sort::Sorted;
 use super::spellings::Spellings;
-use super::{delimited, json_lines, line_protocol};
+use super::{avro_container, delimited, json_lines, line_protocol};
 use crate::names::Names;
 use crate::problem::SourceError;
 use crate::row::Row;
@@ -48,7 +48,7 @@ pub(super) fn load(
         for (index, input) in inputs.iter_mut().enumerate() {
             let file = input.name.clone();
             collector.start_file(&file, input.node.as_deref().unwrap_or_default());
-            let text =
+            let content =
                 input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
             let (names, known) = (Names::new(source, &spellings.fields), marks.get(index));
             let row = Row::new(names.len());
@@ -61,7 +61,7 @@ pub(super) fn load(
                 marks: known,
                 needs_survey: false,
             };
-            read_file(&mut Lines::new(&file, text, encoding, &mut report), &mut context)?;
+            read_file(&file, content, encoding, &mut report, &mut context)?;
 
             let unseen_here = context.names.names(context.row.never_filled());
             context.spellings.note(&context.names);
@@ -112,14 +112,31 @@ pub(super) fn check(source: &Source) -> Result<(), SourceError> {
 
 fn survey(input: &mut Input, source: &Source, encoding: Option<&'static Encoding>) -> Result<DecimalMarks, FileError> {
     let (file, bytes_read, mut report) = (input.name.clone(), Cell::new(0), || {});
-    let text = input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
+    let content = input.open(encoding, &bytes_read).map_err(|error| FileError::Io { file: file.clone(), error })?;
+    let Content::Text(text) = content else { return Ok(DecimalMarks::default()) };
     let mut lines = Lines::new(&file, text, encoding, &mut report);
     let sample = lines.sample()?;
     let has_records = json_lines::recognises(&sample) || line_protocol::recognises(&sample);
     if has_records { Ok(DecimalMarks::default()) } else { decimal_marks::survey(&mut lines, &sample, source) }
 }
 
-fn read_file(lines: &mut Lines<'_>, context: &mut FileContext<'_, '_>) -> Result<(), FileError> {
+fn read_file<'a>(
+    file: &'a str,
+    content: Content<'a>,
+    encoding: Option<&'static Encoding>,
+    report_progress: &'a mut dyn FnMut(),
+    context: &mut FileContext<'_, '_>,
+) -> Result<(), FileError> {
+    match content {
+        Content::Text(text) => read_text(&mut Lines::new(file, text, encoding, report_progress), context),
+        Content::AvroContainer(bytes) => {
+            check_other_than_line_protocol(file, context)?;
+            avro_container::read(file, bytes, report_progress, context)
+        }
+    }
+}
+
+fn read_text(lines: &mut Lines<'_>, context: &mut FileContext<'_, '_>) -> Result<(), FileError> {
     let sample = lines.sample()?;
     let Some(first) = sample.iter().map(|line| line.trim()).find(|line| !line.is_empty()) else {
         return Err(context.collector.no_usable_row("it is empty"));
@@ -138,17 +155,9 @@ fn read_file(lines: &mut Lines<'_>, context: &mut FileContext<'_, '_>) -> Result
     if is_influx && has_line_protocol {
         return line_protocol::read(lines, context);
     }
-    if is_influx && context.collector.output == Output::Records {
-        let problem = format!(
-            "is \"influx\", so only line protocol can be sent, which {} is not; `backtest` reads it whatever the format",
-            lines.file()
-        );
-        return Err(SourceError { key: "format", problem }.into());
-    }
-    if context.source.time.is_empty() {
-        return Err(context
-            .collector
-            .no_usable_row("it is not line protocol; for other files, set `time` in [source]"));
+    check_other_than_line_protocol(lines.file(), context)?;
+    if matches!(context.source.format, Format::Avro(_)) && context.collector.output == Output::Records {
+        return Err(cannot_be_sent("avro", "an Avro container file", lines.file()));
     }
     if json_lines::recognises(&sample) {
         return json_lines::read(lines, &sample, context);
@@ -158,4 +167,23 @@ fn read_file(lines: &mut Lines<'_>, context: &mut FileContext<'_, '_>) -> Result
         return Err(context.collector.no_usable_row("it is line protocol; set `format = \"influx\"` in [source]"));
     }
     outcome
+}
+
+fn check_other_than_line_protocol(file: &str, context: &FileContext<'_, '_>) -> Result<(), FileError> {
+    if context.source.format == Format::Influx && context.collector.output == Output::Records {
+        return Err(cannot_be_sent("influx", "line protocol", file));
+    }
+    if context.source.time.is_empty() {
+        return Err(context
+            .collector
+            .no_usable_row("it is not line protocol; for other files, set `time` in [source]"));
+    }
+    Ok(())
+}
+
+fn cannot_be_sent(format: &str, sendable: &str, file: &str) -> FileError {
+    let problem = format!(
+        "is \"{format}\", so only {sendable} can be sent, which {file} is not; `backtest` reads it whatever the format"
+    );
+    SourceError { key: "format", problem }.into()
 }

@@ -1,8 +1,9 @@
-//! Reads delimited text, JSON Lines and line protocol, and puts the rows of all files in time order.
+//! Reads delimited text, JSON Lines, line protocol and Avro container files, and puts the rows of all files in time order.
 //!
 //! `load` recognises each file's kind and hands it to the module for that. Every row goes to the `collector`, which
 //! counts it as rejected or passes it on to `sort`.
 
+mod avro_container;
 mod binary;
 mod collector;
 mod context;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
-use isoline_language::{Fields, Format, Nanos, Reading, Source};
+use isoline_language::{Fields, Format, Framing, Nanos, Reading, Source};
 
 use super::input::Input;
 use super::outcome::{FileError, Summary};
@@ -64,12 +64,12 @@ impl<'a> Files<'a> {
         mut progress: impl FnMut(u64, Option<u64>),
     ) -> Result<SortedRecords, FileError> {
         let csv = match &self.settings.source.format {
-            Format::Json | Format::Influx => None,
+            Format::Json | Format::Influx | Format::Avro(Framing::SingleObject(_) | Framing::Bare(_)) => None,
             Format::Csv => Some(CsvEncoder::new(self.settings.source)?),
-            Format::Avro(_) => {
-                let problem =
-                    "is \"avro\", in which files cannot be sent; `backtest` reads them whatever the format".into();
-                return Err(SourceError { key: "format", problem }.into());
+            Format::Avro(Framing::Confluent) => {
+                let problem = "is \"confluent\", in which files cannot be sent, since that would register their \
+                               schemas; `backtest` reads them whatever the framing";
+                return Err(SourceError { key: "framing", problem: problem.into() }.into());
             }
         };
         let (rows, summary) = self.load(fields, Output::Records, &mut progress)?;
@@ -131,7 +131,7 @@ pub struct FileRecord<'a> {
 }
 
 pub struct SortedRecords {
-    /// They hold JSON or line protocol.
+    /// They hold records in the source's format, or JSON if that is CSV.
     rows: Sorted,
     csv: Option<CsvEncoder>,
     summary: Summary,

@@ -1,6 +1,7 @@
 //! Tests of the crate's interface, in one binary so that they link once.
 
 mod avro;
+mod avro_files;
 mod damage;
 mod dates;
 mod files;

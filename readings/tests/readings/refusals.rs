@@ -105,7 +105,6 @@ fn a_binary_file_is_named_as_what_it_is() {
         (&b"PAR1\x15\x04\x15\xb0"[..], "Parquet"),
         (b"ORC\x11\0\0\n", "ORC"),
         (b"ARROW1\0\0\xff", "Arrow"),
-        (b"Obj\x01\x04\x16avro.schema", "Avro container"),
         (b"PK\x03\x04\x14\0", "xlsx"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "xls"),
         (b"SQLite format 3\0", "SQLite"),

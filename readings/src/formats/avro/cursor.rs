@@ -175,6 +175,15 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// The bytes of the next of several datums.
+    pub fn take_datum(&mut self, schema: &Schema) -> Result<&'a [u8], Fault> {
+        let before = self.rest;
+        self.values_left += AVRO_VALUES_FREE;
+        let kind = self.resolve(schema, schema.root)?;
+        self.skip(schema, kind, 0)?;
+        Ok(&before[..before.len() - self.rest.len()])
+    }
+
     pub fn finish(&self) -> Result<(), Fault> {
         if self.rest.is_empty() { Ok(()) } else { Err(Fault::Malformed("bytes are left over")) }
     }

@@ -39,25 +39,25 @@ pub(crate) struct WriterSchemas(Origin);
 
 enum Origin {
     Registered { entries: HashMap<SchemaId, Lookup>, bytes: usize },
-    SingleObject(WriterSchema),
+    SingleObject(WriterSchema, [u8; 8]),
     Bare(WriterSchema),
 }
 
 impl WriterSchemas {
     pub fn new(framing: &Framing) -> Result<Self, SourceError> {
-        let writer = |text| {
-            let invalid = |why| SourceError { key: "schema", problem: format!("cannot be used for Avro: {why}") };
-            let schema = Schema::parse(&[text]).map_err(invalid)?;
-            if !schema.holds_fields() {
-                return Err(invalid("it has no record or map, and so no fields".into()));
-            }
-            Ok(WriterSchema::new(schema, "the source's `schema`".into()))
-        };
+        let writer = |schema| WriterSchema::new(schema, "the source's `schema`".into());
         Ok(Self(match framing {
             Framing::Confluent => Origin::Registered { entries: HashMap::default(), bytes: 0 },
-            Framing::SingleObject(text) => Origin::SingleObject(writer(text)?),
-            Framing::Bare(text) => Origin::Bare(writer(text)?),
+            Framing::SingleObject(text) => {
+                let (schema, fingerprint) = schema_of_source(text)?;
+                Origin::SingleObject(writer(schema), fingerprint)
+            }
+            Framing::Bare(text) => Origin::Bare(writer(schema_of_source(text)?.0)),
         }))
+    }
+
+    pub fn of_file(schema: Schema) -> Self {
+        Self(Origin::Bare(WriterSchema::new(schema, "the file's schema".into())))
     }
 
     pub fn uses_registry(&self) -> bool {
@@ -91,7 +91,7 @@ impl WriterSchemas {
 
     pub fn forget_steps(&mut self) {
         match &mut self.0 {
-            Origin::SingleObject(writer) | Origin::Bare(writer) => writer.steps.fill(None),
+            Origin::SingleObject(writer, _) | Origin::Bare(writer) => writer.steps.fill(None),
             Origin::Registered { entries, .. } => {
                 for entry in entries.values_mut() {
                     if let Lookup::Usable(writer) = entry {
@@ -108,11 +108,11 @@ impl WriterSchemas {
         let unknown = |detail| Rejection::new(Reason::UnknownSchema, detail);
         match &mut self.0 {
             Origin::Bare(writer) => Ok((writer, record.value)),
-            Origin::SingleObject(writer) => {
+            &mut Origin::SingleObject(ref mut writer, fingerprint) => {
                 let parts = record.value.strip_prefix(&SINGLE_OBJECT_MARKER).and_then(<[u8]>::split_first_chunk);
                 let (&found, datum) = parts.ok_or_else(|| misframed("c3 01 and a fingerprint", record.value))?;
-                if found != writer.schema.fingerprint {
-                    let [found, own] = [found, writer.schema.fingerprint].map(u64::from_be_bytes);
+                if found != fingerprint {
+                    let [found, own] = [found, fingerprint].map(u64::from_be_bytes);
                     return Err(unknown(format!(
                         "its fingerprint is {found:016x}, and that of `schema` is {own:016x}"
                     )));
@@ -130,6 +130,23 @@ impl WriterSchemas {
             }
         }
     }
+}
+
+/// What goes before a datum of `schema` on a topic with this framing, if that is the topic's one schema.
+pub(crate) fn frame_for(framing: &Framing, schema: &Schema) -> Result<Option<Vec<u8>>, SourceError> {
+    let (Framing::SingleObject(text) | Framing::Bare(text)) = framing else { return Ok(None) };
+    let (own, fingerprint) = schema_of_source(text)?;
+    let is_bare = matches!(framing, Framing::Bare(_));
+    Ok((own == *schema).then(|| if is_bare { Vec::new() } else { [&SINGLE_OBJECT_MARKER[..], &fingerprint].concat() }))
+}
+
+fn schema_of_source(text: &str) -> Result<(Schema, [u8; 8]), SourceError> {
+    let invalid = |why| SourceError { key: "schema", problem: format!("cannot be used for Avro: {why}") };
+    let (schema, fingerprint) = Schema::parse_with_fingerprint(text).map_err(invalid)?;
+    if !schema.holds_fields() {
+        return Err(invalid("it has no record or map, and so no fields".into()));
+    }
+    Ok((schema, fingerprint))
 }
 
 /// The header comes first, as it does for Confluent's own readers.

@@ -5,6 +5,7 @@ use isoline_language::{Framing, Source};
 use super::framing::WriterSchemas;
 use super::listing;
 use super::rows::Found;
+use super::schema::Schema;
 use super::schema_id::SchemaId;
 use super::walk::{TypedTime, Walk};
 use crate::formats::record::Record;
@@ -26,9 +27,18 @@ pub(crate) struct AvroScanner {
 impl AvroScanner {
     /// Adds the name in `rows` to those that are wanted.
     pub fn new(source: &Source, framing: &Framing, names: &mut Names) -> Result<Self, SourceError> {
+        Ok(Self::with_writers(source, WriterSchemas::new(framing)?, names))
+    }
+
+    /// As `new`, for the bare datums of a container file.
+    pub fn for_file(source: &Source, schema: Schema, names: &mut Names) -> Self {
+        Self::with_writers(source, WriterSchemas::of_file(schema), names)
+    }
+
+    fn with_writers(source: &Source, writers: WriterSchemas, names: &mut Names) -> Self {
         let time_cell = (source.time.len() == 1).then_some(names.layout.time.start);
         let rows = source.rows.as_deref().map(|rows| (fold(rows), names.add(rows)));
-        Ok(Self { writers: WriterSchemas::new(framing)?, rows, time_cell, text: String::new() })
+        Self { writers, rows, time_cell, text: String::new() }
     }
 
     /// Avro has no syntax that shows damage where it begins, so a record gives no row until all of it has been read.

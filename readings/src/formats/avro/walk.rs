@@ -124,7 +124,8 @@ impl<'a> Walk<'a> {
         };
         input.count_text(text)?;
         let matches = self.names.matches(step);
-        self.row.put(matches, text, 0..0);
+        // Counted from the datum's end, which tells values apart just as well.
+        self.row.put(matches, text, input.rest.len()..before.len());
         if let Some(fit) = self.time_cell.and_then(|cell| fit_of(cell, matches)).filter(|&fit| fit >= self.time.fit) {
             self.time = TypedTime { fit, nanos };
         }
