@@ -19,7 +19,7 @@ pub fn measure(broker: &Broker) {
     fs::write(&file, monitor_file("quiet", Format::Json, 3)).unwrap();
     system.apply_from_earliest(file.path());
     let roles = ["worker", "coordinator"].map(|role| (role, system.start(role)));
-    system.wait_until_settled("mean", fleet.horizon() * 1_000_000_000);
+    system.wait_until_settled("mean", fleet.horizon() * SECOND);
 
     let meters = roles.each_ref().map(|(role, process)| (role, Meter::start(process)));
     thread::sleep(SPAN);

@@ -20,7 +20,7 @@ Examples:
   isoline simulate racks --nodes 5000 --brokers kafka:9092";
 
 /// Each second plays this much of the demo's story, so the whole of it takes two minutes.
-const STEP: Nanos = 60 * SECOND;
+const STEP: Nanos = SECOND.times(60);
 /// The first time through, most of the calm before the fault is left out.
 const FIRST_STEP: usize = 15;
 const NODES_MAX: i64 = 100_000;
@@ -73,7 +73,7 @@ struct Halls {
 
 impl Halls {
     fn new(racks: usize) -> Halls {
-        let hall = |seed| Fleet::new(seed, 0, STEP).endless().skip(FIRST_STEP * RACKS);
+        let hall = |seed| Fleet::new(seed, Nanos::ZERO, STEP).endless().skip(FIRST_STEP * RACKS);
         Halls { racks, halls: (1..=racks.div_ceil(RACKS) as u64).map(hall).collect() }
     }
 

@@ -5,5 +5,5 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use isoline_language::Nanos;
 
 pub fn wall_clock() -> Nanos {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as Nanos)
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(Nanos::ZERO, Nanos::of)
 }

@@ -15,7 +15,7 @@ pub type Defined = (Definition, Arc<Monitor>);
 pub type DefinedPattern = (Definition, Arc<Pattern>);
 
 /// From the year 1824 to 2220, which leaves room to add and subtract the longest windows.
-const STARTS: RangeInclusive<Nanos> = -4_600_000_000_000_000_000..=7_900_000_000_000_000_000;
+const STARTS: RangeInclusive<Nanos> = Nanos(-4_600_000_000_000_000_000)..=Nanos(7_900_000_000_000_000_000);
 
 struct Entry {
     compiled: Compiled,
@@ -169,7 +169,8 @@ fn read_entry(key: &str, value: &[u8]) -> Result<Entry, String> {
     }
     if let Some(start) = definition.start.filter(|start| !STARTS.contains(start)) {
         return Err(format!(
-            "its `start`, {start}, is not a time from 1824 to 2220 in nanoseconds since the Unix epoch"
+            "its `start`, {}, is not a time from 1824 to 2220 in nanoseconds since the Unix epoch",
+            start.0
         ));
     }
     let mut definition = migrate(definition)?;
@@ -206,7 +207,7 @@ mod tests {
     fn a_record_under_another_key_or_with_an_absurd_start_is_refused() {
         let pattern = Pattern::from_definition("[[pattern]]\nname = 'p'\nwhen = 'a then b'").unwrap();
         let refusal = |key, start| read_entry(key, &encode(&Definition { start, ..pattern.record.clone() })).err();
-        assert_eq!(refusal("p", Some(0)), None);
+        assert_eq!(refusal("p", Some(Nanos::ZERO)), None);
         assert_eq!(refusal("q", None).unwrap(), "its name is \"p\", which must be the key of its record");
         assert!(refusal("p", Some(Nanos::MIN)).unwrap().contains("is not a time"));
         assert!(refusal("p", Some(Nanos::MAX)).unwrap().contains("is not a time"));

@@ -2,6 +2,7 @@
 
 use isoline_language::{MILLISECOND, Nanos};
 use isoline_readings::{Decoder, Record, SchemaId};
+use isoline_schemas::Millis;
 use rdkafka::message::Message;
 
 use crate::{Cluster, Error, Result, header};
@@ -17,7 +18,7 @@ pub fn source_record<'a>(record: &'a impl Message, decoder: &Decoder) -> Option<
 }
 
 pub fn record_time(record: &impl Message) -> Option<Nanos> {
-    record.timestamp().to_millis().map(|millis| millis.saturating_mul(MILLISECOND))
+    record.timestamp().to_millis().map(|millis| Millis(millis).nanos())
 }
 
 /// Asks the cluster's registry, once, for a schema that a record of `topic` names.

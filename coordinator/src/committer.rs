@@ -133,10 +133,10 @@ impl Output {
                 queue.push(step);
                 side_records.append(later);
             }
-            let now = started.elapsed().as_nanos() as Nanos;
+            let now = Nanos::of(started.elapsed());
             let due_at = queue.due_at().or((!side_records.is_empty()).then_some(now));
             if due_at.is_none_or(|due| due > now) {
-                let wait = due_at.map(|due| Duration::from_nanos((due - now) as u64));
+                let wait = due_at.map(|due| (due - now).duration());
                 select! {
                     Some(step) = steps.recv() => awaited = Some(step),
                     () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}

@@ -7,7 +7,7 @@ use isoline_language::{Nanos, SECOND};
 use isoline_schemas::PatternStatus;
 
 /// How long, on top of its `lateness`, a pattern may outlive its `ttl` to hear of what happened before then.
-const GRACE: Nanos = 60 * SECOND;
+const GRACE: Nanos = SECOND.times(60);
 
 pub struct Expiry {
     term_began: Nanos,
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn a_pattern_goes_once_when_it_has_heard_all_of_its_life() {
-        let mut expiry = Expiry::new(0);
+        let mut expiry = Expiry::new(Nanos::ZERO);
         assert!(due(&mut expiry, 109, 200).is_empty() && due(&mut expiry, 115, 109).is_empty());
         assert_eq!(due(&mut expiry, 116, 110), ["p"]);
         assert!(due(&mut expiry, 117, 111).is_empty());
@@ -68,8 +68,8 @@ mod tests {
 
     #[test]
     fn a_slow_input_delays_it_only_for_a_while_in_which_a_coordinator_runs() {
-        assert!(due(&mut Expiry::new(0), 174, 0).is_empty());
-        assert_eq!(due(&mut Expiry::new(0), 175, 0), ["p"]);
+        assert!(due(&mut Expiry::new(Nanos::ZERO), 174, 0).is_empty());
+        assert_eq!(due(&mut Expiry::new(Nanos::ZERO), 175, 0), ["p"]);
         assert!(due(&mut Expiry::new(500 * SECOND), 501, 0).is_empty());
     }
 }

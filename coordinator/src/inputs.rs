@@ -135,7 +135,7 @@ impl Inputs {
 
 /// An error has the reason's code and the detail.
 fn hand_over(now: Nanos, record: &OwnedMessage, coordinator: &mut Coordinator) -> Result<(), (&'static str, String)> {
-    let written = record.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND));
+    let written = record.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND.0)).map(Nanos);
     let event = parse_outside_event(record.payload().unwrap_or_default(), written).map_err(|rejection| {
         coordinator.skip_outside(record.offset());
         (rejection.reason.code(), rejection.detail)

@@ -59,7 +59,7 @@ fn label(key: &'static str, value: &str) -> KeyValue {
 }
 
 fn seconds_between(earlier: Nanos, later: Nanos) -> f64 {
-    later.saturating_sub(earlier).max(0) as f64 / SECOND as f64
+    later.saturating_sub(earlier).max(Nanos::ZERO).seconds()
 }
 
 static TERM: Metrics<TermMetrics> = Metrics::new(&[
@@ -127,7 +127,7 @@ static TERM: Metrics<TermMetrics> = Metrics::new(&[
 
 /// Emits the span of a synchronisation that has just ended.
 pub fn trace(sync: &Synchronisation, now: Nanos) {
-    let on_clock = |time: Nanos| UNIX_EPOCH + Duration::from_nanos(time.max(0) as u64);
+    let on_clock = |time: Nanos| UNIX_EPOCH + time.duration();
     let span = SpanBuilder::from_name("synchronisation").with_start_time(on_clock(sync.asked_at.min(now)));
     let mut span = span.start(&global::tracer(SCOPE));
     if span.is_recording() {
@@ -156,7 +156,7 @@ impl DetectionDelay {
     pub fn record(&self, event: &Event, committed_at: Nanos) {
         let state = if event.pattern.is_some() { "occurrence" } else { &event.state };
         if let ("firing" | "resolved" | "value" | "occurrence", Ok(time)) = (state, event.time.parse::<Timestamp>()) {
-            self.0.record(seconds_between(time.as_nanosecond() as Nanos, committed_at), &[label("state", state)]);
+            self.0.record(seconds_between(Nanos(time.as_nanosecond() as i64), committed_at), &[label("state", state)]);
         }
     }
 }

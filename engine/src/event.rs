@@ -27,8 +27,8 @@ pub fn of_outcome(monitor: &Monitor, group: &str, time: Nanos, outcome: &Outcome
 
 /// `ordinal` tells apart a pattern's occurrences at one time.
 pub fn of_match(pattern: &Pattern, group: Option<&str>, whole: &Match, ordinal: i64) -> Event {
-    let parts: String = whole.parts.iter().map(|part| format!("\0{}\0{}", part.event, part.time)).collect();
-    let identity = format!("{}\0\0{}\0{ordinal}\0{}{parts}", pattern.name, whole.end.time, group.unwrap_or_default());
+    let parts: String = whole.parts.iter().map(|part| format!("\0{}\0{}", part.event, part.time.0)).collect();
+    let identity = format!("{}\0\0{}\0{ordinal}\0{}{parts}", pattern.name, whole.end.time.0, group.unwrap_or_default());
     let constituent = |Part { event, group, time }: &Part| Constituent {
         event: event.to_string(),
         group: group.as_deref().map(str::to_owned),
@@ -47,7 +47,7 @@ pub fn of_match(pattern: &Pattern, group: Option<&str>, whole: &Match, ordinal: 
 }
 
 pub fn time_of(event: &Event) -> Nanos {
-    event.time.parse::<jiff::Timestamp>().map_or(0, |time| time.as_nanosecond() as Nanos)
+    event.time.parse::<jiff::Timestamp>().map_or(Nanos::ZERO, |time| Nanos(time.as_nanosecond() as i64))
 }
 
 /// An event with no value. `occasion` tells apart events that are alike in all else.
@@ -61,7 +61,7 @@ pub fn new(
 ) -> Event {
     let group = group.filter(|_| !monitor.group_by.is_empty());
     let values = group.map(|key| group::values_of(key, monitor.group_by.len()));
-    let identity = format!("{}\0{state}\0{time}\0{occasion}\0{}", monitor.name, group.unwrap_or_default());
+    let identity = format!("{}\0{state}\0{}\0{occasion}\0{}", monitor.name, time.0, group.unwrap_or_default());
     let name = values.as_ref().map(|values| values.join("/"));
     Event {
         id: id_of(&identity),

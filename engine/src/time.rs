@@ -4,11 +4,11 @@ pub use isoline_language::MILLISECOND;
 use isoline_language::Nanos;
 
 /// Earlier than any time, with room for arithmetic.
-pub const BEGINNING: Nanos = i64::MIN + (1 << 59);
+pub const BEGINNING: Nanos = Nanos(i64::MIN + (1 << 59));
 /// Later than any time, with room for arithmetic.
-pub const NEVER: Nanos = i64::MAX - (1 << 59);
+pub const NEVER: Nanos = Nanos(i64::MAX - (1 << 59));
 
 /// How many ticks it takes to cover `span`.
 pub fn ticks_in(span: Nanos, every: Nanos) -> i64 {
-    (span - 1).div_euclid(every) + 1
+    (span.0 - 1).div_euclid(every.0) + 1
 }

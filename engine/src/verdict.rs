@@ -35,8 +35,9 @@ pub struct Outcome {
 /// happened by then, so nobody has to remember which groups once existed.
 pub fn presence_span(monitor: &Monitor) -> Option<Nanos> {
     let mut aggregates = monitor.formula.aggregates.iter();
-    let reach = aggregates
-        .try_fold(0, |longest, aggregate| Some((spec::reach(&aggregate.input)? + aggregate.ago).max(longest)));
+    let reach = aggregates.try_fold(Nanos::ZERO, |longest, aggregate| {
+        Some((spec::reach(&aggregate.input)? + aggregate.ago).max(longest))
+    });
     Some(reach? + (hold_ticks(monitor) + 1) * monitor.every)
 }
 

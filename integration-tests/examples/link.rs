@@ -87,7 +87,7 @@ fn play(nodes: usize, sources: &[Broker; 2], links: &[Proxy; 3]) -> [[Traffic; 3
     let (start, mut counts) = (wall_clock() / SECOND + 1, Vec::new());
     for second in 0..=EVENTFUL.end {
         let now = (start + second) * SECOND;
-        thread::sleep(Duration::from_nanos((now - wall_clock()).max(0) as u64));
+        thread::sleep((now - wall_clock()).duration());
         if [CALM.start, EVENTFUL.start, EVENTFUL.end].contains(&second) {
             counts.push(links.each_ref().map(Proxy::traffic));
         }

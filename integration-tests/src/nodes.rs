@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use crate::workload::time_of;
 use crate::{Broker, System};
 
-const MINUTE: Nanos = 60 * SECOND;
+const MINUTE: Nanos = SECOND.times(60);
 
 /// Eight nodes, named `0` to `7`, that report `v` once a minute. Minute 0 was a day ago.
 pub struct Nodes {

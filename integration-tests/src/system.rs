@@ -100,7 +100,7 @@ impl System {
     /// Waits until all the monitor's events up to `time` are committed.
     #[track_caller]
     pub fn wait_until_settled(&self, monitor: &str, time: Nanos) {
-        wait_for(&format!("`{monitor}` to settle at {time}"), || {
+        wait_for(&format!("`{monitor}` to settle at {time:?}"), || {
             let status = latest_status(&self.cluster).map_err(|error| error.to_string())?.unwrap_or_default();
             let has_settled = status.monitors.iter().any(|it| it.name == monitor && it.settled >= Some(time));
             has_settled.then_some(()).ok_or_else(|| format!("{status:?}"))

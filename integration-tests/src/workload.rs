@@ -219,7 +219,7 @@ impl Workload {
 }
 
 pub(crate) fn time_of(event: &Event) -> Nanos {
-    event.time.parse::<jiff::Timestamp>().unwrap().as_nanosecond() as Nanos
+    Nanos(event.time.parse::<jiff::Timestamp>().unwrap().as_nanosecond() as i64)
 }
 
 #[track_caller]

@@ -3,20 +3,25 @@
 use crate::limits::DURATION_MAX;
 use crate::{MILLISECOND, Nanos, SECOND};
 
-const UNITS: [(&str, Nanos); 5] =
-    [("d", 86_400 * SECOND), ("h", 3_600 * SECOND), ("m", 60 * SECOND), ("s", SECOND), ("ms", MILLISECOND)];
+const UNITS: [(&str, Nanos); 5] = [
+    ("d", SECOND.times(86_400)),
+    ("h", SECOND.times(3_600)),
+    ("m", SECOND.times(60)),
+    ("s", SECOND),
+    ("ms", MILLISECOND),
+];
 
 /// Reads `30s` or `1h30m`. Zero is allowed, and the error is a sentence for the user.
 pub fn parse_duration(text: &str) -> Result<Nanos, String> {
     let malformed =
         || format!("`{text}` is not a duration: write a whole number and a unit, as in 500ms, 30s, 10m, 1h30m or 7d");
     let mut rest = text.trim();
-    let mut total: Nanos = 0;
+    let mut total: Nanos = Nanos::ZERO;
     loop {
         let (digits, after) = split_while(rest, |c| c.is_ascii_digit());
         let (unit, after) = split_while(after.trim_start(), char::is_alphabetic);
         let (_, length) = UNITS.iter().find(|(name, _)| *name == unit && !digits.is_empty()).ok_or_else(malformed)?;
-        total = total.saturating_add(digits.parse().unwrap_or(Nanos::MAX).saturating_mul(*length));
+        total = total.saturating_add(length.saturating_mul(digits.parse().unwrap_or(i64::MAX)));
         if total > DURATION_MAX {
             return Err(format!("`{text}` is longer than the limit of {}", format_duration(DURATION_MAX)));
         }
@@ -29,12 +34,12 @@ pub fn parse_duration(text: &str) -> Result<Nanos, String> {
 
 /// Uses the largest unit that gives a whole number, after rounding up to a millisecond.
 pub fn format_duration(duration: Nanos) -> String {
-    if duration == 0 {
+    if duration == Nanos::ZERO {
         return "0s".into();
     }
-    match UNITS.iter().find(|(_, length)| duration % length == 0) {
-        Some((unit, length)) => format!("{}{unit}", duration / length),
-        None => format!("{}ms", duration.div_euclid(MILLISECOND) + 1),
+    match UNITS.iter().find(|(_, length)| duration % *length == Nanos::ZERO) {
+        Some((unit, length)) => format!("{}{unit}", duration / *length),
+        None => format!("{}ms", duration.0.div_euclid(MILLISECOND.0) + 1),
     }
 }
 

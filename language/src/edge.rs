@@ -38,7 +38,11 @@ impl Windows {
                 )
             }
         };
-        Self { reach: aggregate.look_back(), needs_present: needs_present && aggregate.ago == 0, has_inner_edge }
+        Self {
+            reach: aggregate.look_back(),
+            needs_present: needs_present && aggregate.ago == Nanos::ZERO,
+            has_inner_edge,
+        }
     }
 
     fn and(self, other: Self) -> Self {
@@ -61,7 +65,7 @@ impl Formula {
                 _ => op.operands().into_iter().fold(Windows::default(), |all, term| all.and(of_terms[term])),
             };
             let Windows { reach, needs_present, has_inner_edge } = windows;
-            if matches!(op, Op::Compare(..)) && (value_when_empty == 1.0 || has_inner_edge) && reach > 0 {
+            if matches!(op, Op::Compare(..)) && (value_when_empty == 1.0 || has_inner_edge) && reach > Nanos::ZERO {
                 edges.push(Edge { comparison: of_terms.len(), reach, needs_present });
             }
             of_terms.push(windows);

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::diagnostic::{listed, printable};
 use crate::syntax::Number;
 use crate::{
-    Aggregate, Function, Input, Monitor, Op, ReadingInput, Rule, Statistic, Strategy, Weight, format_duration,
+    Aggregate, Function, Input, Monitor, Nanos, Op, ReadingInput, Rule, Statistic, Strategy, Weight, format_duration,
 };
 
 impl Monitor {
@@ -62,7 +62,7 @@ impl Monitor {
         let scope = if names.is_empty() { "the whole fleet".into() } else { format!("each {}", listed(&names)) };
         let every = format_duration(self.every);
         match self.rule {
-            Rule::Alert { hold: 0, .. } => format!("Checked every {every} for {scope}."),
+            Rule::Alert { hold: Nanos::ZERO, .. } => format!("Checked every {every} for {scope}."),
             Rule::Alert { hold, .. } => {
                 format!("Checked every {every} for {scope}; fires after holding for {}.", format_duration(hold))
             }
@@ -91,7 +91,7 @@ impl Monitor {
 
 fn work(aggregate: &Aggregate) -> String {
     let ago = match aggregate.ago {
-        0 => String::new(),
+        Nanos::ZERO => String::new(),
         ago => format!(", as of {} before", format_duration(ago)),
     };
     match &aggregate.input {
@@ -167,8 +167,11 @@ fn of_one_node(aggregate: &Aggregate) -> String {
     };
     let describe = |input: &&ReadingInput| {
         let arguments: Vec<_> = input.arguments.iter().map(ToString::to_string).collect();
-        let ago =
-            if aggregate.ago > 0 { format!(" as of {} before", format_duration(aggregate.ago)) } else { "".into() };
+        let ago = if aggregate.ago > Nanos::ZERO {
+            format!(" as of {} before", format_duration(aggregate.ago))
+        } else {
+            "".into()
+        };
         format!("{name}({}) {}{ago}", arguments.join(", "), extent(input))
     };
     aggregate.reading_inputs().iter().map(describe).collect()

@@ -104,7 +104,7 @@ impl Aggregate {
             Input::Readings(input) => input.window,
             Input::Nodes(input) => input.formula.aggregates.iter().map(Self::look_back).max(),
         };
-        self.ago + own.unwrap_or(0)
+        self.ago + own.unwrap_or(Nanos::ZERO)
     }
 
     pub(crate) fn is_fraction(&self) -> bool {

@@ -46,7 +46,7 @@ pub const LAST_MAX: usize = 1_000_000;
 /// For a window, and for an `ago`.
 pub const TICKS_MAX: i64 = 10_000_000;
 /// Twenty of these added to today's time still fit in [`Nanos`].
-pub(crate) const DURATION_MAX: Nanos = 3_650 * 86_400 * SECOND;
+pub(crate) const DURATION_MAX: Nanos = SECOND.times(3_650 * 86_400);
 
 /// Further problems in one file are counted but not listed.
 pub const DIAGNOSTICS_MAX: usize = 100;

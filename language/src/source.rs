@@ -3,9 +3,9 @@
 use crate::{Nanos, SECOND};
 
 // The defaults of the keys with these names.
-pub(crate) const LATENESS: Nanos = 5 * SECOND;
-pub(crate) const IDLE_AFTER: Nanos = 30 * SECOND;
-pub(crate) const LOST_AFTER: Nanos = 300 * SECOND;
+pub(crate) const LATENESS: Nanos = SECOND.times(5);
+pub(crate) const IDLE_AFTER: Nanos = SECOND.times(30);
+pub(crate) const LOST_AFTER: Nanos = SECOND.times(300);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Source {

@@ -67,7 +67,7 @@ fn malformed(detail: String) -> Rejection {
 mod tests {
     use super::*;
 
-    const TIME: Nanos = 1_767_600_000_123_000_000;
+    const TIME: Nanos = Nanos(1_767_600_000_123_000_000);
 
     #[test]
     fn every_spelling_gives_the_same_event() {
@@ -78,7 +78,7 @@ mod tests {
             "\u{feff}{\"event\": \"a\", \"time\": \"1767600000123\", \"group\": \"7\"}\r\n",
             r#"{"event": "a", "time": null, "group": "7"}"#,
         ] {
-            assert_eq!(parse_outside_event(json.as_bytes(), Some(TIME + 5)).as_ref(), Ok(&expected), "{json}");
+            assert_eq!(parse_outside_event(json.as_bytes(), Some(TIME + Nanos(5))).as_ref(), Ok(&expected), "{json}");
         }
         let bare = parse_outside_event(br#"{"event": "a.resolved", "group": ""}"#, Some(TIME)).unwrap();
         assert_eq!((bare.event.as_str(), bare.group), ("a.resolved", None));

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Millis;
+
 /// The parts hold each reader's snapshot in turn, as a record compressed with gzip.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
@@ -34,5 +36,5 @@ pub struct Bookmark {
 #[serde(rename = "Landmark")]
 pub struct RecordIdentity {
     pub offset: i64,
-    pub timestamp_ms: Option<i64>,
+    pub timestamp_ms: Option<Millis>,
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Millis;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Counts {
@@ -13,7 +15,7 @@ pub struct Counts {
     pub undefined: i64,
     pub late: i64,
     /// The `lateness` under which no reading would have been late.
-    pub lateness_needed_ms: i64,
+    pub lateness_needed_ms: Millis,
     /// Readings left out of a window because their group was past the cap.
     pub over_cap: i64,
     /// Readings that were left out because one with the same `id` had been counted.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::expression::{Node, NodeIndex};
+use crate::{Millis, Nanos};
 
 /// It has either a `monitor` or a `pattern`. One of format 1 has neither, and its `text` is all that there is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +17,7 @@ pub struct Definition {
     /// Different for every change of meaning, and across incarnations. The first equals `incarnation`.
     pub version: i64,
     /// No earlier tick is evaluated. Without it, evaluation starts at the earliest reading.
-    pub start: Option<i64>,
+    pub start: Option<Nanos>,
     pub monitor: Option<Box<MonitorSettings>>,
     pub pattern: Option<Box<PatternSettings>>,
     /// The parts of all its expressions.
@@ -36,15 +37,15 @@ pub struct MonitorSettings {
     pub source: SourceSettings,
     pub when: Option<NodeIndex>,
     pub resolve_when: Option<NodeIndex>,
-    pub for_ms: i64,
+    pub for_ms: Millis,
     pub track: Option<NodeIndex>,
     pub tolerance: Option<f64>,
     pub r#where: Option<NodeIndex>,
-    pub window_ms: Option<i64>,
+    pub window_ms: Option<Millis>,
     pub last: Option<i64>,
-    pub every_ms: i64,
+    pub every_ms: Millis,
     pub group_by: Vec<NodeIndex>,
-    pub expire_after_ms: Option<i64>,
+    pub expire_after_ms: Option<Millis>,
     pub weight: Option<NodeIndex>,
     pub weight_by_readings: bool,
     pub labels: BTreeMap<String, String>,
@@ -71,9 +72,9 @@ pub struct SourceSettings {
     pub delimiter: Option<String>,
     pub encoding: Option<String>,
     pub missing: Vec<String>,
-    pub lateness_ms: i64,
-    pub idle_after_ms: i64,
-    pub lost_after_ms: i64,
+    pub lateness_ms: Millis,
+    pub idle_after_ms: Millis,
+    pub lost_after_ms: Millis,
     pub locations: Vec<String>,
 }
 
@@ -94,10 +95,10 @@ pub struct PatternSettings {
     pub when: NodeIndex,
     pub context: String,
     pub semantics: String,
-    pub within_ms: Option<i64>,
-    pub ttl_ms: Option<i64>,
+    pub within_ms: Option<Millis>,
+    pub ttl_ms: Option<Millis>,
     pub per_group: bool,
-    pub lateness_ms: i64,
+    pub lateness_ms: Millis,
     pub labels: BTreeMap<String, String>,
     /// That of the file which held the pattern. Only a file with the same topic may prune it.
     pub topic: Option<String>,

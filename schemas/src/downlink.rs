@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Member, Round, Summary, Tick};
+use crate::{Member, Nanos, Round, Summary, Tick};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
@@ -94,5 +94,5 @@ pub struct Progress {
     pub history: Option<Tick>,
     /// Every event up to this tick is stored.
     pub settled: Option<Tick>,
-    pub fleet_time: Option<i64>,
+    pub fleet_time: Option<Nanos>,
 }

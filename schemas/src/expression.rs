@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Millis;
+
 /// A position in a definition's `nodes`, from 0.
 pub type NodeIndex = i32;
 
@@ -47,7 +49,7 @@ pub struct IntegerNode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct DurationNode {
-    pub duration_ms: i64,
+    pub duration_ms: Millis,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,4 @@
-//! The records that isoline stores and sends. Times are nanoseconds since the Unix epoch, and tick `n` of a
-//! monitor is at `n * every`.
+//! The records that isoline stores and sends. Times are [`Nanos`] since the Unix epoch.
 //!
 //! This crate is internal to isoline. Its Rust interface may change in any version; the schemas are stable.
 
@@ -44,5 +43,5 @@ pub use snapshot::{
 pub use state::{GroupState, MonitorState, StateKey, Stored};
 pub use status::{InputCounts, MonitorStatus, PatternStatus, Point, SiteStatus, Status};
 pub use summary::{Merged, Summary};
-pub use time::Tick;
+pub use time::{MILLISECOND, Millis, Nanos, SECOND, Tick};
 pub use uplink::{Doubt, MonitorUpdate, NodeTime, Report, Signal, SignalKind, SiteUpdate, Uplink};

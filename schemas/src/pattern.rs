@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Definition;
+use crate::{Definition, Nanos};
 
 /// An event that was sent from outside.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OutsideEvent {
     pub event: String,
     /// A whole number of milliseconds, in nanoseconds.
-    pub time: i64,
+    pub time: Nanos,
     pub group: Option<String>,
 }
 
@@ -20,7 +20,7 @@ pub struct OutsideEvent {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Position {
-    pub time: i64,
+    pub time: Nanos,
     /// 0 for an event. Timers come after the events of their time, and count from 1.
     pub rank: i64,
     pub event: Arc<str>,
@@ -39,7 +39,7 @@ pub struct Input {
     pub end: Position,
     pub partial: bool,
     /// When an outside event was read, by the wall clock.
-    pub arrived: Option<i64>,
+    pub arrived: Option<Nanos>,
     /// It is no event, and only tells a new pattern that a monitor is firing at this time.
     pub is_restated: bool,
 }
@@ -51,7 +51,7 @@ pub struct Match {
     pub start: Position,
     pub end: Position,
     /// The time from which `within` counts.
-    pub since: i64,
+    pub since: Nanos,
     pub parts: Vec<Part>,
     pub partial: bool,
 }
@@ -61,7 +61,7 @@ pub struct Match {
 pub struct Part {
     pub event: Arc<str>,
     pub group: Option<Arc<str>>,
-    pub time: i64,
+    pub time: Nanos,
 }
 
 /// One of a pattern's stored records. Exactly one field is present.
@@ -81,10 +81,10 @@ pub struct PatternState {
     /// That of the last event or timer that was taken. Anything before it is late.
     pub taken: Option<Position>,
     /// The time of the last occurrence, and how many there were at that time.
-    pub last: Option<i64>,
+    pub last: Option<Nanos>,
     pub at_last: i64,
     /// For each outside name after a `while`, the time of its latest resolving in any group.
-    pub resolved: BTreeMap<String, i64>,
+    pub resolved: BTreeMap<String, Nanos>,
     pub occurrences: i64,
     pub late: i64,
     pub over_cap: i64,
@@ -96,7 +96,7 @@ pub struct PatternState {
 pub struct Buffers {
     pub group: Option<Arc<str>>,
     /// The time of the group's last event.
-    pub touched: i64,
+    pub touched: Nanos,
     /// In the order of the operators, inner ones first, and oldest first in each.
     pub matches: Vec<Vec<Match>>,
 }
@@ -117,5 +117,5 @@ pub struct OpenGate {
     pub monitor: Arc<str>,
     pub group: Option<Arc<str>>,
     /// The time of the latest outside event that opened it.
-    pub since: Option<i64>,
+    pub since: Option<Nanos>,
 }

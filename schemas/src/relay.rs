@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Input;
+use crate::{Input, Nanos};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
@@ -19,7 +19,7 @@ pub struct Relay {
     pub name: String,
     pub inputs: Vec<Input>,
     /// With these, every input up to this time has been sent.
-    pub mark: Option<i64>,
+    pub mark: Option<Nanos>,
     /// It has been deleted.
     pub is_last: bool,
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Nanos;
+
 /// A later retirement of the same node from the same monitors replaces this one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
@@ -10,7 +12,7 @@ pub struct Retirement {
     pub topic: String,
     pub node: String,
     /// The node's readings up to this time are dropped.
-    pub time: i64,
+    pub time: Nanos,
     /// Without it, every monitor of the topic is meant.
     pub monitor: Option<String>,
 }

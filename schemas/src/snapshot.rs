@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, Definition, Doubt, Tick};
+use crate::{Counts, Definition, Doubt, Nanos, Tick};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
@@ -12,7 +12,7 @@ pub struct Snapshot {
     pub format: i32,
     pub clock: SavedClock,
     /// The time of the latest tick that any window has closed.
-    pub closed_time: i64,
+    pub closed_time: Nanos,
     pub counts: Counts,
     /// How many partitions the topic had.
     pub partitions: i32,
@@ -42,19 +42,19 @@ fn first_format() -> i32 {
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedResends {
     /// A reading whose time is less than this from its original's is a resend.
-    pub within: i64,
+    pub within: Nanos,
     /// Each is a hash of a node and an `id`.
     pub ids: Vec<i64>,
-    pub times: Vec<i64>,
+    pub times: Vec<Nanos>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedClock {
-    pub time: i64,
+    pub time: Nanos,
     pub newest: Vec<SavedReading>,
     pub streak_length: i32,
-    pub streak_oldest: i64,
+    pub streak_oldest: Nanos,
 }
 
 /// Nodes and groups are named by the XXH3 hash of their text.
@@ -62,10 +62,10 @@ pub struct SavedClock {
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedReading {
     pub node: i64,
-    pub time: i64,
-    pub vouched: i64,
+    pub time: Nanos,
+    pub vouched: Nanos,
     /// The wall clock when it was first read.
-    pub read_at: i64,
+    pub read_at: Nanos,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ pub struct SavedMonitor {
     /// Positions among the snapshot's windows, in the order in which the monitor's aggregates first use them.
     pub windows: Vec<i32>,
     pub settled: Tick,
-    pub earliest: Option<i64>,
+    pub earliest: Option<Nanos>,
     pub incomplete_until: Option<Tick>,
     /// The node's hash, exclusive-or the time, of each retirement that has been carried out.
     pub retirements: Vec<i64>,
@@ -100,7 +100,7 @@ pub struct SavedTimers {
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedTimer {
     pub group: String,
-    pub since: i64,
+    pub since: Nanos,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ pub struct SavedDeletion {
     pub node: i64,
     pub tick: Tick,
     /// The time up to which readings are dropped.
-    pub cut: i64,
+    pub cut: Nanos,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -140,10 +140,10 @@ pub struct SavedLayer {
 pub struct SavedLife {
     pub node: i64,
     pub series: i64,
-    pub last: i64,
+    pub last: Nanos,
     /// Its last two intervals, the newer first.
-    pub newer_interval: Option<i64>,
-    pub older_interval: Option<i64>,
+    pub newer_interval: Option<Nanos>,
+    pub older_interval: Option<Nanos>,
     pub has_ended: bool,
 }
 
@@ -152,7 +152,7 @@ pub struct SavedLife {
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedSighting {
     pub tick: Tick,
-    pub time: i64,
+    pub time: Nanos,
     pub node: i64,
     pub series: Option<i64>,
 }
@@ -188,7 +188,7 @@ pub struct SavedSeries {
     #[serde(default)]
     pub series: Option<i64>,
     /// Each bucket's time, less that of the bucket before.
-    pub time_steps: Vec<i64>,
+    pub time_steps: Vec<Nanos>,
     /// The total of the buckets from `folded` to `entered`, and then each bucket's partial, or each one's sample.
     pub numbers: Vec<f64>,
     /// Buckets before this are added up in blocks that end here.
@@ -196,7 +196,7 @@ pub struct SavedSeries {
     /// Buckets from this on are still to enter the window.
     pub entered: i32,
     /// The newest reading in the window, for `change` and `increase`.
-    pub previous_time: Option<i64>,
+    pub previous_time: Option<Nanos>,
     pub previous_value: f64,
 }
 
@@ -206,12 +206,12 @@ pub struct SavedKey {
     pub node: i64,
     pub key: i64,
     /// The time of the node's last reading.
-    pub time: i64,
+    pub time: Nanos,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct SavedTombstone {
     pub node: i64,
-    pub time: i64,
+    pub time: Nanos,
 }

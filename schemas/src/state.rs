@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Nanos;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct StateKey {
@@ -29,11 +31,11 @@ pub struct MonitorState {
     /// Kept so that a deleted monitor can still be resolved.
     pub definition: crate::Definition,
     /// The time of the settled tick.
-    pub settled: Option<i64>,
+    pub settled: Option<Nanos>,
     /// The time of the first tick of the fleet's history.
-    pub history: Option<i64>,
+    pub history: Option<Nanos>,
     /// Events are partial up to this time.
-    pub partial_until: Option<i64>,
+    pub partial_until: Option<Nanos>,
     /// How many partitions the topic had, at each location that has announced itself.
     pub partitions: BTreeMap<String, i32>,
     /// The sites that the monitor is going on without.
@@ -50,7 +52,7 @@ pub struct MonitorState {
 pub struct GroupState {
     pub firing: bool,
     /// The time since which `when` has held, while `for` has not yet passed.
-    pub pending_since: Option<i64>,
+    pub pending_since: Option<Nanos>,
     /// The latest value of a `track` monitor.
     pub tracked: Option<f64>,
 }

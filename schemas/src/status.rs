@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, SiteId};
+use crate::{Counts, Millis, Nanos, SiteId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Status {
     /// The coordinator's wall clock.
-    pub time: i64,
+    pub time: Nanos,
     pub monitors: Vec<MonitorStatus>,
     pub patterns: Vec<PatternStatus>,
     pub sites: Vec<SiteStatus>,
@@ -31,7 +31,7 @@ pub struct PatternStatus {
     pub name: String,
     pub version: i64,
     /// Every occurrence up to this time has been found.
-    pub settled: Option<i64>,
+    pub settled: Option<Nanos>,
     /// The input that holds `settled` back.
     pub slowest: Option<String>,
     /// Events that wait for a slower input.
@@ -41,7 +41,7 @@ pub struct PatternStatus {
     /// Events that wait for a `then not` to run out.
     pub timers: i64,
     /// The time of the last occurrence.
-    pub last: Option<i64>,
+    pub last: Option<Nanos>,
     /// The rest count from when the pattern was first applied.
     pub occurrences: i64,
     /// Events that came after later ones had been taken, and were left out.
@@ -60,7 +60,7 @@ pub struct MonitorStatus {
     /// Why it is starting, stalled or partial, or what is wrong with its functions.
     pub detail: Option<String>,
     /// The time of the settled tick.
-    pub settled: Option<i64>,
+    pub settled: Option<Nanos>,
     /// The value when it was last found exactly, unless the monitor has groups.
     pub value: Option<f64>,
     pub firing_groups: i64,
@@ -79,7 +79,7 @@ pub struct MonitorStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct Point {
-    pub time: i64,
+    pub time: Nanos,
     pub group: Option<String>,
     pub value: Option<f64>,
     pub threshold: Option<f64>,
@@ -92,7 +92,7 @@ pub struct SiteStatus {
     pub site: SiteId,
     /// The worker last heard from.
     pub owner: Option<String>,
-    pub silent_ms: i64,
+    pub silent_ms: Millis,
     pub lost: bool,
     /// Its reports for all monitors, since this coordinator took over.
     pub reports: i64,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Counts, Round, SiteId, Summary, Tick};
+use crate::{Counts, Millis, Nanos, Round, SiteId, Summary, Tick};
 
 /// Whatever one worker has to say at one moment. Without reports and signals it is a heartbeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,9 +30,9 @@ pub struct SiteUpdate {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct NodeTime {
-    pub time: i64,
+    pub time: Nanos,
     /// How long ago the reading was first read. An age needs no agreement between machines' clocks.
-    pub age_ms: i64,
+    pub age_ms: Millis,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

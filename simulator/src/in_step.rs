@@ -2,7 +2,7 @@
 
 use isoline_engine::group;
 use isoline_engine::protocol::site::Site;
-use isoline_language::Reading;
+use isoline_language::{Nanos, Reading};
 
 use crate::fleet::{Closing, Fleet};
 use crate::hub::Hub;
@@ -27,9 +27,9 @@ impl InStep {
         let mut heartbeat = true;
         loop {
             self.sites.iter_mut().for_each(|site| _ = send_updates(site, &mut self.hub, heartbeat));
-            let records = self.hub.step(0);
+            let records = self.hub.step(Nanos::ZERO);
             for record in &records {
-                self.sites.iter_mut().for_each(|site| site.handle_downlink(0, &record.downlink));
+                self.sites.iter_mut().for_each(|site| site.handle_downlink(Nanos::ZERO, &record.downlink));
             }
             let is_quiet = records.iter().all(|record| record.downlink.directives.is_empty());
             if is_quiet && closing.is_settled(&self.hub) {
@@ -80,9 +80,9 @@ impl Fleet for InStep {
 /// Says whether there were any.
 fn send_updates(site: &mut Site, hub: &mut Hub, mut heartbeat: bool) -> bool {
     let mut has_sent = false;
-    while let Some(update) = site.poll_update(0, std::mem::take(&mut heartbeat)) {
+    while let Some(update) = site.poll_update(Nanos::ZERO, std::mem::take(&mut heartbeat)) {
         hub.stats.count_update(&update);
-        hub.deliver(0, update);
+        hub.deliver(Nanos::ZERO, update);
         has_sent = true;
     }
     has_sent

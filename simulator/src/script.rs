@@ -26,7 +26,7 @@ impl Script {
         let define = |pattern: Pattern| {
             (
                 Definition { incarnation: 1, version: 1, ..pattern.record.clone() },
-                Arc::new(Pattern { lateness: 0, ..pattern }),
+                Arc::new(Pattern { lateness: Nanos::ZERO, ..pattern }),
             )
         };
         let definitions = patterns.into_iter().map(define).collect();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use isoline_connector::{Client, Cluster, Cursor, Diagnostics, Error, Result, is_lasting, partition_list, position};
-use isoline_schemas::{Bookmark, RecordIdentity};
+use isoline_schemas::{Bookmark, Millis, RecordIdentity};
 use rdkafka::Offset;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -163,7 +163,7 @@ impl Feed {
 }
 
 fn identity(record: &impl Message) -> RecordIdentity {
-    RecordIdentity { offset: record.offset(), timestamp_ms: record.timestamp().to_millis() }
+    RecordIdentity { offset: record.offset(), timestamp_ms: record.timestamp().to_millis().map(Millis) }
 }
 
 impl Drop for Feed {

@@ -67,6 +67,6 @@ static METRICS: Metrics<PartitionMetrics> = Metrics::new(&[
         observe(it.counts.lag as f64, &it.place)
     }),
     Metric::seconds("isoline.lateness.needed", "The lateness under which no reading was late", |it, observe| {
-        observe(it.counts.lateness_needed_ms as f64 / 1e3, &it.place)
+        observe(it.counts.lateness_needed_ms.nanos().seconds(), &it.place)
     }),
 ]);

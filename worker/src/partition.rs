@@ -27,7 +27,7 @@ use crate::rejected::RejectedWriter;
 use crate::site_reader::SiteReader;
 
 /// Heartbeats are most of a calm link's traffic. Reports and answers do not wait for them.
-const DISTANT_BEAT: Nanos = 2 * SECOND;
+const DISTANT_BEAT: Nanos = SECOND.times(2);
 
 pub(crate) struct Partition {
     pub context: Arc<Context>,
@@ -72,7 +72,7 @@ impl Partition {
         mut commands: UnboundedReceiver<Command>,
         readers: &mut Vec<SiteReader>,
     ) -> Result<()> {
-        let (mut last_beat, mut position, mut saving) = (0, None, None);
+        let (mut last_beat, mut position, mut saving) = (Nanos::ZERO, None, None);
         let mut schema_answers = self.context.schemas.subscribe();
         while !stop.is_cancelled() {
             let now = wall_clock();
@@ -116,7 +116,7 @@ impl Partition {
                     Some(command) = commands.recv() => self.handle_command(wall_clock(), command, readers)?,
                     () = self.arrivals.notified() => {}
                     Ok(()) = schema_answers.changed() => {}
-                    () = sleep(Duration::from_nanos((SECOND - now % SECOND) as u64)) => {}
+                    () = sleep((SECOND - now % SECOND).duration()) => {}
                     () = stop.cancelled() => {}
                 }
             }

@@ -23,7 +23,7 @@ use crate::schemas::{ANSWER_LIFE, SchemaCache};
 const BATCH_RECORDS_MAX: usize = 1000;
 
 /// A reader is caught up while it has read everything that was written this long ago.
-const CAUGHT_UP_WITHIN: Nanos = 5 * SECOND;
+const CAUGHT_UP_WITHIN: Nanos = SECOND.times(5);
 
 const MISFIT: &str = "its checkpoint does not fit its monitors, and is set aside";
 
@@ -98,9 +98,9 @@ impl SiteReader {
             versions,
             first_offset: feed.next(),
             feed,
-            next_schema_review: 0,
+            next_schema_review: Nanos::ZERO,
             watermark: None,
-            read_as_of: 0,
+            read_as_of: Nanos::ZERO,
             end: 0,
             rejected,
             non_numeric,
@@ -120,7 +120,7 @@ impl SiteReader {
     }
 
     pub fn is_at_the_end(&self) -> bool {
-        self.read_as_of > 0 && self.feed.next() >= self.end
+        self.read_as_of > Nanos::ZERO && self.feed.next() >= self.end
     }
 
     pub fn handle_watermark(&mut self, watermark: Watermark) {
@@ -142,7 +142,7 @@ impl SiteReader {
         schemas: &SchemaCache,
     ) -> Result<bool> {
         if now >= self.next_schema_review {
-            self.next_schema_review = now + ANSWER_LIFE.as_nanos() as Nanos;
+            self.next_schema_review = now + Nanos::of(ANSWER_LIFE);
             self.decoder.forget_absent_schemas();
         }
         self.follow_site()?;

@@ -54,7 +54,7 @@ struct GroupPlot {
 impl Recorder {
     /// Adds to `fields` those that readings must be decoded with.
     pub fn new(monitors: &[Monitor], fields: &mut Fields) -> Self {
-        Self { tracer: Tracer::new(monitors, fields), spans: BTreeMap::new(), latest: 0 }
+        Self { tracer: Tracer::new(monitors, fields), spans: BTreeMap::new(), latest: Nanos::ZERO }
     }
 
     pub fn push(&mut self, reading: &Reading) {
@@ -64,7 +64,7 @@ impl Recorder {
 
     pub fn note(&mut self, event: &Event) {
         let (Ok(time), "firing" | "resolved") = (event.time.parse::<Timestamp>(), event.state.as_str()) else { return };
-        let time = millis(time.as_nanosecond() as Nanos);
+        let time = millis(Nanos(time.as_nanosecond() as i64));
         let spans = self.spans.entry(event.monitor.clone()).or_default().entry(event.group.clone()).or_default();
         if event.state == "firing" {
             spans.push((time, None));
@@ -107,5 +107,5 @@ fn shown_groups(mut traces: Vec<Vec<Point>>, spans: &SpansByGroup) -> Vec<GroupP
 }
 
 fn millis(time: Nanos) -> Millis {
-    (time / SECOND) as f64 * 1e3 + (time % SECOND) as f64 / 1e6
+    (time / SECOND) as f64 * 1e3 + (time % SECOND).0 as f64 / 1e6
 }

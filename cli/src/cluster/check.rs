@@ -5,6 +5,7 @@ use isoline_connector::{Cluster, Error, Probe, Topic};
 use isoline_control::admin::{FIELDS_SHOWN_MAX, Sample, fields_of, locations_of, timestamp, whole_seconds};
 use isoline_language::{Format, MAIN_LOCATION, Source};
 use isoline_readings::Decoder;
+use isoline_schemas::Millis;
 
 use super::errors::refusal;
 use crate::failure::Misuse;
@@ -67,7 +68,7 @@ fn describe(sample: &Sample, source: &Source) -> Option<String> {
     };
     let placement = if sample.split_nodes.is_empty() { "No node spans" } else { "Nodes span" };
     let order = match sample.lateness_needed_ms {
-        0 => "any `lateness` will do".into(),
+        Millis(0) => "any `lateness` will do".into(),
         millis => format!("these readings need lateness = \"{}\"", whole_seconds(millis)),
     };
     let times = format!("Their times, read from {clock}, run from {oldest} to {newest}.");

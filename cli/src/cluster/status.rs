@@ -7,7 +7,7 @@ use isoline_control::admin::{
     self, LocationRow, MonitorRow, PatternRow, Report, SILENCE_WORTH_TELLING_MS, SiteRow, whole_seconds,
 };
 use isoline_language::MAIN_LOCATION;
-use isoline_schemas::{Counts, InputCounts, LEFT_OUT};
+use isoline_schemas::{Counts, InputCounts, LEFT_OUT, Millis};
 use tabwriter::TabWriter;
 
 use super::Connection;
@@ -146,7 +146,7 @@ mod tests {
             rejected: 1,
             non_numeric: 2,
             late: 3,
-            lateness_needed_ms: 7001,
+            lateness_needed_ms: Millis(7001),
             over_cap: 4,
             lag: 5,
             ..Counts::default()
@@ -156,7 +156,7 @@ mod tests {
             topic: "t".into(),
             site,
             owner: Some("w".into()),
-            silent_ms: 0,
+            silent_ms: Millis(0),
             lost: true,
             reports: 0,
             counts,

@@ -27,7 +27,7 @@ pub struct Feeder {
     newest: Option<Nanos>,
     started: Nanos,
     /// How many times faster than life the readings are sent, unless that is as fast as they are read.
-    speed: Option<Nanos>,
+    speed: Option<i64>,
     /// The time of the first reading, and the wall clock when the worker had read it.
     origin: Option<(Nanos, Nanos)>,
 }
@@ -38,7 +38,7 @@ impl Feeder {
         worker: &Worker,
         topic: &str,
         partitions: usize,
-        speed: Option<Nanos>,
+        speed: Option<i64>,
     ) -> anyhow::Result<Self> {
         Ok(Feeder {
             sender: Sender::new(cluster, Purpose::Bulk)?,

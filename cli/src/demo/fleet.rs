@@ -11,9 +11,9 @@ use rand_pcg::Pcg64;
 
 pub const MONITORS: &str = include_str!("fleet.toml");
 pub const RACKS: usize = 32;
-pub const DURATION: Nanos = 120 * MINUTE;
+pub const DURATION: Nanos = MINUTE.times(120);
 
-const MINUTE: Nanos = 60 * SECOND;
+const MINUTE: Nanos = SECOND.times(60);
 const SET_POINT: f64 = 22.0;
 const MEAN_LOAD: f64 = 55.0;
 
@@ -65,10 +65,10 @@ impl Iterator for Fleet {
         }
         let index = self.sent % RACKS;
         // The racks take turns, on whole seconds.
-        let elapsed = (self.sent as Nanos * self.period / RACKS as Nanos / SECOND + 1) * SECOND;
+        let elapsed = (self.sent as i64 * self.period / RACKS as i64 / SECOND + 1) * SECOND;
         self.sent += 1;
 
-        let minute = elapsed as f64 / MINUTE as f64;
+        let minute = elapsed.0 as f64 / MINUTE.0 as f64;
         let rack = &self.racks[index];
         let load = rack.load(minute);
         let healthy = 0.08 * (load - MEAN_LOAD) + rack.draught;
@@ -131,7 +131,7 @@ mod tests {
     use super::*;
 
     /// 2026-01-05T08:00:00Z
-    const START: Nanos = 1_767_600_000 * SECOND;
+    const START: Nanos = SECOND.times(1_767_600_000);
 
     fn check_example(name: &str, expected: &str) {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples").join(name);
@@ -159,13 +159,13 @@ mod tests {
             serde_json::from_str::<Value>(&reading.json).unwrap()["temperature"].as_f64().unwrap()
         };
         for seed in 0..20 {
-            let fleet = Fleet::new(seed, 0, MINUTE);
+            let fleet = Fleet::new(seed, Nanos::ZERO, MINUTE);
             assert_eq!(fleet.len(), 120 * RACKS);
             let readings: Vec<_> = fleet.collect();
             assert!(readings.is_sorted_by_key(|reading| reading.time));
 
             let (healthy, faulty): (Vec<_>, Vec<_>) =
-                readings.iter().partition(|reading| fault(reading.time as f64 / MINUTE as f64) < 0.2);
+                readings.iter().partition(|reading| fault(reading.time.seconds() / MINUTE.seconds()) < 0.2);
             let lowest = healthy.iter().copied().map(temperature).fold(f64::MAX, f64::min);
             let highest = healthy.iter().copied().map(temperature).fold(f64::MIN, f64::max);
             for reading in faulty {

@@ -30,15 +30,15 @@ Examples:
   isoline demo examples/fleet.toml examples/fleet.csv";
 
 /// 2026-01-05T08:00:00Z. A fixed past gives the same events on every run.
-const FLEET_START: Nanos = 1_767_600_000 * SECOND;
+const FLEET_START: Nanos = SECOND.times(1_767_600_000);
 
 /// The two hours take twelve seconds. Much faster, and the coordinator would be working off a backlog, which costs
 /// messages that a live fleet does not.
-const FLEET_SPEED: Nanos = 600;
+const FLEET_SPEED: i64 = 600;
 
 /// With `--serve`, the damper sticks every 36 seconds, and the machine has little to do.
-const SERVED_SPEED: Nanos = 200;
-const SERVED_PERIOD: Nanos = 5 * SECOND;
+const SERVED_SPEED: i64 = 200;
+const SERVED_PERIOD: Nanos = SECOND.times(5);
 
 /// How long each thread waits before it looks for records again.
 const BRISK: Duration = Duration::from_millis(2);
@@ -131,7 +131,7 @@ fn simulate_for_ever(page: Page) -> anyhow::Result<()> {
 fn replay(
     system: &mut System,
     readings: u64,
-    speed: Option<Nanos>,
+    speed: Option<i64>,
     mut send_next: impl FnMut(&mut Feeder) -> anyhow::Result<bool>,
 ) -> anyhow::Result<()> {
     let bar = progress::count("feeding", Some(readings));

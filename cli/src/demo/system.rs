@@ -108,7 +108,7 @@ impl System {
         })
     }
 
-    pub fn feeder(&self, speed: Option<Nanos>) -> anyhow::Result<Feeder> {
+    pub fn feeder(&self, speed: Option<i64>) -> anyhow::Result<Feeder> {
         Feeder::new(&self.cluster, &self.worker, &self.topic, self.partitions, speed)
     }
 

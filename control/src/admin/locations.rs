@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use isoline_language::{MAIN_LOCATION, MonitorFile};
+use isoline_schemas::Millis;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -10,7 +11,7 @@ use super::sites::SiteRow;
 use super::times::whole_seconds;
 
 /// A site speaks more often than this.
-pub const SILENCE_WORTH_TELLING_MS: i64 = 5_000;
+pub const SILENCE_WORTH_TELLING_MS: Millis = Millis(5_000);
 
 /// The sum of one location's sites, over all topics.
 #[derive(Debug, Serialize, ToSchema)]
@@ -62,7 +63,7 @@ impl LocationRow {
         let detail = match () {
             () if !seen => Some("never seen by this coordinator; check its link and its workers' --location".into()),
             () if silent == sites.len() => {
-                let silence = whole_seconds(sites.iter().map(|site| site.silent_ms).min().unwrap_or(0));
+                let silence = whole_seconds(sites.iter().map(|site| site.silent_ms).min().unwrap_or(Millis(0)));
                 Some(format!("silent for {silence}: its link or its workers are down"))
             }
             () if silent > 0 => Some(format!("no word from {silent} of its {} sites", sites.len())),
@@ -97,7 +98,16 @@ mod tests {
     fn site(location: &str, partition: i32, owner: Option<&str>, silent_ms: i64, lost: bool) -> SiteRow {
         let counts = Counts { readings: 10, lag: 2, ..Counts::default() };
         let (location, owner) = (location.into(), owner.map(String::from));
-        SiteRow { topic: "t".into(), location, partition, owner, silent_ms, lost, reports: 1, counts }
+        SiteRow {
+            topic: "t".into(),
+            location,
+            partition,
+            owner,
+            silent_ms: Millis(silent_ms),
+            lost,
+            reports: 1,
+            counts,
+        }
     }
 
     #[test]

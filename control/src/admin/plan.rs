@@ -171,7 +171,7 @@ impl Plan {
 }
 
 pub fn first_definition(monitor: &Monitor, now: Nanos, start: Option<Nanos>) -> Definition {
-    Definition { incarnation: now, version: now, start, ..monitor.record.clone() }
+    Definition { incarnation: now.0, version: now.0, start, ..monitor.record.clone() }
 }
 
 /// `topic` is that of the file which holds the pattern, and its `ttl` runs from `start`.
@@ -181,7 +181,7 @@ pub fn first_pattern_definition(
     now: Nanos,
     start: Option<Nanos>,
 ) -> Definition {
-    Definition { incarnation: now, version: now, start, ..pattern.record_for(topic) }
+    Definition { incarnation: now.0, version: now.0, start, ..pattern.record_for(topic) }
 }
 
 /// The topic says which file may prune the pattern.
@@ -241,10 +241,10 @@ mod tests {
     fn a_change_carries_on_from_where_its_own_incarnation_settled() {
         let text = "[source]\ntopic = 't'\n[[monitor]]\nname = 'a'\nwhen = 'sum(v) > 1'\nwindow = '1m'";
         let monitor = Monitor::from_definition(text).unwrap();
-        let old = first_definition(&monitor, 100, Some(7));
+        let old = first_definition(&monitor, Nanos(100), Some(Nanos(7)));
         let state_of = |definition: &Definition| MonitorState {
             definition: definition.clone(),
-            settled: Some(50),
+            settled: Some(Nanos(50)),
             history: None,
             partial_until: None,
             partitions: BTreeMap::new(),
@@ -254,11 +254,11 @@ mod tests {
             stalls: 0,
         };
 
-        let next = next_definition(&monitor, 90, &old, Some(&state_of(&old)));
-        assert_eq!((next.incarnation, next.version, next.start), (100, 101, Some(50)));
-        let deleted = first_definition(&monitor, 3, None);
-        assert_eq!(next_definition(&monitor, 200, &old, Some(&state_of(&deleted))).start, Some(7));
-        assert_eq!(next_definition(&monitor, 200, &old, None).start, Some(7));
+        let next = next_definition(&monitor, Nanos(90), &old, Some(&state_of(&old)));
+        assert_eq!((next.incarnation, next.version, next.start), (100, 101, Some(Nanos(50))));
+        let deleted = first_definition(&monitor, Nanos(3), None);
+        assert_eq!(next_definition(&monitor, Nanos(200), &old, Some(&state_of(&deleted))).start, Some(Nanos(7)));
+        assert_eq!(next_definition(&monitor, Nanos(200), &old, None).start, Some(Nanos(7)));
     }
 
     const HALL: &str = "[source]\ntopic = 'hall'\nlateness = '1m'\n";
@@ -271,16 +271,23 @@ mod tests {
     /// What `text` would do to a system that has `hot` and `p` from one file, and `q` from a file of patterns.
     fn outcome(text: &str, prune: bool) -> String {
         let hall = MonitorFile::parse(&format!("{HALL}{HOT}{}", pattern("p", "hot then a"))).unwrap();
-        let hot = isoline_connector::compile(first_definition(&hall.monitors[0], 1, None)).unwrap();
+        let hot = isoline_connector::compile(first_definition(&hall.monitors[0], Nanos(1), None)).unwrap();
         let q = Pattern::from_definition(&pattern("q", "p then b")).unwrap();
         let [p, q] = [(&hall.patterns[0], Some("hall")), (&q, None)].map(|(it, topic)| {
-            isoline_connector::compile_pattern(first_pattern_definition(it, topic, 1, None)).unwrap()
+            isoline_connector::compile_pattern(first_pattern_definition(it, topic, Nanos(1), None)).unwrap()
         });
         let current =
             Current { monitors: [("hot", &hot)].into(), patterns: [("p", &p), ("q", &q)].into(), ..Current::default() };
         let options = ApplyOptions { prune, ..ApplyOptions::default() };
         let describe = |it: &Change| format!("{} {:?}{}", it.name, it.outcome, it.keys.concat());
-        match current.plan(&MonitorFile::parse(text).unwrap(), options, 2, None, &HashMap::new(), &Spellings::new()) {
+        match current.plan(
+            &MonitorFile::parse(text).unwrap(),
+            options,
+            Nanos(2),
+            None,
+            &HashMap::new(),
+            &Spellings::new(),
+        ) {
             Ok(plan) => plan.changes.iter().map(describe).collect::<Vec<_>>().join(", "),
             Err(error) => error.to_string(),
         }
@@ -303,7 +310,7 @@ mod tests {
             name: "hot".into(),
             incarnation: 1,
             version: 5,
-            start: Some(7),
+            start: Some(Nanos(7)),
             text: Some(released_text.clone()),
             ..Definition::default()
         };
@@ -314,14 +321,15 @@ mod tests {
                 authors_texts: [("hot", text)].into(),
                 ..Current::default()
             };
-            let plan =
-                current.plan(&file, ApplyOptions::default(), 9, None, &HashMap::new(), &Spellings::new()).unwrap();
+            let plan = current
+                .plan(&file, ApplyOptions::default(), Nanos(9), None, &HashMap::new(), &Spellings::new())
+                .unwrap();
             assert_eq!(plan.changes[0].outcome, Outcome::Unchanged);
             plan.writes.records.first().map(|(_, value)| isoline_schemas::decode(value.as_ref().unwrap()).unwrap())
         };
 
         let rewritten: Definition = written_over(&released_text).unwrap();
-        assert_eq!((rewritten.incarnation, rewritten.version, rewritten.start), (1, 5, Some(7)));
+        assert_eq!((rewritten.incarnation, rewritten.version, rewritten.start), (1, 5, Some(Nanos(7))));
         assert_eq!(rewritten.nodes, file.monitors[0].record.nodes);
         let text = rewritten.text.unwrap();
         assert!(text.contains("night shift"));

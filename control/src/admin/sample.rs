@@ -10,7 +10,7 @@ use isoline_engine::protocol::site::Site;
 use isoline_engine::survey::Findings;
 use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
-use isoline_schemas::SiteId;
+use isoline_schemas::{Millis, SiteId};
 use isoline_service::block_on;
 
 use super::error::{AdminError, Result};
@@ -57,7 +57,7 @@ pub struct Sample {
     /// One of the times, if they are numbers that land in the 1970s.
     early_time: Option<String>,
     sites: HashMap<i32, Site>,
-    pub lateness_needed_ms: i64,
+    pub lateness_needed_ms: Millis,
     pub(super) spellings: Spellings,
     kept: KeptRecords,
 }
@@ -76,7 +76,8 @@ impl Sample {
                     sample.kept.add_schema(id, texts);
                 });
             }
-            let written = message.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND));
+            let written =
+                message.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND.0)).map(Nanos);
             sample.records += 1;
             sample.kept.push(message.partition(), record);
             decoder.decode(record, |decoded| match decoded {
@@ -164,7 +165,7 @@ impl Sample {
             ));
         }
         // A site rounds a delay up by a millisecond.
-        if self.lateness_needed_ms - 1 > source.lateness / MILLISECOND {
+        if self.lateness_needed_ms.nanos() - MILLISECOND > source.lateness {
             let (given, needed) = (format_duration(source.lateness), whole_seconds(self.lateness_needed_ms));
             warnings
                 .push(format!("readings come more than {given} out of order; set lateness = \"{needed}\" in [source]"));
@@ -176,7 +177,7 @@ impl Sample {
 fn strictest_site(partition: i32) -> Site {
     let monitor = Monitor::from_definition(STRICTEST_MONITOR).expect("the monitor above is valid");
     let id = SiteId { location: MAIN_LOCATION.into(), partition };
-    Site::new(id, 0, partition + 1, vec![(first_definition(&monitor, 0, None), Arc::new(monitor))])
+    Site::new(id, 0, partition + 1, vec![(first_definition(&monitor, Nanos::ZERO, None), Arc::new(monitor))])
 }
 
 #[cfg(test)]
@@ -185,7 +186,7 @@ mod tests {
 
     use super::*;
 
-    const NOW: Nanos = 1_800_000_000 * SECOND;
+    const NOW: Nanos = SECOND.times(1_800_000_000);
 
     /// Each reading is a partition, a node and its age in seconds.
     fn sample_of(readings: &[(i32, &str, i64)]) -> Sample {
@@ -201,7 +202,7 @@ mod tests {
     #[test]
     fn lateness_is_measured_against_each_partitions_own_clock() {
         let in_order = sample_of(&[(0, "a", 10), (0, "b", 10), (1, "c", 900), (1, "d", 900), (0, "a", 10)]);
-        assert_eq!((in_order.split_nodes.len(), in_order.lateness_needed_ms), (0, 0));
+        assert_eq!((in_order.split_nodes.len(), in_order.lateness_needed_ms), (0, Millis(0)));
         let delayed = sample_of(&[(0, "a", 10), (0, "b", 10), (0, "c", 50), (1, "c", 5)]);
         assert_eq!((delayed.split_nodes.len(), whole_seconds(delayed.lateness_needed_ms)), (1, "41s".into()));
     }

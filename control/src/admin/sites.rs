@@ -1,6 +1,6 @@
 //! A site's row in the status.
 
-use isoline_schemas::{Counts, SiteStatus};
+use isoline_schemas::{Counts, Millis, SiteStatus};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -10,7 +10,8 @@ pub struct SiteRow {
     pub location: String,
     pub partition: i32,
     pub owner: Option<String>,
-    pub silent_ms: i64,
+    #[schema(value_type = i64)]
+    pub silent_ms: Millis,
     pub lost: bool,
     pub reports: i64,
     #[serde(flatten)]

@@ -176,7 +176,7 @@ impl From<MonitorStatus> for MonitorRow {
 /// A warning, unless a coordinator has just spoken.
 fn silence(last_heard: Option<Nanos>, now: Nanos) -> Option<String> {
     Some(match last_heard {
-        Some(time) if now.abs_diff(time) < SILENCE_MAX as u64 => return None,
+        Some(time) if now.distance(time) < SILENCE_MAX => return None,
         Some(time) if time > now => format!(
             "the coordinator's last word is dated {}, so its clock or this one is wrong, and it may be gone",
             timestamp(time)
@@ -222,7 +222,7 @@ mod tests {
             let inputs = InputCounts { events, ..InputCounts::default() };
             Some(Status { time, monitors: vec![monitor], inputs, ..Status::default() })
         };
-        for (first, events) in [(said("a", 0, 7), 7), (said("a", 3 * SILENCE_MAX, 7), 7), (None, 0)] {
+        for (first, events) in [(said("a", Nanos::ZERO, 7), 7), (said("a", 3 * SILENCE_MAX, 7), 7), (None, 0)] {
             let statuses = Statuses(vec![first, said("dry", SILENCE_MAX, 0)]);
             let report = Report::new([("a", Ok(1)), ("dry", Ok(1))].into(), [].iter(), &statuses, SILENCE_MAX);
             assert_eq!(report.monitors.iter().map(|row| &row.state).collect::<Vec<_>>(), ["stalled", "ok"]);

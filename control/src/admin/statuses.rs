@@ -6,7 +6,7 @@ use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Status, decode};
 
 /// An active coordinator speaks every second. The rest allows for clocks that disagree.
-pub(super) const SILENCE_MAX: Nanos = 10 * SECOND;
+pub(super) const SILENCE_MAX: Nanos = SECOND.times(10);
 
 /// One entry for each partition.
 pub(crate) struct Statuses(pub Vec<Option<Status>>);
@@ -60,5 +60,5 @@ impl Statuses {
 }
 
 fn is_fresh(status: &Status, now: Nanos) -> bool {
-    now.abs_diff(status.time) < SILENCE_MAX as u64
+    now.distance(status.time) < SILENCE_MAX
 }

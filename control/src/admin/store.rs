@@ -46,7 +46,7 @@ impl Changes {
             return Ok(());
         }
         // With a shared ID, commands that run at the same time would fence each other.
-        let id = cluster.name(&format!("change.{}", wall_clock()));
+        let id = cluster.name(&format!("change.{}", wall_clock().0));
         let failed = |outcome| move |cause| AdminError::Write { outcome, cause };
         let sender = Sender::new(cluster, Purpose::Transactions(&id)).map_err(failed("nothing was changed"))?;
         let topic = cluster.topic(Topic::Monitors);

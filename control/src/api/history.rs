@@ -73,12 +73,13 @@ impl Histories {
 
     /// `written` is the record's timestamp.
     pub fn add_event(&self, event: &Event, written: Nanos) {
-        let time = event.time.parse::<jiff::Timestamp>().ok().and_then(|it| Nanos::try_from(it.as_nanosecond()).ok());
+        let time =
+            event.time.parse::<jiff::Timestamp>().ok().and_then(|it| i64::try_from(it.as_nanosecond()).ok().map(Nanos));
         let Some(time) = time.filter(|_| matches!(&*event.state, "firing" | "resolved" | "value")) else { return };
         let mut courses = self.0.entry(event.monitor.clone()).or_default();
         let Some(course) = course_of(&mut courses, event.group.clone()) else { return };
         // A timestamp is rounded down.
-        let stamp = written.saturating_add(MILLISECOND - 1);
+        let stamp = written.saturating_add(MILLISECOND - Nanos(1));
         if event.value.is_some() {
             course.add_point(time, (stamp, [event.value, event.threshold]));
         }
@@ -140,12 +141,12 @@ impl Course {
     }
 
     fn points(&self, definition: &Definition) -> impl Iterator<Item = Point> {
-        let current = self.points.iter().filter(|(_, (stamp, _))| *stamp >= definition.version);
+        let current = self.points.iter().filter(|(_, (stamp, _))| *stamp >= Nanos(definition.version));
         current.map(|(&time, &(_, [value, threshold]))| Point { time: timestamp(time), value, threshold })
     }
 
     fn spans(&self, definition: &Definition) -> impl Iterator<Item = Span> {
-        let ended = self.ended.iter().filter(|(stamp, _)| *stamp >= definition.incarnation);
+        let ended = self.ended.iter().filter(|(stamp, _)| *stamp >= Nanos(definition.incarnation));
         let ended = ended.map(|&(_, [from, to])| Span { from: timestamp(from), to: Some(timestamp(to)) });
         ended.chain(self.firing_since.map(|from| Span { from: timestamp(from), to: None }))
     }
@@ -159,7 +160,7 @@ mod tests {
 
     fn definition(incarnation: i64, version: i64) -> Definition {
         let (incarnation, version) = (incarnation * SECOND, version * SECOND);
-        Definition { name: "m".into(), incarnation, version, ..Definition::default() }
+        Definition { name: "m".into(), incarnation: incarnation.0, version: version.0, ..Definition::default() }
     }
 
     fn add(histories: &Histories, group: Option<&str>, state: &str, second: i64) {
@@ -200,7 +201,7 @@ mod tests {
         assert_eq!((history.points.len(), history.spans.len()), (POINTS_MAX, SPANS_MAX));
         assert_eq!(history.points[0].time, timestamp(1000 * SECOND));
 
-        let early = isoline_schemas::Point { time: 0, group: None, value: None, threshold: None };
+        let early = isoline_schemas::Point { time: Nanos::ZERO, group: None, value: None, threshold: None };
         histories.add_points("m", 5000 * SECOND, vec![early]);
         assert_eq!(histories.of(&definition(5000, 5000), None).points.len(), 1);
     }

@@ -10,6 +10,7 @@ use isoline_connector::{
     BorrowedMessage, CancellationToken, Cluster, Definitions, Error, Follower, Message, Origin, Probe, REQUEST_TIMEOUT,
     Result, Topic, keep_trying, read_event, record_time,
 };
+use isoline_language::Nanos;
 use isoline_schemas::{Status, decode};
 use isoline_service::{LogThrottle, Task};
 use tokio::select;
@@ -176,7 +177,7 @@ impl State {
         let mut status: Status = decode(record.payload().unwrap_or_default()).map_err(|why| why.to_string())?;
         // The points go in first, so that whoever sees a time as settled also finds the values up to it.
         for monitor in &mut status.monitors {
-            self.histories.add_points(&monitor.name, monitor.version, std::mem::take(&mut monitor.points));
+            self.histories.add_points(&monitor.name, Nanos(monitor.version), std::mem::take(&mut monitor.points));
         }
         self.statuses.insert(record.partition() as usize, Some(status));
         Ok(())

@@ -28,8 +28,8 @@ impl Coordinator {
     /// It learns from the sites how many there are.
     #[must_use]
     pub fn new(monitors: &Monitors) -> Coordinator {
-        let mut inner = coordinator::Coordinator::new(Share::WHOLE, 0, 0, []);
-        inner.set_definitions(0, monitors.monitors.clone());
+        let mut inner = coordinator::Coordinator::new(Share::WHOLE, 0, Nanos::ZERO, []);
+        inner.set_definitions(Nanos::ZERO, monitors.monitors.clone());
         inner.set_patterns(monitors.patterns.clone());
         Coordinator {
             inner,
@@ -37,7 +37,7 @@ impl Coordinator {
             events: Vec::new(),
             site_count: None,
             full_sites: BTreeSet::new(),
-            clock: 0,
+            clock: Nanos::ZERO,
         }
     }
 

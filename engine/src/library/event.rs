@@ -34,7 +34,7 @@ impl Event {
     /// The time of the tick, by the readings' own clock.
     #[must_use]
     pub fn time(&self) -> SystemTime {
-        UNIX_EPOCH + Duration::from_nanos(crate::event::time_of(&self.0).unsigned_abs())
+        UNIX_EPOCH + crate::event::time_of(&self.0).duration()
     }
 
     /// The left side of the monitor's first comparison, or what it tracks, if that is defined.

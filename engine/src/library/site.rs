@@ -119,14 +119,14 @@ impl Site {
         let downlink: Downlink = message::open(message)?;
         let directed = downlink.directives.iter().map(|directive| directive.version);
         self.monitors.require_same(directed.chain(downlink.progress.iter().map(|progress| progress.version)))?;
-        self.inner.handle_downlink(0, &downlink);
+        self.inner.handle_downlink(Nanos::ZERO, &downlink);
         self.owes_heartbeat |= !self.inner.has_settled(self.flushed);
         Ok(())
     }
 
     /// The next message for the coordinator. Call it until it gives `None`.
     pub fn poll(&mut self) -> Option<Vec<u8>> {
-        let update = self.inner.poll_update(0, std::mem::take(&mut self.owes_heartbeat))?;
+        let update = self.inner.poll_update(Nanos::ZERO, std::mem::take(&mut self.owes_heartbeat))?;
         Some(message::seal(&Uplink { worker: String::new(), sites: vec![update] }))
     }
 
@@ -141,5 +141,5 @@ impl Site {
 
 fn nanos(time: SystemTime) -> Result<Nanos, Error> {
     let since = time.duration_since(UNIX_EPOCH).ok().filter(|&since| since < TIME_MAX);
-    since.map(|since| since.as_nanos() as Nanos).ok_or_else(|| Error("a time must be from 1970 to 2199".into()))
+    since.map(Nanos::of).ok_or_else(|| Error("a time must be from 1970 to 2199".into()))
 }

@@ -119,7 +119,7 @@ impl Detector {
         let ripe_by = read_as_of - self.pattern.lateness;
         let marks = self.origins.iter().enumerate().map(|(index, name)| (settled_of(name).unwrap_or(ripe_by), index));
         let Some((limit, slowest)) = marks.min() else { return Vec::new() };
-        self.settled = self.queue.first_unripe(limit, ripe_by).map_or(limit, |time| time - 1);
+        self.settled = self.queue.first_unripe(limit, ripe_by).map_or(limit, |time| time - Nanos(1));
         self.slowest = Some(slowest);
 
         let mut found = Vec::new();

@@ -47,7 +47,7 @@ pub struct Patterns {
 
 /// The time up to which a monitor that has settled the tick at `settled` can have no more events.
 pub fn quiet_through(monitor: &Monitor, settled: Nanos) -> Nanos {
-    if settled > BEGINNING { settled + monitor.every - 1 } else { BEGINNING }
+    if settled > BEGINNING { settled + monitor.every - Nanos(1) } else { BEGINNING }
 }
 
 impl Patterns {

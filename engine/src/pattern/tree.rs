@@ -75,7 +75,7 @@ impl Tree {
     }
 
     fn deadline(&self, initiator: &Match) -> Nanos {
-        initiator.end.time.saturating_add(self.within.unwrap_or(0))
+        initiator.end.time.saturating_add(self.within.unwrap_or(Nanos::ZERO))
     }
 
     fn is_before(&self, earlier: &Match, later: &Match) -> bool {

@@ -122,7 +122,7 @@ impl Plan {
 
     /// How much older than a tick a reading can be and still bear on it; `None` if without limit.
     pub fn history_needed(&self) -> Option<Nanos> {
-        self.vector.parts.iter().try_fold(0, |longest: Nanos, part| {
+        self.vector.parts.iter().try_fold(Nanos::ZERO, |longest: Nanos, part| {
             Some(longest.max(part.spec.history_needed()?.saturating_add(part.lag * self.monitor.every)))
         })
     }

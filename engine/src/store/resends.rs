@@ -9,7 +9,7 @@ use isoline_schemas::SavedResends;
 use crate::group::Id;
 
 /// Stands in for the longest window of a monitor that has `last` alone.
-const WITHOUT_WINDOW: Nanos = 300 * SECOND;
+const WITHOUT_WINDOW: Nanos = SECOND.times(300);
 /// So few ids are not worth a sweep.
 const IDS_UNSWEPT: usize = 1024;
 
@@ -23,7 +23,7 @@ pub fn within_for(monitor: &Monitor) -> Option<Nanos> {
     match monitor.source.id_by() {
         IdBy::Nothing => None,
         // A line includes its time, so monitors with any windows can share what is remembered.
-        IdBy::Line => Some(1),
+        IdBy::Line => Some(Nanos(1)),
         IdBy::Fields(_) => Some(memory_of(monitor)),
     }
 }
@@ -45,7 +45,7 @@ impl Resends {
     pub fn is_resend(&mut self, node: Id, reading: &Reading) -> bool {
         let Some(id) = reading.id else { return false };
         match self.counted.entry(node.rotate_left(32) ^ id) {
-            Entry::Occupied(original) if (reading.time - original.get()).abs() < self.within => return true,
+            Entry::Occupied(original) if reading.time.distance(*original.get()) < self.within => return true,
             other => _ = other.and_modify(|time| *time = reading.time.max(*time)).or_insert(reading.time),
         }
         false

@@ -147,7 +147,7 @@ impl Spec {
             Input::Nodes(nodes) => nodes.formula.aggregates.iter().any(has_steps),
         };
         let windows = if steps { 1 + GAP_WINDOWS_MAX } else { 1 };
-        Some(self.reach()?.saturating_mul(windows).saturating_add(self.scope.resends_within.unwrap_or(0)))
+        Some(self.reach()?.saturating_mul(windows).saturating_add(self.scope.resends_within.unwrap_or(Nanos::ZERO)))
     }
 }
 
@@ -157,6 +157,6 @@ pub fn reach(input: &Input) -> Option<Nanos> {
         Input::Nodes(NodeInput { formula, .. }) => formula
             .aggregates
             .iter()
-            .try_fold(0, |longest, inner| Some((reach(&inner.input)? + inner.ago).max(longest))),
+            .try_fold(Nanos::ZERO, |longest, inner| Some((reach(&inner.input)? + inner.ago).max(longest))),
     }
 }

@@ -17,7 +17,7 @@ pub fn step(before: f64, value: f64, gap: Nanos, window: Nanos, is_counter: bool
     let whole = if is_counter && has_restarted(before, value) { value } else { value - before };
     match gap {
         _ if gap <= window => whole,
-        _ if gap <= GAP_WINDOWS_MAX * window => whole * window as f64 / gap as f64,
+        _ if gap <= GAP_WINDOWS_MAX * window => whole * window.0 as f64 / gap.0 as f64,
         _ => 0.0,
     }
 }

@@ -1,6 +1,6 @@
 //! Where each aggregate lies in a summary.
 
-use isoline_language::{Aggregate, Formula, Input};
+use isoline_language::{Aggregate, Formula, Input, Nanos};
 
 use crate::store::spec::{Scope, Spec};
 use crate::time::ticks_in;
@@ -34,7 +34,8 @@ pub struct Part {
 
 impl Part {
     fn wait_for_history(&mut self, aggregate: &Aggregate) {
-        let whole_from = |it: &Aggregate| if it.ago > 0 { ticks_in(it.look_back(), self.spec.scope.every) } else { 0 };
+        let whole_from =
+            |it: &Aggregate| if it.ago > Nanos::ZERO { ticks_in(it.look_back(), self.spec.scope.every) } else { 0 };
         let inner = if let Input::Nodes(input) = &aggregate.input { &input.formula.aggregates[..] } else { &[] };
         self.defined_from = whole_from(aggregate);
         self.visible_from = inner.iter().map(whole_from).fold(self.defined_from, i64::max);

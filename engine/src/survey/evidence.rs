@@ -91,5 +91,5 @@ impl Evidence {
 /// The order of the fields does not matter.
 fn identity(time: Nanos, fields: &[(&str, &str, bool)]) -> u64 {
     let hashes = fields.iter().map(|(name, value, _)| xxh3_64_with_seed(value.as_bytes(), xxh3_64(name.as_bytes())));
-    hashes.fold(time as u64, u64::wrapping_add)
+    hashes.fold(time.0 as u64, u64::wrapping_add)
 }

@@ -67,7 +67,7 @@ impl Standing {
     /// A stream that is new, or keeps a steady beat, has no history of coincidences.
     fn rounds_needed(&self) -> usize {
         let [older, newer] = self.gaps;
-        let is_regular = older == 0 || (newer - older).abs() <= older / 10;
+        let is_regular = older == Nanos::ZERO || newer.distance(older) <= older / 10;
         if is_regular && self.acquittals == 0 { Proof::WHOLE.rounds } else { IRREGULAR_ROUNDS }
     }
 }

@@ -52,7 +52,7 @@ impl LongGaps {
         let mut gaps = self.first.clone();
         gaps.sort_unstable();
         let median = gaps[(gaps.len() - 1) / 2];
-        gaps.into_iter().rfind(|gap| gap - median <= median / 2).unwrap_or(median)
+        gaps.into_iter().rfind(|&gap| gap - median <= median / 2).unwrap_or(median)
     }
 }
 
@@ -65,7 +65,9 @@ impl Pace {
     #[inline]
     pub fn push(&mut self, sighting: Sighting, reading: &Reading) {
         let (previous, gaps) = self.gaps.advance(sighting, |_, _| {});
-        let Some(gap) = previous.map(|previous| sighting.time - previous.time).filter(|&gap| gap > 0) else { return };
+        let Some(gap) = previous.map(|previous| sighting.time - previous.time).filter(|&gap| gap > Nanos::ZERO) else {
+            return;
+        };
         gaps.count += 1;
         for (index, _) in self.windows.iter().enumerate().filter(|(_, window)| window.is_outlasted_by(gap)) {
             let new = || Box::new((shown(sender(reading)), vec![LongGaps::default(); self.windows.len()]));

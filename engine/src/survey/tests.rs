@@ -16,7 +16,7 @@ fn row(second: i64, node: &str, values: String) -> Row {
 fn reading_of((second, node, values): &Row, header: &[String], fields: &Fields) -> Reading {
     let mut reading = Reading::default();
     reading.reset(fields);
-    (reading.time, reading.node) = (second * SECOND, node.clone());
+    (reading.time, reading.node) = (*second * SECOND, node.clone());
     for (name, value) in header.iter().zip(values.split(',')).filter(|(_, value)| !value.is_empty()) {
         let Some(slot) = fields.as_slice().iter().position(|field| field.path[0] == *name) else { continue };
         if fields.as_slice()[slot].usage.text {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use isoline_schemas::Millis;
 use isoline_schemas::expression::{
     BooleanNode, CallNode, DurationNode, EventNode, FieldNode, IntegerNode, Node, NodeIndex, NumberNode, TextNode,
     VariableNode,
@@ -23,7 +24,7 @@ pub(super) fn add_expression(nodes: &mut Vec<Node>, expr: &Expr) -> NodeIndex {
     let node = match &expr.kind {
         Kind::Number(number) => Node::Number(NumberNode { number: *number }),
         Kind::LongInteger(integer) => Node::Integer(IntegerNode { integer: integer.to_string() }),
-        Kind::Duration(duration) => Node::Duration(DurationNode { duration_ms: duration / MILLISECOND }),
+        Kind::Duration(duration) => Node::Duration(DurationNode { duration_ms: Millis::of(*duration) }),
         Kind::Text(text) => Node::Text(TextNode { text: text.clone() }),
         Kind::Boolean(boolean) => Node::Boolean(BooleanNode { boolean: *boolean }),
         Kind::Field(path) => Node::Field(FieldNode { field: path.clone() }),

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use isoline_schemas::expression::NodeIndex;
-use isoline_schemas::{Definition, FunctionSettings, MonitorSettings, PatternSettings, SourceSettings};
+use isoline_schemas::{Definition, FunctionSettings, Millis, MonitorSettings, PatternSettings, SourceSettings};
 use toml::Value;
 
 use super::unflatten::Trees;
@@ -94,7 +94,7 @@ fn monitor_table(name: &str, monitor: &MonitorSettings, trees: &mut Trees<'_>) -
         ("name", Some(name.into())),
         ("when", expression("when", monitor.when)?.map(Value::from)),
         ("resolve_when", expression("resolve_when", monitor.resolve_when)?.map(Value::from)),
-        ("for", duration_unless(0, monitor.for_ms)),
+        ("for", duration_unless(Nanos::ZERO, monitor.for_ms)),
         ("track", expression("track", monitor.track)?.map(Value::from)),
         ("tolerance", monitor.tolerance.map(Value::from)),
         ("where", expression("where", monitor.r#where)?.map(Value::from)),
@@ -135,12 +135,12 @@ fn pattern_table(name: &str, pattern: &PatternSettings, trees: &mut Trees<'_>) -
 }
 
 /// One that is out of range prints as text that is refused in its turn.
-fn duration(millis: i64) -> Value {
-    millis.checked_mul(MILLISECOND).map_or_else(|| format!("{millis}ms"), format_duration).into()
+fn duration(millis: Millis) -> Value {
+    millis.0.checked_mul(MILLISECOND.0).map(Nanos).map_or_else(|| format!("{}ms", millis.0), format_duration).into()
 }
 
-fn duration_unless(default: Nanos, millis: i64) -> Option<Value> {
-    (millis != default / MILLISECOND).then(|| duration(millis))
+fn duration_unless(default: Nanos, millis: Millis) -> Option<Value> {
+    (millis != Millis::of(default)).then(|| duration(millis))
 }
 
 fn word_unless(default: impl ToString, word: &str) -> Option<Value> {

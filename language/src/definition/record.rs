@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use isoline_schemas::{Definition, FunctionSettings, MonitorSettings, PatternSettings, SourceSettings};
+use isoline_schemas::{Definition, FunctionSettings, Millis, MonitorSettings, PatternSettings, SourceSettings};
 
 use super::flatten::{add_composite, add_expression};
 use crate::syntax::Expr;
@@ -24,21 +24,21 @@ pub(crate) fn record_of_monitor(monitor: &Monitor, written: &Written) -> Definit
         .map(|key| written.expressions.get(key).map(|expr| add_expression(&mut nodes, expr)));
     let (hold, tolerance) = match monitor.rule {
         Rule::Alert { hold, .. } => (hold, None),
-        Rule::Track { tolerance, .. } => (0, Some(tolerance)),
+        Rule::Track { tolerance, .. } => (Nanos::ZERO, Some(tolerance)),
     };
     let settings = MonitorSettings {
         source: source_settings(&monitor.source, &monitor.locations),
         when,
         resolve_when,
-        for_ms: millis(hold),
+        for_ms: Millis::of(hold),
         track,
         tolerance,
         r#where,
-        window_ms: written.window.map(millis),
+        window_ms: written.window.map(Millis::of),
         last: written.last.map(|last| last as i64),
-        every_ms: millis(monitor.every),
+        every_ms: Millis::of(monitor.every),
         group_by: written.group_by.iter().map(|field| add_expression(&mut nodes, field)).collect(),
-        expire_after_ms: monitor.expire_after.map(millis),
+        expire_after_ms: monitor.expire_after.map(Millis::of),
         weight,
         weight_by_readings: written.weight_by_readings,
         labels: monitor.labels.clone(),
@@ -54,10 +54,10 @@ pub(crate) fn record_of_pattern(pattern: &Pattern) -> Definition {
         when: add_composite(&mut nodes, &pattern.when),
         context: pattern.context.to_string(),
         semantics: pattern.semantics.to_string(),
-        within_ms: pattern.within.map(millis),
-        ttl_ms: pattern.ttl.map(millis),
+        within_ms: pattern.within.map(Millis::of),
+        ttl_ms: pattern.ttl.map(Millis::of),
         per_group: pattern.per_group,
-        lateness_ms: millis(pattern.lateness),
+        lateness_ms: Millis::of(pattern.lateness),
         labels: pattern.labels.clone(),
         topic: None,
     };
@@ -87,9 +87,9 @@ fn source_settings(source: &Source, locations: &[String]) -> SourceSettings {
         delimiter: source.delimiter.map(|byte| char::from(byte).into()),
         encoding: source.encoding.clone(),
         missing: source.missing.clone(),
-        lateness_ms: millis(source.lateness),
-        idle_after_ms: millis(source.idle_after),
-        lost_after_ms: millis(source.lost_after),
+        lateness_ms: Millis::of(source.lateness),
+        idle_after_ms: Millis::of(source.idle_after),
+        lost_after_ms: Millis::of(source.lost_after),
         locations: locations.to_vec(),
     }
 }
@@ -98,9 +98,4 @@ fn source_settings(source: &Source, locations: &[String]) -> SourceSettings {
 fn function_settings(function: &Function) -> Option<FunctionSettings> {
     let module = function.module_bytes()?.to_vec();
     Some(FunctionSettings { name: function.name.to_string(), module, lipschitz: function.lipschitz })
-}
-
-/// Nothing is lost, since a monitor file has no smaller unit.
-fn millis(length: Nanos) -> i64 {
-    length / MILLISECOND
 }

@@ -3,6 +3,7 @@
 //! This refuses only what text cannot say. A tree that it returns prints as text that parses to the same tree, so no
 //! name can smuggle in an operator. What the tree means is checked afterwards.
 
+use isoline_schemas::Millis;
 use isoline_schemas::expression::{CallNode, Node, NodeIndex};
 
 use super::flatten::VECTOR;
@@ -132,8 +133,8 @@ fn leaf_of(node: &Node) -> Result<Kind, String> {
             Some(size) => Ok(signed(it.integer.starts_with('-'), Kind::LongInteger(size))),
             None => Err(format!("`{}` is not a whole number of up to 38 digits", it.integer)),
         },
-        Node::Duration(it) if it.duration_ms < 0 => Err("a duration cannot be negative".into()),
-        Node::Duration(it) => Ok(Kind::Duration(it.duration_ms.saturating_mul(MILLISECOND))),
+        Node::Duration(it) if it.duration_ms < Millis(0) => Err("a duration cannot be negative".into()),
+        Node::Duration(it) => Ok(Kind::Duration(it.duration_ms.nanos())),
         Node::Text(it) => Ok(Kind::Text(it.text.clone())),
         Node::Boolean(it) => Ok(Kind::Boolean(it.boolean)),
         Node::Field(it) if it.field.is_empty() => Err("a field needs a name".into()),

@@ -158,7 +158,7 @@ impl MonitorCompiler<'_, '_> {
                 let mut resolve_when = resolve_when?.map(|(verdict, _)| verdict);
                 let sides = shown.iter_mut().flat_map(|Shown { left, right, verdict, .. }| [left, right, verdict]);
                 let formula = scope.finish([&mut when].into_iter().chain(&mut resolve_when).chain(sides));
-                Ok((formula, Rule::Alert { when, resolve_when, hold: hold?.unwrap_or(0), shown }))
+                Ok((formula, Rule::Alert { when, resolve_when, hold: hold?.unwrap_or(Nanos::ZERO), shown }))
             }
             (None, Some(mut value), Some(tolerance)) => {
                 let formula = scope.finish([&mut value]);

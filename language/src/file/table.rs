@@ -106,7 +106,7 @@ impl<'a> Table<'a> {
 
     pub fn positive_duration(&mut self, key: &str) -> Optional<Nanos> {
         match self.duration(key)? {
-            Some(0) => self.report.fail(self.error(key, format!("`{key}` must be longer than zero"))),
+            Some(Nanos::ZERO) => self.report.fail(self.error(key, format!("`{key}` must be longer than zero"))),
             duration => Ok(duration),
         }
     }

@@ -80,7 +80,7 @@ impl FormulaScope<'_> {
 
     fn options(&mut self, call: &Call) -> Checked<(Selection, Nanos)> {
         let mut selection = self.selection.clone();
-        let mut ago = 0;
+        let mut ago = Nanos::ZERO;
         all(call.options.iter().enumerate().map(|(position, (name, value))| {
             if call.options[..position].iter().any(|(earlier, _)| earlier.text == name.text) {
                 return self.report.fail(Diagnostic::error(&name.span, format!("`{}` is given twice", name.text)));
@@ -115,8 +115,8 @@ impl FormulaScope<'_> {
     fn duration(&mut self, name: &Name, value: &Expr) -> Checked<Nanos> {
         let every = self.every.ok_or(Failed)?;
         let message = match (name.text.as_str(), &value.kind) {
-            ("window", Kind::Duration(0)) => "`window` must be longer than zero".into(),
-            ("ago", Kind::Duration(ago)) if ago % every != 0 => {
+            ("window", Kind::Duration(Nanos::ZERO)) => "`window` must be longer than zero".into(),
+            ("ago", Kind::Duration(ago)) if *ago % every != Nanos::ZERO => {
                 format!("`ago` must be a multiple of `every`, which is {}", format_duration(every))
             }
             (name, Kind::Duration(length)) => {
@@ -190,7 +190,9 @@ impl FormulaScope<'_> {
         inner.within_node = true;
         let mut arguments = arguments(&mut inner, kind, call, statistic)?;
         let mut weight = match weight {
-            Some((statistic, input)) => Some(inner.add_aggregate(Aggregate { statistic, input, ago: 0 }, span)?[0]),
+            Some((statistic, input)) => {
+                Some(inner.add_aggregate(Aggregate { statistic, input, ago: Nanos::ZERO }, span)?[0])
+            }
             None => None,
         };
         let (Arguments::Single(terms) | Arguments::PerElement(terms)) = &mut arguments;

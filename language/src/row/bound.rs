@@ -180,7 +180,7 @@ impl Bound {
     fn evaluate(&self, reading: &Reading) -> f64 {
         let truth = match self {
             Self::Value(place) => return place.number(reading).unwrap_or(f64::NAN),
-            Self::Time => return (reading.time / SECOND) as f64 + (reading.time % SECOND) as f64 / SECOND as f64,
+            Self::Time => return (reading.time / SECOND) as f64 + (reading.time % SECOND).seconds(),
             Self::Step(step) => return step.evaluate(|operand| operand.operand(reading)),
             Self::Flag(place) => place.number(reading).filter(|&n| n == 0.0 || n == 1.0).map(|n| n == 1.0),
             Self::Present(place) => Some(place.is_present(reading)),

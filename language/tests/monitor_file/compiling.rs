@@ -1,6 +1,6 @@
 //! What expressions over aggregates compile to.
 
-use isoline_language::{Binary, Formula, Input, Monitor, Op, Rule, SECOND, Statistic, Strategy, Term, Weight};
+use isoline_language::{Binary, Formula, Input, Monitor, Nanos, Op, Rule, SECOND, Statistic, Strategy, Term, Weight};
 
 use crate::{file, monitor, over_readings, when};
 
@@ -33,7 +33,7 @@ fn spell(formula: &Formula, term: Term) -> String {
             parts.extend(input.weight.map(|weight| format!("by {}", spell(&input.formula, weight))));
         }
     }
-    parts.extend((aggregate.ago > 0).then(|| format!("ago {}", aggregate.ago / SECOND)));
+    parts.extend((aggregate.ago > Nanos::ZERO).then(|| format!("ago {}", aggregate.ago / SECOND)));
     format!("{:?}[{}]", aggregate.statistic, parts.join("; "))
 }
 

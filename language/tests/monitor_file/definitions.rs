@@ -1,7 +1,7 @@
 //! Keys, their defaults, and the stored form of a monitor.
 
 use isoline_language::{
-    Format, Framing, Monitor, MonitorFile, SECOND, Source, Start, Strategy, format_duration, parse_duration,
+    Format, Framing, Monitor, MonitorFile, Nanos, SECOND, Source, Start, Strategy, format_duration, parse_duration,
 };
 
 use crate::{monitor, when};
@@ -58,7 +58,7 @@ fn a_definition_is_its_own_definition() {
         delimiter: Some(b';'),
         encoding: Some("windows-1252".into()),
         missing: texts(&["-", "?"]),
-        lateness: 0,
+        lateness: Nanos::ZERO,
         idle_after: 60 * SECOND,
         lost_after: 3_600 * SECOND,
     };
@@ -167,8 +167,8 @@ fn durations_are_read_and_written() {
     {
         assert_eq!(format_duration(parse_duration(written).unwrap()), canonical);
     }
-    assert_eq!(parse_duration("1m1s1ms"), Ok(61_001_000_000));
-    assert_eq!(format_duration(1_000_001), "2ms");
+    assert_eq!(parse_duration("1m1s1ms"), Ok(Nanos(61_001_000_000)));
+    assert_eq!(format_duration(Nanos(1_000_001)), "2ms");
     for written in ["", "10", "m", "-1s", "1.5h", "1M", "1w", "1h30", "3651d", "99999999999999999999999d"] {
         assert!(parse_duration(written).is_err(), "{written}");
     }

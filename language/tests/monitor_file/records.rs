@@ -1,8 +1,8 @@
 //! Definitions as Avro records: those that isoline makes, those of format 1, and those that another program wrote.
 
-use isoline_language::{Monitor, MonitorFile, Pattern, migrate, text_for_editing};
+use isoline_language::{Monitor, MonitorFile, Nanos, Pattern, migrate, text_for_editing};
 use isoline_schemas::expression::*;
-use isoline_schemas::{Definition, MonitorSettings, decode, encode};
+use isoline_schemas::{Definition, Millis, MonitorSettings, decode, encode};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
@@ -104,7 +104,7 @@ fn every_key_of_format_1_survives_in_a_record_without_text() {
         let released: Definition = decode(&format_1(name, text)).unwrap();
         let migrated = Definition { text: None, ..migrate(released.clone()).unwrap() };
         let record: Definition = decode(&encode(&migrated)).unwrap();
-        assert_eq!((record.incarnation, record.version, record.start), (1, 2, Some(3)));
+        assert_eq!((record.incarnation, record.version, record.start), (1, 2, Some(Nanos(3))));
         assert_eq!(text_for_editing(&record, None).unwrap(), text);
         // States and checkpoints hold theirs without a migration.
         match record.pattern {
@@ -166,8 +166,8 @@ fn nodes_that_no_text_stands_for_are_refused() {
         (vec![field("a"), call("count", &[]), number(1.0), call(">", &[1, 2])], "nothing uses node 0"),
         (vec![number(f64::NAN)], "NaN is not a finite number"),
         (vec![Node::Integer(IntegerNode { integer: "1 + 1".into() })], "not a whole number"),
-        (vec![Node::Duration(DurationNode { duration_ms: -1 })], "cannot be negative"),
-        (vec![Node::Duration(DurationNode { duration_ms: i64::MAX })], "longer than the limit"),
+        (vec![Node::Duration(DurationNode { duration_ms: Millis(-1) })], "cannot be negative"),
+        (vec![Node::Duration(DurationNode { duration_ms: Millis(i64::MAX) })], "longer than the limit"),
         (vec![Node::Field(FieldNode { field: Vec::new() })], "needs a name"),
         (vec![Node::Variable(VariableNode { variable: "node".into() })], "is not `$node`"),
         (vec![field("a"), call("1 < mean", &[0])], "neither an operator nor"),
@@ -197,9 +197,9 @@ fn settings_are_checked_as_keys_are() {
         change(record.monitor.as_mut().unwrap());
         assert_refused(&record, words);
     };
-    refused(|it| it.every_ms = 0, "`every` must be longer than zero");
-    refused(|it| it.window_ms = Some(i64::MIN), "is not a duration");
-    refused(|it| it.for_ms = i64::MAX, "longer than the limit");
+    refused(|it| it.every_ms = Millis(0), "`every` must be longer than zero");
+    refused(|it| it.window_ms = Some(Millis(i64::MIN)), "is not a duration");
+    refused(|it| it.for_ms = Millis(i64::MAX), "longer than the limit");
     refused(|it| it.last = Some(-1), "`last`");
     refused(|it| it.tolerance = Some(f64::NAN), "must be a finite number");
     refused(|it| it.group_by = vec![2], "node 2 is none of those");

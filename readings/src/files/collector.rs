@@ -19,7 +19,7 @@ use crate::problem::{Reason, Rejection};
 use crate::row::Row;
 
 /// A worker rejects a reading that is further ahead of its clock than this.
-const AHEAD_MAX: Nanos = 3600 * SECOND;
+const AHEAD_MAX: Nanos = SECOND.times(3600);
 
 /// A part of a time that was given an ISO 8601 date or an offset, since a record is read without the rest of its file.
 pub(super) struct RewrittenTime {
@@ -117,7 +117,7 @@ impl<'a> RowCollector<'a> {
         }
         let is_second = self.has_time_zone && self.hours.is_second(&reading.node, reading.time, repeat);
         if let Some(repeat) = repeat {
-            reading.time += if is_second { repeat.length() } else { 0 };
+            reading.time += if is_second { repeat.length() } else { Nanos::ZERO };
             let (cell, offset) = (cells.end - 1, if is_second { repeat.second } else { repeat.first });
             let (text, origin) = (format!("{} {offset}", row.plain(cell)), row.origin(cell));
             rewritten.retain(|date| date.origin != origin);

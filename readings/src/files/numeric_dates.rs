@@ -19,7 +19,7 @@ impl NumericDates {
     #[inline]
     pub fn note(&mut self, time: Nanos, text: &str, file: &str, line: u64) {
         // A date that is lacking is often written as 0 or -1.
-        if time == 0 || !text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
+        if time == Nanos::ZERO || !text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
             return;
         }
         let Some(advice) = advice_on(time).filter(|_| text.parse::<f64>().is_ok()) else {

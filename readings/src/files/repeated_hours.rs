@@ -10,7 +10,7 @@ use isoline_language::{Nanos, SECOND};
 use crate::time::Repeat;
 
 /// Rows closer than this are one burst, such as a sample of several series, and their order says nothing.
-const JITTER: Nanos = 60 * SECOND;
+const JITTER: Nanos = SECOND.times(60);
 
 #[derive(Default)]
 pub(super) struct RepeatedHours {
@@ -65,7 +65,7 @@ impl RepeatedHours {
             None => self.nodes.entry(name.into()).or_default(),
         };
         if let Some(stretch) = node.open_stretch.map(|index| &mut self.stretches[index]) {
-            if repeat.is_some() && time.abs_diff(stretch.rows[0].1) < stretch.length.unsigned_abs() {
+            if repeat.is_some() && time.distance(stretch.rows[0].1) < stretch.length {
                 return stretch.rows.push((self.repeated_rows, time));
             }
             stretch.after = Some(time);
@@ -124,8 +124,9 @@ impl RowsInHour {
         {
             return Vec::from_iter(Some(turn..count));
         }
-        let since_before = self.before.map(|before| time(0) - before).filter(|&gap| gap >= 0);
-        let until_after = self.after.map(|after| after - time(count - 1) - self.length).filter(|&gap| gap >= 0);
+        let since_before = self.before.map(|before| time(0) - before).filter(|&gap| gap >= Nanos::ZERO);
+        let until_after =
+            self.after.map(|after| after - time(count - 1) - self.length).filter(|&gap| gap >= Nanos::ZERO);
 
         // Hourly rows, and rows that were sorted by local time, have each burst twice with no step back.
         let mut start = 0;
@@ -147,5 +148,5 @@ impl RowsInHour {
 }
 
 fn is_one_burst(a: Nanos, b: Nanos) -> bool {
-    a.abs_diff(b) < JITTER.unsigned_abs()
+    a.distance(b) < JITTER
 }

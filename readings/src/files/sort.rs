@@ -75,7 +75,7 @@ impl Sorter {
         let mut writer = BufWriter::with_capacity(RUN_BUFFER_BYTES, file);
         self.entries.sort_by_key(|entry| entry.time);
         for entry in self.entries.drain(..) {
-            writer.write_all(&entry.time.to_le_bytes())?;
+            writer.write_all(&entry.time.0.to_le_bytes())?;
             writer.write_all(&(entry.end - entry.start).to_le_bytes())?;
             writer.write_all(entry.of(&self.bytes))?;
         }
@@ -157,7 +157,7 @@ impl Read for Run {
 }
 
 fn read_time(run: &mut BufReader<Run>) -> io::Result<Option<Nanos>> {
-    if run.fill_buf()?.is_empty() { Ok(None) } else { Ok(Some(Nanos::from_le_bytes(read_array(run)?))) }
+    if run.fill_buf()?.is_empty() { Ok(None) } else { Ok(Some(Nanos(i64::from_le_bytes(read_array(run)?)))) }
 }
 
 fn read_array<const N: usize>(run: &mut impl Read) -> io::Result<[u8; N]> {

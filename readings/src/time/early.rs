@@ -5,7 +5,7 @@ use isoline_language::{Nanos, SECOND};
 use crate::problem::excerpt;
 
 /// The start of 1980.
-const EARLY_END: Nanos = 315_532_800 * SECOND;
+const EARLY_END: Nanos = SECOND.times(315_532_800);
 
 /// Times are in doubt if so many of them are early for each that is not.
 const EARLY_PER_OTHER: u64 = 10;

@@ -13,7 +13,7 @@ use crate::problem::{Reason, Rejection, SourceError, excerpt};
 
 /// A whole number, in the unit that its size suggests. One that is out of range stays so.
 pub(crate) fn epoch_by_size(text: &str) -> Option<Nanos> {
-    epoch::parse(text, None).map(|nanos| nanos.try_into().unwrap_or(Nanos::MAX))
+    epoch::parse(text, None).map(|nanos| nanos.try_into().map_or(Nanos::MAX, Nanos))
 }
 
 /// What is read without a `time_format` or a `time_zone`. It may be out of range.

@@ -73,7 +73,7 @@ fn clock(parts: &BrokenDownTime) -> Result<Clock, jiff::Error> {
     let borrow = i64::from(nanosecond < 0);
     Ok(Clock {
         seconds: seconds - borrow,
-        nanosecond: nanosecond + borrow * SECOND,
+        nanosecond: nanosecond + borrow * SECOND.0,
         offset,
         has_time_of_day: parts.hour().is_some(),
     })

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use apache_avro::rabin::Rabin;
 use digest::Digest;
-use isoline_language::{Format, Framing, Source};
+use isoline_language::{Format, Framing, SECOND, Source};
 use isoline_readings::{Decoder, NESTING_MAX, Reason, Record, SchemaId};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -491,7 +491,7 @@ fn each_envelope_of_an_array_has_its_rows_and_its_tags() {
         vec![long(0)],
     ];
     let readings = readings_of(&source, &with_series("#count"), &[value.concat().concat()]);
-    let shown: Vec<_> = readings.iter().map(|it| (&*it.series, it.time / 1_000_000_000, it.text(0))).collect();
+    let shown: Vec<_> = readings.iter().map(|it| (&*it.series, it.time / SECOND, it.text(0))).collect();
     assert_eq!(
         shown,
         [("a/net,if=eth0,z=1", 1, None), ("a/net,if=eth0,z=1", 2, Some("9007199254740993")), ("b/cpu", 3, None)]

@@ -1,4 +1,4 @@
-use isoline_language::{SECOND, Source};
+use isoline_language::{Nanos, SECOND, Source};
 use isoline_readings::{Decoder, NESTING_MAX, NonNumbers, RECORD_BYTES_MAX, Record};
 
 use crate::support::*;
@@ -92,11 +92,11 @@ fn the_key_and_timestamp_stand_in_for_node_and_time() {
     let check =
         |key: Option<&[u8]>, timestamp| decode(&source, "", Record { key, timestamp, ..record("{}") }).remove(0);
     assert_eq!(check(Some(b" a "), Some(SECOND)), "1970-01-01T00:00:01Z a");
-    assert_eq!(check(Some(&[0, 0, 0, 10]), Some(0)), "1970-01-01T00:00:00Z 0x0000000a");
-    assert_eq!(check(Some(&[0xff]), Some(0)), "1970-01-01T00:00:00Z 0xff");
-    assert_eq!(check(None, Some(0)), "no_node");
+    assert_eq!(check(Some(&[0, 0, 0, 10]), Some(Nanos::ZERO)), "1970-01-01T00:00:00Z 0x0000000a");
+    assert_eq!(check(Some(&[0xff]), Some(Nanos::ZERO)), "1970-01-01T00:00:00Z 0xff");
+    assert_eq!(check(None, Some(Nanos::ZERO)), "no_node");
     assert_eq!(check(Some(b"a"), None), "no_time");
-    assert_eq!(check(Some(b"a"), Some(i64::MAX)), "bad_time");
+    assert_eq!(check(Some(b"a"), Some(Nanos::MAX)), "bad_time");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A reading's series and id, in every format.
 
-use isoline_language::{Fields, Format, Reading, Source};
+use isoline_language::{Fields, Format, Nanos, Reading, Source};
 use isoline_readings::{Decoder, Files};
 
 use crate::support::*;
@@ -14,7 +14,7 @@ pub fn with_series(names: &str) -> Fields {
 pub fn readings_of(source: &Source, fields: &Fields, values: &[impl AsRef<[u8]>]) -> Vec<Reading> {
     let (mut decoder, mut readings) = (Decoder::new(source, fields).unwrap(), Vec::new());
     for value in values {
-        let record = isoline_readings::Record { timestamp: Some(1), ..record(value) };
+        let record = isoline_readings::Record { timestamp: Some(Nanos(1)), ..record(value) };
         decoder.decode(record, |reading| readings.push(reading.unwrap().clone()));
     }
     readings

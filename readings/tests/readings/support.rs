@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use isoline_language::{Fields, Format, Reading, Source, Usage};
+use isoline_language::{Fields, Format, Nanos, Reading, Source, Usage};
 use isoline_readings::{Decoder, FileError, Files, Record, Rejection, Summary};
 use jiff::Timestamp;
 use tempfile::TempDir;
@@ -29,9 +29,9 @@ pub fn source() -> Source {
         delimiter: None,
         encoding: None,
         missing: Vec::new(),
-        lateness: 0,
-        idle_after: 0,
-        lost_after: 0,
+        lateness: Nanos::ZERO,
+        idle_after: Nanos::ZERO,
+        lost_after: Nanos::ZERO,
     }
 }
 

@@ -65,7 +65,7 @@ impl Backtest {
         let monitors: Vec<_> =
             monitors.into_iter().map(|it| Arc::new(Monitor { locations: placement.locations(), ..it })).collect();
         let shards = if let Mode::Chaos(seed) = mode { Chaos::shards(seed) } else { 1 };
-        let mut hub = Hub::new(0, &monitors, placement.sites(), shards);
+        let mut hub = Hub::new(Nanos::ZERO, &monitors, placement.sites(), shards);
         if let Placement::Locations { names, .. } = &placement {
             hub.stats.links = names.iter().map(|name| (name.clone(), LinkStats::default())).collect();
         }
@@ -153,7 +153,7 @@ impl Backtest {
         }
         if let Evaluator::Protocol(fleet) = &mut self.evaluator {
             let hub = fleet.hub();
-            hub.shards.iter().for_each(|shard| hub.stats.count_syncs(&shard.coordinator.status(0)));
+            hub.shards.iter().for_each(|shard| hub.stats.count_syncs(&shard.coordinator.status(Nanos::ZERO)));
         }
         self.is_finished = true;
         true
@@ -214,14 +214,14 @@ impl Backtest {
             let next_ticks =
                 self.monitors.iter().map(|monitor| Tick::at_or_after(time, monitor.every).time(monitor.every));
             self.next_tick_time = next_ticks.min().unwrap_or(NEVER);
-            self.run_patterns_to(time - 1);
+            self.run_patterns_to(time - Nanos(1));
         }
     }
 
     /// For each monitor, the time up to which all its events have been found.
     fn quiet_through(&mut self) -> impl Iterator<Item = Nanos> + use<> {
         let settled = match &mut self.evaluator {
-            Evaluator::Central(_) => vec![self.next_tick_time - 1; self.monitors.len()],
+            Evaluator::Central(_) => vec![self.next_tick_time - Nanos(1); self.monitors.len()],
             Evaluator::Protocol(fleet) => {
                 let settled = self.monitors.iter().zip(&fleet.hub().settled);
                 settled.map(|(monitor, &settled)| quiet_through(monitor, settled)).collect()

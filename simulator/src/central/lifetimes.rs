@@ -26,7 +26,7 @@ struct Life {
 impl Lifetimes {
     pub fn note(&mut self, node: Id, series: Id, time: Nanos) {
         let life = self.nodes.entry(node).or_default().entry(series).or_default();
-        if life.times.last().is_some_and(|last| time - last > INTERVAL_MAX) {
+        if life.times.last().is_some_and(|&last| time - last > INTERVAL_MAX) {
             life.times.clear();
         }
         life.times.push(time);
@@ -47,7 +47,7 @@ impl Lifetimes {
         for node in std::mem::take(&mut self.senders) {
             let Some(lives) = self.nodes.get_mut(&node) else { continue };
             lives.retain(|&series, life| {
-                let interval = life.times.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(0);
+                let interval = life.times.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(Nanos::ZERO);
                 let silence = self.latest - life.times[life.times.len() - 1];
                 if !life.has_ended && silence > SILENCE_MIN && silence > INTERVALS_MISSED_MAX * interval {
                     life.has_ended = true;

@@ -61,8 +61,9 @@ struct Group {
 
 impl Central {
     pub fn new(monitor: Arc<Monitor>, fields: &mut Fields) -> Self {
-        let stores = Store::of_formula(&monitor.formula, 0, fields);
-        let group_offsets = [Some(0), verdict::presence_span(&monitor), monitor.expire_after].into_iter().flatten();
+        let stores = Store::of_formula(&monitor.formula, Nanos::ZERO, fields);
+        let group_offsets =
+            [Some(Nanos::ZERO), verdict::presence_span(&monitor), monitor.expire_after].into_iter().flatten();
         if monitor.source.has_series() {
             fields.require_series();
         }
@@ -131,7 +132,7 @@ impl Central {
     }
 
     pub fn close_through(&mut self, through: Tick, events: &mut Vec<(Nanos, Event)>) {
-        self.end_series_before(through.time(self.monitor.every) + 1);
+        self.end_series_before(through.time(self.monitor.every) + Nanos(1));
         while self.due.first().is_some_and(|&(tick, _)| tick <= through) {
             match self.due.pop_first() {
                 Some((tick, Some(key))) => self.evaluate(tick, &key, events),
@@ -164,7 +165,7 @@ impl Central {
 
     fn schedule(&mut self, time: Nanos, key: Option<Arc<str>>) {
         self.due.extend(
-            self.offsets.iter().map(|offset| (Tick::at_or_after(time + offset, self.monitor.every), key.clone())),
+            self.offsets.iter().map(|&offset| (Tick::at_or_after(time + offset, self.monitor.every), key.clone())),
         );
     }
 
@@ -188,7 +189,7 @@ impl Central {
         let was_expired = std::mem::replace(&mut group.is_expired, !recent);
         if !recent && !was_expired && monitor.is_per_node() {
             // An `ago` sees the readings go later.
-            let ticks = self.offsets.iter().map(|offset| Tick::at_or_after(time + offset, monitor.every));
+            let ticks = self.offsets.iter().map(|&offset| Tick::at_or_after(time + offset, monitor.every));
             self.due.extend(ticks.filter(|&later| later > tick).map(|later| (later, Some(key.clone()))));
             // A shorter window is empty by now, and may still take a step over the gap.
             let outlasts = |input: &ReadingInput| input.window.is_none() || input.window >= monitor.expire_after;

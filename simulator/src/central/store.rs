@@ -56,7 +56,7 @@ impl Store {
     pub fn offsets(&self) -> Vec<Nanos> {
         match (&self.kind, &self.aggregate.input) {
             (Kind::Nodes { inner }, _) => inner.iter().flat_map(Self::offsets).collect(),
-            (_, Input::Readings(ReadingInput { window: Some(window), .. })) => vec![self.delay, self.delay + window],
+            (_, Input::Readings(ReadingInput { window: Some(window), .. })) => vec![self.delay, self.delay + *window],
             _ => vec![self.delay],
         }
     }
@@ -75,7 +75,7 @@ impl Store {
                 };
                 let kept = groups.entry(group).or_default().entry(sender).or_default();
                 kept.push_back(Kept { time: reading.time, sample, dropped_at: NEVER });
-                prune(kept, input, reading.time - self.delay - 1);
+                prune(kept, input, reading.time - self.delay - Nanos(1));
                 Omission::None
             }
             (Kind::Nodes { inner }, _) => Self::insert_in_all(inner, group, sender, reading),
@@ -117,7 +117,8 @@ impl Store {
 
     /// The aggregate's value at the tick at `time`; empty where it is undefined.
     pub fn value(&self, group: Id, time: Nanos, history: Nanos) -> Vec<f64> {
-        let lacks_history = |store: &Store| store.aggregate.ago > 0 && time - store.aggregate.look_back() < history;
+        let lacks_history =
+            |store: &Store| store.aggregate.ago > Nanos::ZERO && time - store.aggregate.look_back() < history;
         if lacks_history(self) {
             return Vec::new();
         }

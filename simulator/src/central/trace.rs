@@ -8,7 +8,7 @@ use isoline_language::{Monitor, Nanos};
 use isoline_schemas::Point;
 
 /// More than a plot has pixels across.
-const COLUMNS: Nanos = 2_000;
+const COLUMNS: i64 = 2_000;
 /// With more points than this in all groups together, columns grow wider.
 const POINTS_MAX: usize = 2_000_000;
 
@@ -40,7 +40,7 @@ impl Trace {
     /// Each group's points, in order of time.
     pub fn into_groups(mut self, monitor: &Monitor) -> Vec<Vec<Point>> {
         let last_time = self.groups.values().filter_map(|samples| Some(samples.last()?.time)).max();
-        self.thin(last_time.zip(self.first_time).map_or(0, |(last, first)| last.saturating_sub(first)));
+        self.thin(last_time.zip(self.first_time).map_or(Nanos::ZERO, |(last, first)| last.saturating_sub(first)));
         let points = |(key, samples): (Arc<str>, Vec<Sample>)| {
             samples.into_iter().map(|sample| sample.to_point(monitor, &key)).collect()
         };
@@ -49,9 +49,9 @@ impl Trace {
 
     /// Widths are powers of two, so a later column is made of whole earlier ones.
     fn thin(&mut self, span: Nanos) {
-        for shift in (span / COLUMNS).max(1).ilog2()..Nanos::BITS {
+        for shift in (span.0 / COLUMNS).max(1).ilog2()..i64::BITS {
             for samples in self.groups.values_mut() {
-                *samples = samples.chunk_by(|a, b| a.time >> shift == b.time >> shift).flat_map(outline).collect();
+                *samples = samples.chunk_by(|a, b| a.time.0 >> shift == b.time.0 >> shift).flat_map(outline).collect();
             }
             self.count = self.groups.values().map(Vec::len).sum();
             if self.count <= POINTS_MAX {
@@ -85,11 +85,11 @@ mod tests {
                 400_001 => -99.0,
                 _ => (time % 7) as f64,
             };
-            trace.push(&group, Sample { time, value, threshold: 5.0 });
+            trace.push(&group, Sample { time: Nanos(time), value, threshold: 5.0 });
         }
         let samples = &trace.groups[&group];
         let spikes: Vec<_> = samples.iter().filter(|it| it.value.abs() > 7.0).map(|it| it.time).collect();
-        assert_eq!(spikes, [123_457, 400_001]);
+        assert_eq!(spikes, [123_457, 400_001].map(Nanos));
         assert!(samples.len() <= 16 * COLUMNS as usize && samples.is_sorted_by_key(|it| it.time));
     }
 }

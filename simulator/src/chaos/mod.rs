@@ -21,7 +21,7 @@ use self::world::World;
 use crate::fleet::{Closing, Fleet};
 use crate::hub::Hub;
 
-const TURN: Nanos = 25 * MILLISECOND;
+const TURN: Nanos = MILLISECOND.times(25);
 /// Without faults, a system that has not settled after this many turns without progress never will. That is long
 /// enough for progress to be repeated twice.
 const IDLE_TURNS_MAX: u32 = 200;
@@ -42,7 +42,7 @@ impl Chaos {
 
     pub fn new(hub: Hub, seed: u64) -> Self {
         let (estimates, dice) = (EstimatesTopic::default(), Dice::new(seed));
-        let mut world = World { hub, estimates, dice, seed, now: 0, runs: 0, end_of_input: None };
+        let mut world = World { hub, estimates, dice, seed, now: Nanos::ZERO, runs: 0, end_of_input: None };
         let partitions = (0..world.hub.sites).map(|index| Partition::new(index, &mut world)).collect();
         let coordinators = (0..world.hub.shards.len()).map(Coordinators::new).collect();
         Self { world, partitions, coordinators, burst: 0 }

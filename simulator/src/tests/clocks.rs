@@ -144,5 +144,5 @@ fn a_late_reading_is_counted_and_leaves_its_window_on_time() {
     live.feed(30, &COOL[..2]);
     assert_eq!(live.events(), ["firing at 39", "resolved at 55"]);
     let counts = *live.site(0).counts_mut();
-    assert_eq!((counts.late, counts.lateness_needed_ms / 1000), (1, 19));
+    assert_eq!((counts.late, counts.lateness_needed_ms.nanos() / SECOND), (1, 19));
 }

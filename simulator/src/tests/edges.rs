@@ -1,6 +1,6 @@
 //! The start and the end of the data, counters, ties and quantiles, against plain arithmetic.
 
-use isoline_language::{SECOND, Strategy};
+use isoline_language::{Nanos, SECOND, Strategy};
 
 use super::live::{Live, START};
 use super::{Row, backtest, monitors, row, story};
@@ -118,7 +118,7 @@ fn pressures() -> Vec<Row> {
 fn a_quantile_follows_the_range_of_its_window_wherever_it_is_evaluated() {
     let rows = pressures();
     let monitors = monitors(&["track = 'quantile(v, 0.3)'\ntolerance = 1e-9\nwindow = '20s'"]);
-    let values = |mode, partitions| -> Vec<(i64, f64)> {
+    let values = |mode, partitions| -> Vec<(Nanos, f64)> {
         let events = backtest(&monitors, &rows, mode, partitions).0;
         events.iter().map(|event| (isoline_engine::event::time_of(event), event.value.unwrap())).collect()
     };
@@ -126,7 +126,7 @@ fn a_quantile_follows_the_range_of_its_window_wherever_it_is_evaluated() {
     assert_eq!([values(Mode::InStep, 1), values(Mode::Chaos(3), 4)], [central.clone(), central.clone()]);
     assert!(central.len() > 20);
     for (time, found) in central {
-        let window = rows.iter().filter(|row| (time - 20 * SECOND + 1..=time).contains(&row.time));
+        let window = rows.iter().filter(|row| (time - 20 * SECOND + Nanos(1)..=time).contains(&row.time));
         let mut window: Vec<f64> = window.map(|row| row.field("v").unwrap().parse().unwrap()).collect();
         window.sort_by(f64::total_cmp);
         let (low, exact, high) = (window[0], window[window.len() * 3 / 10 - 1], window[window.len() - 1]);

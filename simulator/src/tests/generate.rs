@@ -44,7 +44,7 @@ impl Generator {
             let node = format!("n{index}");
             if !rows.is_empty() && self.chance(deletions) {
                 rows.push(Row { time, node, fields: Vec::new() });
-                time += 1;
+                time += Nanos(1);
             } else if to_resend.first().is_some_and(|original| original.time + 5 * SECOND <= time) && self.chance(0.1) {
                 // It is stamped anew, and too long after its original to overtake that.
                 rows.push(Row { time, ..to_resend.remove(0) });

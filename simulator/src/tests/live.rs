@@ -3,15 +3,15 @@
 use isoline_engine::event;
 use isoline_engine::protocol::broadcast::StandingStates;
 use isoline_engine::protocol::site::Site;
-use isoline_language::{Monitor, Nanos, SECOND};
+use isoline_language::{MILLISECOND, Monitor, Nanos, SECOND};
 use isoline_schemas::{Event, MonitorStatus, SiteUpdate, Snapshot};
 
 use super::Row;
 use crate::hub::Hub;
 
 /// The wall clock at the start; a multiple of every tick length in use.
-pub const START: Nanos = 1_800_000_000 * SECOND;
-const STEP: Nanos = SECOND / 4;
+pub const START: Nanos = SECOND.times(1_800_000_000);
+const STEP: Nanos = MILLISECOND.times(250);
 
 pub struct Live {
     pub now: Nanos,
@@ -92,7 +92,7 @@ impl Live {
     pub fn run_until(&mut self, time: Nanos) {
         while self.now + STEP <= time {
             self.now += STEP;
-            let is_second = self.now % SECOND == 0;
+            let is_second = self.now % SECOND == Nanos::ZERO;
             self.partitions.iter_mut().for_each(|partition| partition.read(self.now, is_second));
             self.exchange(is_second);
         }

@@ -32,7 +32,7 @@ struct Row {
 }
 
 fn row(second: f64, node: &str, v: f64) -> Row {
-    Row { time: (second * SECOND as f64) as Nanos, node: node.to_owned(), fields: vec![("v", v.to_string())] }
+    Row { time: Nanos((second * SECOND.0 as f64) as i64), node: node.to_owned(), fields: vec![("v", v.to_string())] }
 }
 
 impl Row {

@@ -149,7 +149,7 @@ fn sites_on_their_own_clocks_agree_with_a_central_evaluation() {
 
         // Readings overtake each other within `lateness`, but those of equal time keep their order.
         let delay =
-            |row: &Row| (group::id_of(&format!("{seed} {} {}", row.node, row.time)) % 4500) as i64 * MILLISECOND;
+            |row: &Row| (group::id_of(&format!("{seed} {} {}", row.node, row.time.0)) % 4500) as i64 * MILLISECOND;
         let end = rows.last().unwrap().time;
         rows.sort_by_key(|row| row.time + delay(row));
         let mut live = Live::new(monitors_for(&rows, &[&keys]), generator.pick(&[1, 2, 5]));

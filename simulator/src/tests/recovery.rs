@@ -12,7 +12,7 @@ const WARM: [(usize, &str, f64); 4] = [(0, "a", 1.0), (0, "b", 1.0), (1, "c", 40
 /// Defines the only monitor anew, and has every site start over with it.
 fn redefine(live: &mut Live, monitor: Monitor, incarnation: i64) {
     let definition =
-        Definition { incarnation, version: live.now, start: live.status().settled, ..monitor.record.clone() };
+        Definition { incarnation, version: live.now.0, start: live.status().settled, ..monitor.record.clone() };
     live.hub.definitions = vec![(definition, monitor.into())];
     live.hub.shards[0].coordinator.set_definitions(live.now, live.hub.definitions.clone());
     (0..live.partitions.len()).for_each(|index| live.restart(index));

@@ -67,14 +67,15 @@ fn unpack(
 mod tests {
     use std::collections::BTreeMap;
 
-    use isoline_schemas::SavedKey;
+    use isoline_schemas::{Nanos, SavedKey};
 
     use super::*;
 
     /// Its hashes do not compress, so it takes several parts.
     fn reader(next: i64) -> ReaderCheckpoint {
         let hash = |number: i64| (number + next).wrapping_mul(0x2545_F491_4F6C_DD1D);
-        let keys = (0..40_000).map(|number| SavedKey { node: hash(number), key: hash(hash(number)), time: number });
+        let keys =
+            (0..40_000).map(|number| SavedKey { node: hash(number), key: hash(hash(number)), time: Nanos(number) });
         let snapshot = Snapshot { keys: keys.collect(), ..Snapshot::default() };
         ReaderCheckpoint { bookmark: Bookmark { next: Some(next), last: None }, snapshot }
     }

@@ -10,7 +10,7 @@ use super::claims::Claims;
 use super::insight::Synchronisation;
 use crate::protocol::plan::Plan;
 use crate::protocol::safe_zone::SafeZone;
-use crate::verdict::{self, Outcome};
+use crate::verdict::Outcome;
 
 pub type States = BTreeMap<Arc<str>, GroupState>;
 

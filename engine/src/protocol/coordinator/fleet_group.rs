@@ -70,7 +70,7 @@ impl FleetGroup {
             inbox: BTreeMap::new(),
             stages: [Stage::cold(Tick::BEGINNING, 0, context)].into(),
             ask: None,
-            asked: (0, ""),
+            asked: (Nanos::ZERO, ""),
             is_ask_passing: false,
             wake: None,
             exact_serial: 0,

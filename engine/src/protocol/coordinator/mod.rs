@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use isoline_language::{Monitor, Nanos, Pattern, SECOND, origin_of};
 use isoline_schemas::{
-    Definition, MonitorState, OutsideEvent, Relay, Round, SiteStatus, StateKey, Status, Stored, Uplink,
+    Definition, Millis, MonitorState, OutsideEvent, Relay, Round, SiteStatus, StateKey, Status, Stored, Uplink,
 };
 
 use self::context::States;
@@ -30,7 +30,7 @@ use crate::pattern::Patterns;
 use crate::time::MILLISECOND;
 
 /// A longer gap between steps means that this process was not running, which says nothing about the sites.
-const STEP_GAP_MAX: Nanos = 2 * SECOND;
+const STEP_GAP_MAX: Nanos = SECOND.times(2);
 
 /// The monitors and patterns of one partition of the violations topic.
 ///
@@ -188,7 +188,7 @@ impl Coordinator {
 
     /// `caught_up` says that everything sent to the coordinator has been read, so that a site's silence is its own.
     pub fn step(&mut self, now: Nanos, caught_up: bool) -> Step {
-        let elapsed = if caught_up { (now - self.stepped_at).clamp(0, STEP_GAP_MAX) } else { 0 };
+        let elapsed = if caught_up { (now - self.stepped_at).clamp(Nanos::ZERO, STEP_GAP_MAX) } else { Nanos::ZERO };
         self.stepped_at = now;
         let mut step = std::mem::take(&mut self.unsent);
         self.monitors.values_mut().for_each(|monitor| monitor.step(now, elapsed, &mut self.last_round, &mut step));
@@ -237,7 +237,7 @@ impl Coordinator {
                     topic: topic.clone(),
                     site: id.clone(),
                     owner: site.owner.clone(),
-                    silent_ms: site.silent_for / MILLISECOND,
+                    silent_ms: Millis::of(site.silent_for),
                     lost: site.is_lost,
                     reports: 0,
                     counts: site.counts,

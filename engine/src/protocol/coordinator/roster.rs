@@ -8,9 +8,9 @@ use isoline_schemas::{Counts, Doubt, Member, MonitorState, MonitorUpdate, SiteId
 use crate::time::MILLISECOND;
 
 /// Longer than workers take to notice added partitions.
-const VANISHED_AFTER: Nanos = 20 * SECOND;
+const VANISHED_AFTER: Nanos = SECOND.times(20);
 /// A site that was lost under an earlier coordinator may have come back since, and gets this long to say so.
-const RETURN_WAIT: Nanos = 5 * SECOND;
+const RETURN_WAIT: Nanos = SECOND.times(5);
 
 #[derive(Debug)]
 pub struct Roster {
@@ -72,8 +72,8 @@ impl Default for SiteRecord {
             reports: 0,
             trouble: None,
             doubt: None,
-            silent_for: 0,
-            stuck_for: 0,
+            silent_for: Nanos::ZERO,
+            stuck_for: Nanos::ZERO,
             is_lost: false,
         }
     }
@@ -81,7 +81,7 @@ impl Default for SiteRecord {
 
 impl Roster {
     pub fn new(monitor: &Monitor, stored: &MonitorState) -> Self {
-        let mut roster = Self { sites: BTreeMap::new(), partitions: BTreeMap::new(), return_wait: 0 };
+        let mut roster = Self { sites: BTreeMap::new(), partitions: BTreeMap::new(), return_wait: Nanos::ZERO };
         for location in &monitor.locations {
             roster.sites.entry(SiteId { location: location.clone(), partition: 0 }).or_default();
             stored.partitions.get(location).inspect(|&&partitions| roster.expect(location, partitions));
@@ -121,18 +121,18 @@ impl Roster {
         if !is_same_run {
             (site.run, site.owner) = (Some(from.run), Some(worker.to_owned()));
         }
-        (site.sequence, site.silent_for) = (update.sequence, 0);
+        (site.sequence, site.silent_for) = (update.sequence, Nanos::ZERO);
         site.reports += (update.reports.len() + update.signals.len()) as i64;
         (site.closed, site.forgotten) = (update.closed, update.forgotten);
         (site.earliest, site.incomplete_until) = (update.earliest, update.incomplete_until);
         site.doubt.clone_from(&update.doubt);
         if let Some(counts) = from.counts {
             if counts.lag == 0 || (counts.readings, counts.rejected) != (site.counts.readings, site.counts.rejected) {
-                site.stuck_for = 0;
+                site.stuck_for = Nanos::ZERO;
             }
             site.counts = counts;
             site.trouble.clone_from(&update.trouble);
-            site.newest = from.newest.iter().map(|node| (node.time, now - node.age_ms * MILLISECOND)).collect();
+            site.newest = from.newest.iter().map(|node| (node.time, now - node.age_ms.nanos())).collect();
         }
         site.partitions = from.partitions;
         self.shrink_to(&from.site.location, from.partitions);
@@ -176,13 +176,16 @@ impl Roster {
 
     /// Lets time pass, and seats sites as lost or as back.
     pub fn age(&mut self, elapsed: Nanos, source: &Source, settled: Tick) {
-        self.return_wait = (self.return_wait - elapsed).max(0);
+        self.return_wait = (self.return_wait - elapsed).max(Nanos::ZERO);
         let slowest = self.present().map(|(_, site)| site.closed).min();
         for site in self.sites.values_mut() {
             site.silent_for += elapsed;
             // A site that has paused because it is ahead of the others is not the one that is stuck.
-            site.stuck_for =
-                if site.counts.lag > 0 && Some(site.closed) == slowest { site.stuck_for + elapsed } else { 0 };
+            site.stuck_for = if site.counts.lag > 0 && Some(site.closed) == slowest {
+                site.stuck_for + elapsed
+            } else {
+                Nanos::ZERO
+            };
             site.is_lost = site.silent_for >= source.lost_after || (site.is_lost && site.closed < settled);
         }
     }
@@ -213,7 +216,7 @@ impl Roster {
 
     /// `None` until every site has been heard from or is lost.
     pub fn members(&self) -> Option<Vec<Member>> {
-        if self.return_wait > 0 && self.has_lost() {
+        if self.return_wait > Nanos::ZERO && self.has_lost() {
             return None;
         }
         let members = self.present().map(|(id, site)| Some(Member { site: id.clone(), run: site.run? }));
@@ -235,7 +238,8 @@ impl Roster {
     /// time runs on once it has been idle, so that a dead fleet's windows empty.
     pub fn fleet_time(&self, now: Nanos, source: &Source) -> Option<Nanos> {
         let nodes = self.sites.values().flat_map(|site| &site.newest);
-        let running = |&(time, read_at): &(Nanos, Nanos)| (time + (now - read_at - source.idle_after).max(0), read_at);
+        let running =
+            |&(time, read_at): &(Nanos, Nanos)| (time + (now - read_at - source.idle_after).max(Nanos::ZERO), read_at);
         let mut nodes: Vec<(Nanos, Nanos)> = nodes.map(running).collect();
         nodes.sort_unstable();
         let (newest, newest_read_at) = nodes.pop()?;

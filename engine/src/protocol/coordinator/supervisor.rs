@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use isoline_language::{Function, Monitor, Nanos, Rule, SECOND};
+use isoline_language::{Function, MILLISECOND, Monitor, Nanos, Rule, SECOND};
 use isoline_schemas::{
     self as wire, Definition, Directive, GroupState, MonitorState, MonitorStatus, MonitorUpdate, Point, Progress,
     SiteUpdate, StateKey, Stored, Tick,
@@ -20,16 +20,16 @@ use crate::time::BEGINNING;
 use crate::{event, group};
 
 /// A monitor that is held up this long emits `stalled`. It is well above the time that a takeover needs.
-const STALL_EVENT_AFTER: Nanos = 30 * SECOND;
+const STALL_EVENT_AFTER: Nanos = SECOND.times(30);
 /// `status` shows a hold-up sooner.
-const STALL_SHOWN_AFTER: Nanos = 5 * SECOND;
+const STALL_SHOWN_AFTER: Nanos = SECOND.times(5);
 /// Sites hear the fleet's time, and can notice a missed directive, after their heartbeats and within these intervals.
 const PROGRESS_INTERVAL_MIN: Nanos = SECOND;
-pub const PROGRESS_INTERVAL_MAX: Nanos = 3 * SECOND;
+pub const PROGRESS_INTERVAL_MAX: Nanos = SECOND.times(3);
 /// After one heartbeat the others get this long to come. They may settle a tick, and one word then does for both.
-const HEARTBEAT_SPREAD: Nanos = SECOND / 4;
+const HEARTBEAT_SPREAD: Nanos = MILLISECOND.times(250);
 /// A settled tick that brought no event is stored this often. Sites remember it too, so nothing depends on that.
-const STORE_INTERVAL: Nanos = 10 * SECOND;
+const STORE_INTERVAL: Nanos = SECOND.times(10);
 
 #[derive(Debug)]
 pub struct Supervisor {

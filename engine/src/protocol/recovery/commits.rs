@@ -13,7 +13,7 @@ use isoline_schemas::{Event, Progress, Relay, StateKey, Stored};
 use crate::protocol::coordinator::Step;
 
 /// The least time between transactions that hold no event. A replay settles far more often than that.
-const QUIET_COMMIT_INTERVAL: Nanos = 50 * MILLISECOND;
+const QUIET_COMMIT_INTERVAL: Nanos = MILLISECOND.times(50);
 
 /// What must be written atomically, by a producer that later terms can fence off.
 #[derive(Debug, Default, PartialEq)]
@@ -59,7 +59,11 @@ impl CommitQueue {
     /// When the next transaction may begin; `None` if one is under way or there is nothing to do.
     pub fn due_at(&self) -> Option<Nanos> {
         let is_quiet = !self.waiting.is_empty() && self.waiting.events.is_empty();
-        (self.under_way.is_none() && !self.is_idle()).then_some(if is_quiet { self.next_quiet_commit } else { 0 })
+        (self.under_way.is_none() && !self.is_idle()).then_some(if is_quiet {
+            self.next_quiet_commit
+        } else {
+            Nanos::ZERO
+        })
     }
 
     /// An empty transaction need not be written.
@@ -108,7 +112,7 @@ mod tests {
         queue.push(step(1, &[("deleted", stored.clone()), ("made", None), ("untouched", stored.clone())]));
         queue.push(step(2, &[("deleted", None), ("made", stored.clone())]));
 
-        let Transaction { events, state, .. } = queue.begin(0);
+        let Transaction { events, state, .. } = queue.begin(Nanos::ZERO);
         assert_eq!(events.iter().map(|event| event.id.as_str()).collect::<Vec<_>>(), ["1", "2"]);
         assert_eq!(state, [(key("deleted"), None), (key("made"), stored.clone()), (key("untouched"), stored)].into());
     }
@@ -117,10 +121,10 @@ mod tests {
     fn progress_waits_for_its_own_transaction() {
         let mut queue = CommitQueue::default();
         queue.push(step(1, &[]));
-        queue.begin(0);
+        queue.begin(Nanos::ZERO);
         queue.push(step(2, &[]));
         assert_eq!(queue.due_at(), None);
         assert_eq!(queue.handle_committed(), step(1, &[]).progress);
-        assert_eq!(queue.due_at(), Some(0));
+        assert_eq!(queue.due_at(), Some(Nanos::ZERO));
     }
 }

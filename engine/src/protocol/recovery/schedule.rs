@@ -1,13 +1,13 @@
 //! When a partition's next checkpoint is worth its cost.
 
-use isoline_language::{Nanos, SECOND};
+use isoline_language::{MILLISECOND, Nanos, SECOND};
 
-const INTERVAL_MIN: Nanos = 10 * SECOND;
+const INTERVAL_MIN: Nanos = SECOND.times(10);
 /// A snapshot is a copy of the windows, so partitions take theirs at different times.
-const STAGGER: Nanos = SECOND / 2;
+const STAGGER: Nanos = MILLISECOND.times(500);
 const STAGGERED_PARTITIONS: i32 = 8;
 /// Keeps the offset of a slow partition clear of retention.
-const INTERVAL_MAX: Nanos = 600 * SECOND;
+const INTERVAL_MAX: Nanos = SECOND.times(600);
 /// A byte costs about as much to save as to read, so this bounds both the share of the work and the replay.
 const BYTES_READ_PER_BYTE_SAVED: u64 = 10;
 
@@ -22,7 +22,7 @@ pub struct CheckpointSchedule {
 
 impl CheckpointSchedule {
     pub fn new(partition: i32) -> Self {
-        Self { delay: Nanos::from(partition % STAGGERED_PARTITIONS) * STAGGER, ..Self::default() }
+        Self { delay: i64::from(partition % STAGGERED_PARTITIONS) * STAGGER, ..Self::default() }
     }
 
     pub fn handle_read(&mut self, bytes: u64) {
@@ -58,7 +58,7 @@ mod tests {
         let first_due = |partition, bytes_a_second| {
             let mut schedule = CheckpointSchedule::new(partition);
             schedule.handle_stored(1000);
-            (1..10_000).find(|second| {
+            (1..10_000).find(|&second| {
                 schedule.handle_read(bytes_a_second);
                 schedule.is_due(second * SECOND)
             })

@@ -3,19 +3,19 @@
 use std::collections::VecDeque;
 
 use isoline_language::{Nanos, SECOND};
-use isoline_schemas::NodeTime;
+use isoline_schemas::{Millis, NodeTime};
 
 use crate::group::Id;
 use crate::time::{BEGINNING, MILLISECOND, NEVER};
 
 /// A reading further ahead of the wall clock than this is rejected.
-pub const AHEAD_MAX: Nanos = 3600 * SECOND;
+pub const AHEAD_MAX: Nanos = SECOND.times(3600);
 /// The clock rises to the oldest of this many consecutive readings, so that a lone node's backlog moves it.
 const STREAK: u32 = 1000;
 /// The time that a producer replaying old data gets to flush one partition after another.
-const REPLAY_GRACE: Nanos = 5 * SECOND;
+const REPLAY_GRACE: Nanos = SECOND.times(5);
 /// A fleet whose time trails the wall clock by no more than this is live.
-const LIVE_DELAY_MAX: Nanos = 3 * SECOND;
+const LIVE_DELAY_MAX: Nanos = SECOND.times(3);
 
 /// Never goes back and never passes the wall clock.
 #[derive(Clone, Debug)]
@@ -98,8 +98,10 @@ impl Clock {
     }
 
     pub fn newest_nodes(&self, now: Nanos) -> Vec<NodeTime> {
-        let node_time =
-            |last: &LastReading| NodeTime { time: last.time, age_ms: (now - last.read_at).max(0) / MILLISECOND };
+        let node_time = |last: &LastReading| NodeTime {
+            time: last.time,
+            age_ms: Millis::of((now - last.read_at).max(Nanos::ZERO)),
+        };
         self.newest.iter().flatten().map(node_time).collect()
     }
 }

@@ -19,7 +19,7 @@ mod view;
 use std::sync::Arc;
 
 use isoline_language::{Fields, Monitor, Nanos, Reading};
-use isoline_schemas::{Counts, Definition, Downlink, Member, SiteId, SiteUpdate, Tick};
+use isoline_schemas::{Counts, Definition, Downlink, Member, Millis, SiteId, SiteUpdate, Tick};
 
 pub use self::change::inherits_windows;
 pub use self::clock::AHEAD_MAX;
@@ -95,7 +95,7 @@ impl Site {
         Self {
             me: Member { site: id, run },
             partitions,
-            lateness: monitors.first().map_or(0, |(_, monitor)| monitor.source.lateness),
+            lateness: monitors.first().map_or(Nanos::ZERO, |(_, monitor)| monitor.source.lateness),
             fields: Fields::default(),
             windows: Vec::new(),
             watches: monitors.into_iter().map(|(definition, monitor)| SiteMonitor::new(definition, monitor)).collect(),
@@ -146,7 +146,7 @@ impl Site {
         }
         if reading.time <= self.closed_time {
             self.counts.late += 1;
-            let delay = self.clock.time.saturating_sub(reading.time) / MILLISECOND + 1;
+            let delay = Millis::of(self.clock.time.saturating_sub(reading.time).saturating_add(MILLISECOND));
             self.counts.lateness_needed_ms = self.counts.lateness_needed_ms.max(delay);
         }
         let node = group::id_of(&reading.node);
@@ -296,13 +296,13 @@ impl Site {
     /// Adds a reading without consulting the clock, for a driver that knows when ticks are complete.
     pub fn insert(&mut self, node: Id, reading: &Reading) {
         self.counts.readings += 1;
-        self.carry_out_tombstone(node, reading.time - 1);
+        self.carry_out_tombstone(node, reading.time - Nanos(1));
         let omission = match reading.id {
             Some(_) => self.insert_unless_resent(node, reading),
             None => Window::insert_in_all(&mut self.windows, node, reading),
         };
         omission.count_in(&mut self.counts);
-        let time = reading.time.max(self.closed_time + 1);
+        let time = reading.time.max(self.closed_time + Nanos(1));
         if time < self.earliest_bound {
             self.earliest_bound = time;
             for watch in &mut self.watches {
@@ -326,7 +326,7 @@ impl Site {
     /// A tick closes when the clock is more than `lateness` past it.
     fn follow_clock(&mut self) {
         if self.clock.time > BEGINNING && self.clock.time - self.lateness > self.next_tick_time {
-            let through = self.clock.time - self.lateness - 1;
+            let through = self.clock.time - self.lateness - Nanos(1);
             self.close(|every| Tick::at_or_before(through, every));
         }
     }

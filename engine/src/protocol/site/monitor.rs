@@ -113,7 +113,7 @@ impl SiteMonitor {
         windows: &[Window],
         history: Tick,
         checked: Tick,
-        pending: Vec<(Arc<str>, i64)>,
+        pending: Vec<(Arc<str>, Nanos)>,
     ) {
         let view = view(&self.plan, &self.windows, windows, self.settled, checked + 1 - history);
         let mut local = NodeGroups::new(&view, history, checked, pending);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use isoline_language::first_part;
+use isoline_language::{Nanos, first_part};
 use isoline_schemas::{GroupState, Instruction, Signal, SignalKind, Tick};
 
 use super::outbox::Outbox;
@@ -56,7 +56,7 @@ impl Timeline {
 
 impl NodeGroups {
     /// Carries on after `checked`, with the given groups pending since the given times.
-    pub fn new(view: &View<'_>, history: Tick, checked: Tick, pending: Vec<(Arc<str>, i64)>) -> Self {
+    pub fn new(view: &View<'_>, history: Tick, checked: Tick, pending: Vec<(Arc<str>, Nanos)>) -> Self {
         let (groups, changes, deletions) = Default::default();
         let scan = Scan::new(checked + 1, view.plan.phases().map(|age| history + age));
         let mut local =
@@ -67,7 +67,7 @@ impl NodeGroups {
         local
     }
 
-    pub fn pending_at(&self, tick: Tick) -> Vec<(Arc<str>, i64)> {
+    pub fn pending_at(&self, tick: Tick) -> Vec<(Arc<str>, Nanos)> {
         self.groups.values().filter_map(|group| Some((group.name.clone(), group.at(tick).pending_since?))).collect()
     }
 

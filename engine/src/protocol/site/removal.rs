@@ -14,14 +14,14 @@ impl Site {
     /// Deletes the nodes last read under `key`, as of the tombstone's timestamp or their next reading.
     pub fn handle_tombstone(&mut self, key: &[u8], time: Nanos) {
         for node in self.keys.take(group::id_of_key(key)) {
-            self.tombstones.add(node, time.max(self.closed_time + 1));
+            self.tombstones.add(node, time.max(self.closed_time + Nanos(1)));
         }
     }
 
     /// Drops the node's readings up to `time`, from one monitor or all. Saying the same again does nothing.
     pub fn handle_retirement(&mut self, node: &str, time: Nanos, monitor: Option<&str>) {
         let node = group::id_of(node);
-        let mark = node ^ time as Id;
+        let mark = node ^ time.0 as Id;
         let is_meant = |watch: &SiteMonitor| {
             monitor.is_none_or(|name| watch.definition.name == name) && !watch.retirements.contains(&mark)
         };
@@ -97,7 +97,8 @@ impl Site {
             // A group within one node may be firing long after its windows have emptied.
             let needed =
                 |watch: &SiteMonitor| watch.plan.history_needed().filter(|_| !watch.plan.monitor.is_per_node());
-            let longest = self.watches.iter().try_fold(0, |longest: Nanos, watch| Some(longest.max(needed(watch)?)));
+            let longest =
+                self.watches.iter().try_fold(Nanos::ZERO, |longest: Nanos, watch| Some(longest.max(needed(watch)?)));
             longest.map_or(BEGINNING, |longest| self.closed_time.saturating_sub(longest))
         });
     }

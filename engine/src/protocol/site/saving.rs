@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use isoline_language::Monitor;
+use isoline_language::{Monitor, Nanos};
 use isoline_schemas::{
     Definition, SavedClock, SavedDeletion, SavedKey, SavedMonitor, SavedReading, SavedTimer, SavedTimers,
     SavedTombstone, SavedWindow, SiteId, Snapshot,
@@ -47,7 +47,7 @@ impl Site {
                 .collect(),
             tombstones: self
                 .tombstones
-                .after(i64::MIN)
+                .after(Nanos::MIN)
                 .map(|(node, time)| SavedTombstone { node: node as i64, time })
                 .collect(),
             monitors: self.watches.iter().map(save_watch).collect(),
@@ -149,8 +149,9 @@ fn save_watch(watch: &SiteMonitor) -> SavedMonitor {
         SavedTimers { history: local.history, checked, pending: pending.collect() }
     });
     let deletions = watch.node_groups.as_ref().map_or(&watch.early_deletions, |local| &local.deletions).iter();
-    let deletions = deletions
-        .flat_map(|(&tick, nodes)| nodes.iter().map(move |&node| SavedDeletion { node: node as i64, tick, cut: 0 }));
+    let deletions = deletions.flat_map(|(&tick, nodes)| {
+        nodes.iter().map(move |&node| SavedDeletion { node: node as i64, tick, cut: Nanos::ZERO })
+    });
     SavedMonitor {
         definition: watch.definition.clone(),
         windows: watch.windows.iter().map(|&index| index as i32).collect(),

@@ -44,6 +44,6 @@ impl Tombstones {
 
     /// Each node and its time, the earliest first.
     pub fn after(&self, time: Nanos) -> impl Iterator<Item = (Id, Nanos)> {
-        self.by_time.range((time.saturating_add(1), 0)..).map(|&(time, node)| (node, time))
+        self.by_time.range((time.saturating_add(Nanos(1)), 0)..).map(|&(time, node)| (node, time))
     }
 }

@@ -29,7 +29,7 @@ impl Buckets {
             return None;
         }
         let words = |(index, &time): (usize, &Nanos)| {
-            [time as u64].into_iter().chain(numbers[index * width..][..width].iter().map(|number| number.to_bits()))
+            [time.0 as u64].into_iter().chain(numbers[index * width..][..width].iter().map(|number| number.to_bits()))
         };
         buckets.words = times.iter().enumerate().flat_map(words).collect();
         Some(buckets)
@@ -52,7 +52,7 @@ impl Buckets {
 
     #[inline(always)]
     pub fn time(&self, layout: Layout, index: usize) -> Nanos {
-        self.words[self.place(layout, index).start] as Nanos
+        Nanos(self.words[self.place(layout, index).start] as i64)
     }
 
     #[inline(always)]
@@ -77,7 +77,7 @@ impl Buckets {
     pub fn set(&mut self, layout: Layout, index: usize, time: Nanos, partial: &Partial) {
         let place = self.place(layout, index);
         let words = &mut self.words[place];
-        words[0] = time as u64;
+        words[0] = time.0 as u64;
         if self.is_wide {
             (0..layout.stride).for_each(|at| words[1 + at] = partial[at].to_bits());
         } else {

@@ -12,11 +12,11 @@ use isoline_schemas::{SavedLife, SavedSighting, Tick};
 use crate::group::Id;
 
 /// A series may be silent for this long, or for [`INTERVALS_MISSED_MAX`] of its intervals if that is longer.
-pub const SILENCE_MIN: Nanos = 300 * SECOND;
+pub const SILENCE_MIN: Nanos = SECOND.times(300);
 pub const INTERVALS_MISSED_MAX: i64 = 3;
 /// A longer gap is no interval. A series that has ended is remembered for this long, so that even a daily one shows
 /// its interval when it returns.
-pub const INTERVAL_MAX: Nanos = 25 * 3600 * SECOND;
+pub const INTERVAL_MAX: Nanos = SECOND.times(25 * 3600);
 
 /// By node and then by series, the time of the last reading of each series that has ended.
 pub type Ended = HashMap<Id, BTreeMap<Id, Nanos>>;
@@ -51,7 +51,7 @@ impl Life {
     /// A reading of the node after this time ends the series or, if it has ended, forgets it.
     fn deadline(&self) -> Nanos {
         // The shorter of two, so that one outage does not pass for the series' pace.
-        let interval = self.intervals.into_iter().flatten().min().unwrap_or(0);
+        let interval = self.intervals.into_iter().flatten().min().unwrap_or(Nanos::ZERO);
         self.last + if self.has_ended { INTERVAL_MAX } else { SILENCE_MIN.max(INTERVALS_MISSED_MAX * interval) }
     }
 

@@ -71,7 +71,9 @@ impl Shape {
     fn bucket_start(&self, time: Nanos) -> Nanos {
         let tick_before = |time: Nanos| (Tick::at_or_after(time, self.every) - 1).time(self.every);
         match self.window {
-            Some(window) if window % self.every != 0 => tick_before(time).max(tick_before(time + window) - window),
+            Some(window) if window % self.every != Nanos::ZERO => {
+                tick_before(time).max(tick_before(time + window) - window)
+            }
             _ => tick_before(time),
         }
     }
@@ -85,10 +87,10 @@ impl Series {
 
     /// The group, the node and the series are left for the caller.
     pub fn save(&self, layout: Layout) -> SavedSeries {
-        let steps = self.times(layout).zip([0].into_iter().chain(self.times(layout)));
+        let steps = self.times(layout).zip([Nanos::ZERO].into_iter().chain(self.times(layout)));
         let previous = self.extras.as_ref().and_then(|extras| extras.previous);
         SavedSeries {
-            time_steps: steps.map(|(time, before)| time.wrapping_sub(before)).collect(),
+            time_steps: steps.map(|(time, before)| Nanos(time.0.wrapping_sub(before.0))).collect(),
             numbers: self.sum(layout, UNFOLDED).iter().copied().chain(self.buckets.numbers(layout)).collect(),
             folded: self.folded as i32,
             entered: self.entered as i32,
@@ -101,11 +103,11 @@ impl Series {
     /// Counts its distinct values in its group's totals. `None` if it was not saved from one of this shape.
     pub fn restore(shape: &Shape, saved: &SavedSeries, totals: &mut Totals) -> Option<Self> {
         let layout = shape.layout;
-        let running = |time: &mut i64, step: &i64| {
-            *time = time.wrapping_add(*step);
+        let running = |time: &mut Nanos, step: &Nanos| {
+            time.0 = time.0.wrapping_add(step.0);
             Some(*time)
         };
-        let times: Vec<Nanos> = saved.time_steps.iter().scan(0, running).collect();
+        let times: Vec<Nanos> = saved.time_steps.iter().scan(Nanos::ZERO, running).collect();
         let (unfolded, numbers) = saved.numbers.split_at_checked(layout.stride)?;
         let (folded, entered) = (saved.folded.try_into().ok()?, saved.entered.try_into().ok()?);
         if folded > entered || entered > times.len() {

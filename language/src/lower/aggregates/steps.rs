@@ -16,6 +16,6 @@ pub(crate) const RATE: AggregateKind =
 fn per_second(formula: &mut dyn Arithmetic, increase: &[Term]) -> Checked<Term> {
     // Steps without a window have been refused already.
     let window = formula.window().ok_or(Failed)?;
-    let seconds = formula.apply(Step::constant(window as f64 / SECOND as f64))?;
+    let seconds = formula.apply(Step::constant(window.seconds()))?;
     formula.apply(Step::Binary(Binary::Divide, increase[0], seconds))
 }

@@ -5,7 +5,7 @@ mod random;
 mod shapes;
 
 use super::{Centre, Goal, Leaf, Moments, Shape, Zone};
-use crate::{Aggregate, Binary, Comparison, Formula, Input, NodeInput, Op, Statistic, Term, Unary};
+use crate::{Aggregate, Binary, Comparison, Formula, Input, Nanos, NodeInput, Op, Statistic, Term, Unary};
 
 #[derive(Clone, Debug, Default)]
 struct Case {
@@ -34,7 +34,7 @@ impl Case {
     fn element(&mut self, leaf: Leaf, statistic: Statistic, element: usize) -> Term {
         let index = self.leaves.iter().position(|other| *other == leaf).unwrap_or_else(|| {
             let input = Input::Nodes(NodeInput { formula: Formula::default(), arguments: Vec::new(), weight: None });
-            self.formula.aggregates.push(Aggregate { statistic, input, ago: 0 });
+            self.formula.aggregates.push(Aggregate { statistic, input, ago: Nanos::ZERO });
             self.leaves.push(leaf);
             self.leaves.len() - 1
         });

@@ -8,8 +8,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::sample;
-use crate::Event;
 use crate::codec::*;
+use crate::{Event, Nanos};
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("golden")
@@ -48,7 +48,7 @@ fn every_kind_of_record_is_still_read_and_a_newer_one_is_refused() {
 #[test]
 fn retirement_keys_never_change() {
     let key = |monitor: Option<&str>| {
-        Retirement { topic: "hall".into(), node: "a/7".into(), time: 1, monitor: monitor.map(Into::into) }.key()
+        Retirement { topic: "hall".into(), node: "a/7".into(), time: Nanos(1), monitor: monitor.map(Into::into) }.key()
     };
     assert_eq!([key(None), key(Some("hot"))], ["retired/hall/*/a/7", "retired/hall/hot/a/7"]);
 }

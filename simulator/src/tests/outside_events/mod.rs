@@ -23,7 +23,7 @@ pub fn definitions(version: i64, patterns: &[(&str, &str)]) -> Vec<(Definition, 
     let text: String = patterns.iter().map(table).collect();
     let file = MonitorFile::parse(&text).unwrap_or_else(|errors| panic!("{}", errors.render("generated")));
     let define = |pattern: Pattern| {
-        (Definition { incarnation: 1, version, start: Some(0), ..pattern.record.clone() }, Arc::new(pattern))
+        (Definition { incarnation: 1, version, start: Some(Nanos::ZERO), ..pattern.record.clone() }, Arc::new(pattern))
     };
     file.patterns.into_iter().map(define).collect()
 }
@@ -74,7 +74,7 @@ impl Rig {
 
     fn send(&mut self, event: &str, second: i64) {
         let offset = self.patterns.outside.next.unwrap_or(0);
-        self.patterns.hear_outside(0, offset, &outside(event, second * SECOND));
+        self.patterns.hear_outside(Nanos::ZERO, offset, &outside(event, second * SECOND));
     }
 
     /// Sends events such as `a@1 b/x@2`, with a step before each new time and at the last.

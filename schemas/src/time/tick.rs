@@ -1,8 +1,10 @@
-//! The units of time. Each is a type of its own, so that one cannot be taken for another. In Avro all are `long`.
+//! Ticks.
 
 use std::ops::{Add, Sub};
 
 use serde::{Deserialize, Serialize};
+
+use super::nanos::Nanos;
 
 /// One of the moments at which a monitor is evaluated. Tick `n` is `n` times its `every` after the Unix epoch.
 ///
@@ -19,24 +21,24 @@ impl Tick {
     pub const NEVER: Tick = Tick(i64::MAX - (1 << 59));
 
     #[inline]
-    pub fn at_or_after(time: i64, every: i64) -> Tick {
-        Tick((time - 1).div_euclid(every) + 1)
+    pub fn at_or_after(time: Nanos, every: Nanos) -> Tick {
+        Tick((time.0 - 1).div_euclid(every.0) + 1)
     }
 
     #[inline]
-    pub fn at_or_before(time: i64, every: i64) -> Tick {
-        Tick(time.div_euclid(every))
+    pub fn at_or_before(time: Nanos, every: Nanos) -> Tick {
+        Tick(time.0.div_euclid(every.0))
     }
 
     /// The tick that sees a last reading at `time`, if the tick's own time is later.
-    pub fn cut_short(time: i64, every: i64) -> Option<Tick> {
-        (time % every != 0).then(|| Tick::at_or_after(time, every))
+    pub fn cut_short(time: Nanos, every: Nanos) -> Option<Tick> {
+        (time % every != Nanos::ZERO).then(|| Tick::at_or_after(time, every))
     }
 
     /// A tick beyond the range of times gives the nearest one.
     #[inline]
-    pub fn time(self, every: i64) -> i64 {
-        self.0.saturating_mul(every)
+    pub fn time(self, every: Nanos) -> Nanos {
+        every.saturating_mul(self.0)
     }
 }
 
