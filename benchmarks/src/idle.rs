@@ -4,6 +4,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use isoline_integration_tests::{Broker, System};
+use isoline_language::SECOND;
 use tempfile::NamedTempFile;
 
 use crate::fleet::{Fleet, Format, monitor_file};

@@ -1,6 +1,6 @@
 //! The records of a source topic, and the schemas that they name.
 
-use isoline_language::{MILLISECOND, Nanos};
+use isoline_language::Nanos;
 use isoline_readings::{Decoder, Record, SchemaId};
 use isoline_schemas::Millis;
 use rdkafka::message::Message;

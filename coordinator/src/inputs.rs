@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use isoline_connector::{
     Cluster, Definitions, Follower, MILLISECOND, Message, Origin, OwnedMessage, Probe, RejectedRecord, Result, Topic,
 };
-use isoline_engine::protocol::coordinator::Coordinator;
+use isoline_engine::protocol::coordinator::CoordinatorMachine;
 use isoline_language::Nanos;
 use isoline_readings::parse_outside_event;
 use isoline_schemas::{InputCounts, StateKey, Stored};
@@ -50,7 +50,7 @@ impl Inputs {
     pub fn open(
         cluster: &Cluster,
         probe: &Probe,
-        coordinator: &mut Coordinator,
+        coordinator: &mut CoordinatorMachine,
         stored: InputCounts,
         keeps_account: bool,
     ) -> Result<Inputs> {
@@ -95,7 +95,7 @@ impl Inputs {
         &mut self,
         now: Nanos,
         definitions: &Definitions,
-        coordinator: &mut Coordinator,
+        coordinator: &mut CoordinatorMachine,
         rejected: &mut Vec<RejectedRecord>,
     ) -> Result<usize> {
         if self.held.is_empty() {
@@ -134,7 +134,11 @@ impl Inputs {
 }
 
 /// An error has the reason's code and the detail.
-fn hand_over(now: Nanos, record: &OwnedMessage, coordinator: &mut Coordinator) -> Result<(), (&'static str, String)> {
+fn hand_over(
+    now: Nanos,
+    record: &OwnedMessage,
+    coordinator: &mut CoordinatorMachine,
+) -> Result<(), (&'static str, String)> {
     let written = record.timestamp().to_millis().and_then(|millis| millis.checked_mul(MILLISECOND.0)).map(Nanos);
     let event = parse_outside_event(record.payload().unwrap_or_default(), written).map_err(|rejection| {
         coordinator.skip_outside(record.offset());

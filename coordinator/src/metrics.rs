@@ -1,10 +1,10 @@
 //! The coordinator's metrics and spans. Only the active one has those of monitors, patterns and sites.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use isoline_engine::protocol::coordinator::Synchronisation;
-use isoline_language::{Nanos, SECOND};
+use isoline_language::Nanos;
 use isoline_schemas::{Event, MonitorStatus, PatternStatus, Status};
 use isoline_service::telemetry::{Durations, Metric, Metrics, Observer, SCOPE, Tracked};
 use jiff::Timestamp;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use isoline_connector::{Cluster, Definitions, Error, Follower, Message, Origin, Probe, Result, Topic};
-use isoline_engine::protocol::coordinator::Coordinator;
+use isoline_engine::protocol::coordinator::CoordinatorMachine;
 use isoline_schemas::{Relays, decode};
 
 pub struct RelayInbox {
@@ -14,7 +14,12 @@ pub struct RelayInbox {
 
 impl RelayInbox {
     /// Goes on from the coordinator's stored offset.
-    pub fn open(cluster: &Cluster, probe: &Probe, partition: i32, coordinator: &Coordinator) -> Result<RelayInbox> {
+    pub fn open(
+        cluster: &Cluster,
+        probe: &Probe,
+        partition: i32,
+        coordinator: &CoordinatorMachine,
+    ) -> Result<RelayInbox> {
         let topic = cluster.topic(Topic::Relays);
         let (start, end) = (probe.starts(&topic, &[partition])?[0], probe.ends(&topic, &[partition])?[0]);
         let stored = coordinator.next_relay_offset().unwrap_or(0);
@@ -32,7 +37,7 @@ impl RelayInbox {
     }
 
     /// Hands over a batch, and says how many records that was. The coordinator must have been given `definitions`.
-    pub fn feed(&mut self, definitions: &Definitions, coordinator: &mut Coordinator) -> Result<usize> {
+    pub fn feed(&mut self, definitions: &Definitions, coordinator: &mut CoordinatorMachine) -> Result<usize> {
         let mut unreadable = None;
         if self.held.is_empty() {
             self.follower.drain(|record| match decode(record.payload().unwrap_or_default()) {

@@ -17,7 +17,7 @@ use isoline_connector::{
 };
 use isoline_engine::keyspace::Share;
 use isoline_engine::protocol::broadcast::Broadcast;
-use isoline_engine::protocol::coordinator::Coordinator;
+use isoline_engine::protocol::coordinator::CoordinatorMachine;
 use isoline_schemas::{Definition, MonitorState, Status, decode};
 use isoline_service::telemetry::{ReadinessCheck, Role};
 use isoline_service::{LogThrottle, Task};
@@ -70,7 +70,7 @@ impl Shard {
 /// One spell of holding the partition.
 struct Term {
     number: i64,
-    coordinator: Coordinator,
+    coordinator: CoordinatorMachine,
     committer: Committer,
     sender: Arc<Sender>,
     uplinks: Follower,
@@ -105,7 +105,7 @@ impl Term {
             stored.monitor.as_ref().map(|monitor| &monitor.definition).or_else(of_pattern)
         });
         let running = running.map(|definition| (definition.name.clone(), definition.clone())).collect();
-        let mut coordinator = Coordinator::new(share, term, wall_clock(), stored);
+        let mut coordinator = CoordinatorMachine::new(share, term, wall_clock(), stored);
 
         let probe = Probe::new(cluster)?;
         let sender = Arc::new(Sender::new(cluster, Purpose::Prompt)?);

@@ -1,6 +1,6 @@
 //! What a backtest needs of a simulated system.
 
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_language::{Nanos, Reading};
 use isoline_schemas::Tick;
 
@@ -38,7 +38,7 @@ impl Closing {
         }
     }
 
-    pub fn apply_to(self, site: &mut Site) {
+    pub fn apply_to(self, site: &mut SiteMachine) {
         match self {
             Self::Before(_) => site.close(|every| self.last_tick(every)),
             Self::Through(last_reading) => site.handle_end_of_input(last_reading),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use isoline_engine::keyspace::{Share, split_update};
 use isoline_engine::pattern::RELAYS_KEY;
 use isoline_engine::protocol::broadcast::Broadcast;
-use isoline_engine::protocol::coordinator::{Coordinator, Step};
+use isoline_engine::protocol::coordinator::{CoordinatorMachine, Step};
 use isoline_engine::protocol::recovery::{CommitQueue, Transaction};
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_engine::time::BEGINNING;
 use isoline_language::{MAIN_LOCATION, Monitor, Nanos};
 use isoline_schemas::{Definition, Downlink, Event, Relay, SiteId, SiteUpdate, Snapshot, StateKey, Stored, Uplink};
@@ -33,7 +33,7 @@ pub struct Hub {
 }
 
 pub struct Shard {
-    pub coordinator: Coordinator,
+    pub coordinator: CoordinatorMachine,
     /// Only the coordinator of this term may commit.
     pub term: i64,
     /// The time up to which the occurrences of its patterns have been written.
@@ -51,7 +51,7 @@ impl Hub {
         };
         let definitions: Vec<_> = monitors.iter().map(define).collect();
         let shard = |partition| {
-            let mut coordinator = Coordinator::new(Share { partition, of: shards }, 0, now, []);
+            let mut coordinator = CoordinatorMachine::new(Share { partition, of: shards }, 0, now, []);
             coordinator.set_definitions(now, definitions.clone());
             let (store, relays) = Default::default();
             Shard { coordinator, term: 0, patterns_settled: BEGINNING, store, relays, first_relay: 0 }
@@ -66,12 +66,12 @@ impl Hub {
         Self { definitions, sites, locations, shards, script: None, term: 0, settled, events: Vec::new(), stats }
     }
 
-    pub fn new_site(&self, index: usize, run: i64) -> Site {
-        Site::new(self.site_id(index), run, self.partitions() as i32, self.definitions.clone())
+    pub fn new_site(&self, index: usize, run: i64) -> SiteMachine {
+        SiteMachine::new(self.site_id(index), run, self.partitions() as i32, self.definitions.clone())
     }
 
-    pub fn restore_site(&self, index: usize, run: i64, snapshot: Snapshot) -> Site {
-        Site::restore(self.site_id(index), run, self.partitions() as i32, self.definitions.clone(), snapshot)
+    pub fn restore_site(&self, index: usize, run: i64, snapshot: Snapshot) -> SiteMachine {
+        SiteMachine::restore(self.site_id(index), run, self.partitions() as i32, self.definitions.clone(), snapshot)
             .expect("a site can be restored from its own snapshot")
     }
 
@@ -147,13 +147,13 @@ impl Hub {
     }
 
     /// Fences a coordinator off and returns it. Its successor knows only what was stored.
-    pub fn restart(&mut self, shard: usize, now: Nanos) -> Coordinator {
+    pub fn restart(&mut self, shard: usize, now: Nanos) -> CoordinatorMachine {
         let share = self.share(shard);
         let Shard { coordinator, term, store, .. } = &mut self.shards[shard];
         self.stats.count_syncs(&coordinator.status(now));
         self.term += 1;
         *term = self.term;
-        let deposed = std::mem::replace(coordinator, Coordinator::new(share, self.term, now, store.clone()));
+        let deposed = std::mem::replace(coordinator, CoordinatorMachine::new(share, self.term, now, store.clone()));
         coordinator.set_definitions(now, self.definitions.clone());
         self.script.iter().for_each(|script| coordinator.set_patterns(script.definitions.clone()));
         deposed

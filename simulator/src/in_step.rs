@@ -1,7 +1,7 @@
 //! Sites that keep pace with each other and a network that takes no time: a live system with nothing amiss.
 
 use isoline_engine::group;
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_language::{Nanos, Reading};
 
 use crate::fleet::{Closing, Fleet};
@@ -12,7 +12,7 @@ const SILENT_TICKS_MAX: u32 = 32;
 
 pub struct InStep {
     hub: Hub,
-    sites: Vec<Site>,
+    sites: Vec<SiteMachine>,
     silent_ticks_left: u32,
 }
 
@@ -78,7 +78,7 @@ impl Fleet for InStep {
 }
 
 /// Says whether there were any.
-fn send_updates(site: &mut Site, hub: &mut Hub, mut heartbeat: bool) -> bool {
+fn send_updates(site: &mut SiteMachine, hub: &mut Hub, mut heartbeat: bool) -> bool {
     let mut has_sent = false;
     while let Some(update) = site.poll_update(Nanos::ZERO, std::mem::take(&mut heartbeat)) {
         hub.stats.count_update(&update);

@@ -1,6 +1,6 @@
 //! Shows a site's guard the whole of the readings that it asks for, which the site's own decoder does not keep.
 
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_engine::survey::{AllFields, SeriesGuard};
 use isoline_language::{Reading, Source};
 use isoline_readings::{Decoder, Record};
@@ -18,20 +18,26 @@ pub(crate) struct Inspector {
 }
 
 impl Inspector {
-    pub fn new(source: &Source, site: &Site) -> Self {
+    pub fn new(source: &Source, site: &SiteMachine) -> Self {
         let (guard, all) = (SeriesGuard::new(site), AllFields::new(site.fields()));
         Self { guard, source: source.clone(), all, decoder: None, wanted: Vec::new() }
     }
 
     /// `row` is the reading's position in its record.
-    pub fn notice(&mut self, row: usize, reading: &Reading, site: &mut Site) {
+    pub fn notice(&mut self, row: usize, reading: &Reading, site: &mut SiteMachine) {
         if self.guard.notice(reading, site) {
             self.wanted.push(row);
         }
     }
 
     /// Call this once all the record's readings have been noticed. `own` is the decoder that gave them.
-    pub fn finish_record(&mut self, record: Record<'_>, own: &mut Decoder, schemas: &SchemaCache, site: &mut Site) {
+    pub fn finish_record(
+        &mut self,
+        record: Record<'_>,
+        own: &mut Decoder,
+        schemas: &SchemaCache,
+        site: &mut SiteMachine,
+    ) {
         if self.wanted.is_empty() {
             return;
         }

@@ -9,7 +9,7 @@ use isoline_connector::{
 };
 use isoline_engine::keyspace::split_update;
 use isoline_engine::protocol::broadcast::{Broadcast, StandingStates};
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_language::MAIN_LOCATION;
 use isoline_schemas::{SiteUpdate, Uplink};
 use isoline_service::{LogThrottle, Task};
@@ -60,7 +60,7 @@ impl Link {
         self.estimates.partitions.lock().unwrap().push(partition);
     }
 
-    pub fn preload(&self, site: &mut Site) {
+    pub fn preload(&self, site: &mut SiteMachine) {
         site.preload(&self.estimates.states.lock().unwrap());
     }
 

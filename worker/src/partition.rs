@@ -2,7 +2,6 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
 use isoline_connector::{CancellationToken, Error, Result, wall_clock};
 use isoline_engine::protocol::broadcast::Broadcast;

@@ -5,7 +5,7 @@ use std::mem;
 use std::ops::Range;
 
 use isoline_connector::{Error, Result, record_time, source_record};
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_language::{Fields, Nanos, SECOND, Source};
 use isoline_readings::{Decoder, Record};
 use isoline_schemas::{Counts, SiteId, SiteUpdate};
@@ -35,7 +35,7 @@ pub(crate) struct Watermark {
 }
 
 pub(crate) struct SiteReader {
-    pub site: Site,
+    pub site: SiteMachine,
     pub source: Source,
     /// By the monitor's name.
     pub versions: BTreeMap<String, i64>,
@@ -73,13 +73,13 @@ impl SiteReader {
         let (topic, partition) = (&source.topic, id.partition);
         let mut site = match snapshot {
             Some(snapshot) => {
-                let site = Site::restore(id, run, partitions, monitors, snapshot);
+                let site = SiteMachine::restore(id, run, partitions, monitors, snapshot);
                 let site =
                     site.ok_or_else(|| Error::failed(format!("restore partition {partition} of `{topic}`"), MISFIT))?;
                 tracing::info!(topic, partition, offset = feed.next(), "restored a partition from a checkpoint");
                 site
             }
-            None => Site::new(id, run, partitions, monitors),
+            None => SiteMachine::new(id, run, partitions, monitors),
         };
         if skips_records {
             site.assume_older_readings();
@@ -255,7 +255,7 @@ struct Batch<'a> {
     schemas: &'a SchemaCache,
     decoder: &'a mut Decoder,
     inspector: &'a mut Inspector,
-    site: &'a mut Site,
+    site: &'a mut SiteMachine,
     rejections: &'a mut i64,
     unreported: &'a mut Rejections,
     bytes_read: &'a mut u64,
@@ -308,11 +308,11 @@ impl Recipient for Batch<'_> {
     }
 }
 
-fn decoder_for(source: &Source, site: &Site) -> Result<Decoder> {
+fn decoder_for(source: &Source, site: &SiteMachine) -> Result<Decoder> {
     Decoder::new(source, site.fields()).map_err(|error| Error::failed(format!("decode `{}`", source.topic), error))
 }
 
-fn take_tombstone(site: &mut Site, now: Nanos, record: &impl Message) -> Option<(&'static str, String)> {
+fn take_tombstone(site: &mut SiteMachine, now: Nanos, record: &impl Message) -> Option<(&'static str, String)> {
     let Some(key) = record.key() else {
         return Some(("malformed", "the record has neither a key nor a value".into()));
     };

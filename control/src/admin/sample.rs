@@ -6,7 +6,7 @@ use std::sync::Arc;
 use isoline_connector::{
     CancellationToken, Cluster, Error, Follower, MILLISECOND, Message, Origin, fetch_schema, source_record, wall_clock,
 };
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_engine::survey::Findings;
 use isoline_language::{MAIN_LOCATION, Monitor, MonitorFile, Nanos, Reading, Source, format_duration};
 use isoline_readings::Decoder;
@@ -56,7 +56,7 @@ pub struct Sample {
     unseen_fields: Vec<String>,
     /// One of the times, if they are numbers that land in the 1970s.
     early_time: Option<String>,
-    sites: HashMap<i32, Site>,
+    sites: HashMap<i32, SiteMachine>,
     pub lateness_needed_ms: Millis,
     pub(super) spellings: Spellings,
     kept: KeptRecords,
@@ -174,10 +174,10 @@ impl Sample {
     }
 }
 
-fn strictest_site(partition: i32) -> Site {
+fn strictest_site(partition: i32) -> SiteMachine {
     let monitor = Monitor::from_definition(STRICTEST_MONITOR).expect("the monitor above is valid");
     let id = SiteId { location: MAIN_LOCATION.into(), partition };
-    Site::new(id, 0, partition + 1, vec![(first_definition(&monitor, Nanos::ZERO, None), Arc::new(monitor))])
+    SiteMachine::new(id, 0, partition + 1, vec![(first_definition(&monitor, Nanos::ZERO, None), Arc::new(monitor))])
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::protocol::coordinator;
 /// for as long as that takes.
 #[derive(Debug)]
 pub struct Coordinator {
-    inner: coordinator::Coordinator,
+    inner: coordinator::CoordinatorMachine,
     monitors: Monitors,
     events: Vec<Event>,
     /// How many sites the first to speak said that there are.
@@ -28,7 +28,7 @@ impl Coordinator {
     /// It learns from the sites how many there are.
     #[must_use]
     pub fn new(monitors: &Monitors) -> Coordinator {
-        let mut inner = coordinator::Coordinator::new(Share::WHOLE, 0, Nanos::ZERO, []);
+        let mut inner = coordinator::CoordinatorMachine::new(Share::WHOLE, 0, Nanos::ZERO, []);
         inner.set_definitions(Nanos::ZERO, monitors.monitors.clone());
         inner.set_patterns(monitors.patterns.clone());
         Coordinator {

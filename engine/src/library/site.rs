@@ -20,7 +20,7 @@ const TIME_MAX: Duration = Duration::from_secs(7_258_118_400);
 /// coordinator, in order.
 #[derive(Debug)]
 pub struct Site {
-    inner: site::Site,
+    inner: site::SiteMachine,
     monitors: Monitors,
     /// The dotted name of each field in use, by its slot.
     slots: Vec<String>,
@@ -42,7 +42,7 @@ impl Site {
     pub fn new(monitors: &Monitors, index: u16, count: u16) -> Site {
         assert!(index < count, "there is no site {index} among {count}");
         let id = SiteId { location: MAIN_LOCATION.into(), partition: index.into() };
-        let inner = site::Site::new(id, 0, count.into(), monitors.monitors.clone());
+        let inner = site::SiteMachine::new(id, 0, count.into(), monitors.monitors.clone());
         let slots = inner.fields().as_slice().iter().map(|field| field.path.join(".")).collect();
         Site {
             series_guard: SeriesGuard::new(&inner),

@@ -9,7 +9,7 @@ use super::series_line;
 use super::split::{Proof, extend_series};
 use super::streams::Streams;
 use super::wording::{listed, shown};
-use crate::protocol::site::Site;
+use crate::protocol::site::SiteMachine;
 
 /// For each probe. Other streams wait for a later symptom.
 const TRIALS_MAX: usize = 64;
@@ -73,7 +73,7 @@ impl Standing {
 }
 
 impl SeriesGuard {
-    pub fn new(site: &Site) -> Self {
+    pub fn new(site: &SiteMachine) -> Self {
         let source = site.monitors().next().map(|monitor| &monitor.source);
         let probes = (source.filter(|source| source.series_by() == SeriesBy::Unstated))
             .map(|source| Probe::all(source, site.monitors(), &mut site.fields().clone()));
@@ -83,18 +83,18 @@ impl SeriesGuard {
 
     /// Says whether the reading is wanted with all its fields.
     #[inline]
-    pub fn notice(&mut self, reading: &Reading, site: &mut Site) -> bool {
+    pub fn notice(&mut self, reading: &Reading, site: &mut SiteMachine) -> bool {
         self.posts.iter_mut().fold(false, |is_wanted, post| post.notice(reading, site) | is_wanted)
     }
 
     /// `fields` has the name and the text of every field of the reading.
-    pub fn examine(&mut self, reading: &Reading, fields: &[(&str, &str)], site: &mut Site) {
+    pub fn examine(&mut self, reading: &Reading, fields: &[(&str, &str)], site: &mut SiteMachine) {
         self.posts.iter_mut().for_each(|post| post.examine(reading, fields, site));
     }
 }
 
 impl Post {
-    fn notice(&mut self, reading: &Reading, site: &mut Site) -> bool {
+    fn notice(&mut self, reading: &Reading, site: &mut SiteMachine) -> bool {
         let Some(sighting) = self.probe.sight(reading) else { return false };
         let (Some(previous), standing) = self.streams.advance(sighting, |_, _| {}) else { return false };
         if sighting.time > previous.time {
@@ -137,7 +137,7 @@ impl Post {
         has_room
     }
 
-    fn examine(&mut self, reading: &Reading, fields: &[(&str, &str)], site: &mut Site) {
+    fn examine(&mut self, reading: &Reading, fields: &[(&str, &str)], site: &mut SiteMachine) {
         let Some(sighting) = self.probe.sight(reading) else { return };
         let Some(standing) = self.streams.get_mut(sighting.stream) else { return };
         // A record of many readings may have been noticed whole before the verdict.

@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
 use super::{AllFields, Delivery, Findings, Survey};
-use crate::protocol::site::Site;
+use crate::protocol::site::SiteMachine;
 
 /// A second, a node, and the values of the fields, with commas between them.
 type Row = (i64, String, String);
@@ -30,7 +30,7 @@ fn reading_of((second, node, values): &Row, header: &[String], fields: &Fields) 
 fn survey(keys: &str, header: &str, rows: impl IntoIterator<Item = Row>) -> Findings {
     let file = MonitorFile::parse_embedded(&format!("[[monitor]]\nname = 'm'\nevery = '1m'\n{keys}"), &[]).unwrap();
     let monitors = file.monitors.iter().map(|monitor| (Definition::default(), monitor.clone().into())).collect();
-    let fields = Site::new(SiteId { location: "main".into(), partition: 0 }, 0, 1, monitors).fields().clone();
+    let fields = SiteMachine::new(SiteId { location: "main".into(), partition: 0 }, 0, 1, monitors).fields().clone();
     let header: Vec<_> = header.split(',').map(String::from).collect();
     let mut rows: Vec<_> = rows.into_iter().collect();
     rows.sort_by_key(|row| row.0);

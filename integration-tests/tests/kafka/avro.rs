@@ -1,17 +1,16 @@
 //! Avro that another implementation writes and reads, and a registry that fails.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::Command;
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use isoline_connector::{CancellationToken, Follower, Message, Origin, Topic};
 use isoline_integration_tests::{Broker, OtherAvro, Process, RegistryStandIn, System, http_get, isoline, wait_for};
-use isoline_language::{Fields, Format, Framing, Monitor, SECOND, Source, Usage};
+use isoline_language::{Fields, Format, Framing, Monitor, Nanos, SECOND, Source, Usage};
 use isoline_readings::{Decoder, Record, SchemaId};
 use jiff::Timestamp;
 use rdkafka::message::{Header, OwnedHeaders};
@@ -86,7 +85,7 @@ fn what_another_implementation_writes_is_read_in_every_framing() {
         let record = Record { key: None, value: &value, timestamp: None, schema_header: None };
         decoder.decode(record, |reading| readings.push(reading.unwrap().clone()));
         let [reading] = &readings[..] else { panic!("{readings:?}") };
-        assert_eq!((reading.node.as_str(), reading.time), (id, 1_710_496_800_000_250_000));
+        assert_eq!((reading.node.as_str(), reading.time), (id, Nanos(1_710_496_800_000_250_000)));
         for (slot, (name, text)) in expected.into_iter().enumerate() {
             assert_eq!(reading.text(slot), Some(text), "{name}");
         }

@@ -83,7 +83,7 @@ fn a_definition_written_with_fastavro_runs_and_one_that_apply_wrote_is_read() {
     assert!(said.contains("unchanged"), "{said}");
 
     let (_, record) = apply(&FILE.replace("> 10", "< 5"));
-    assert!(record["incarnation"] == now && record["version"].as_i64().unwrap() > now);
+    assert!(record["incarnation"] == now.0 && record["version"].as_i64().unwrap() > now.0);
     assert_eq!([&record["monitor"]["when"], &record["monitor"]["window_ms"]], [3, 240_000]);
     let call = |name: &str, arguments: &[i32]| json!({"call": name, "arguments": arguments, "options": {}});
     assert_eq!(record["nodes"], json!([{"field": ["v"]}, call("mean", &[0]), {"number": 5.0}, call("<", &[1, 2])]));

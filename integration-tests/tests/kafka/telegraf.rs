@@ -38,7 +38,7 @@ impl Metric {
             None => format!("{key}={value}"),
         };
         let fields: Vec<_> = self.fields.as_object().unwrap().iter().map(field).collect();
-        format!("{}{tags} {} {}\n", self.name, fields.join(","), second * SECOND)
+        format!("{}{tags} {} {}\n", self.name, fields.join(","), second * SECOND.0)
     }
 
     fn json(&self, second: i64) -> String {

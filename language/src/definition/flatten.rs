@@ -8,8 +8,8 @@ use isoline_schemas::expression::{
     VariableNode,
 };
 
+use crate::Composite;
 use crate::syntax::{Expr, Kind};
-use crate::{Composite, MILLISECOND};
 
 /// The name of the call that makes a vector of its arguments.
 pub(super) const VECTOR: &str = "[]";

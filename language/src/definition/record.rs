@@ -6,7 +6,7 @@ use isoline_schemas::{Definition, FunctionSettings, Millis, MonitorSettings, Pat
 
 use super::flatten::{add_composite, add_expression};
 use crate::syntax::Expr;
-use crate::{Format, Framing, Function, MILLISECOND, Monitor, Nanos, Pattern, Rule, Source};
+use crate::{Format, Framing, Function, Monitor, Nanos, Pattern, Rule, Source};
 
 /// The keys of a monitor that cannot be told from its compiled form.
 #[derive(Default)]

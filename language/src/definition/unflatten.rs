@@ -9,7 +9,7 @@ use isoline_schemas::expression::{CallNode, Node, NodeIndex};
 use super::flatten::VECTOR;
 use crate::limits::{DEFINITION_BYTES_MAX, EXPRESSION_DEPTH_MAX};
 use crate::syntax::{Call, Expr, Infix, Kind, Name, is_word};
-use crate::{Composite, MILLISECOND, Operator, is_name, origin_of};
+use crate::{Composite, Operator, is_name, origin_of};
 
 pub(super) struct Trees<'a> {
     nodes: &'a [Node],

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use isoline_engine::event;
 use isoline_engine::pattern::quiet_through;
-use isoline_engine::protocol::coordinator::Coordinator;
+use isoline_engine::protocol::coordinator::CoordinatorMachine;
 use isoline_engine::time::{BEGINNING, NEVER};
 use isoline_language::{Fields, Function, Monitor, Nanos, Pattern, Reading};
 use isoline_schemas::{Counts, Event, OutsideEvent, Tick};
@@ -202,7 +202,9 @@ impl Backtest {
         let mut found: BTreeMap<_, _> = self.monitors.iter().filter_map(own).collect();
         if let Evaluator::Protocol(fleet) = &mut self.evaluator {
             let coordinators = fleet.hub().shards.iter().map(|shard| &shard.coordinator);
-            found.extend(coordinators.flat_map(Coordinator::function_trouble).map(|(name, why)| (name.clone(), why)));
+            found.extend(
+                coordinators.flat_map(CoordinatorMachine::function_trouble).map(|(name, why)| (name.clone(), why)),
+            );
         }
         found
     }

@@ -1,7 +1,7 @@
 //! The processes that believe they coordinate one partition of the violations topic.
 
 use isoline_engine::protocol::broadcast::Broadcast;
-use isoline_engine::protocol::coordinator::{Coordinator, Step};
+use isoline_engine::protocol::coordinator::{CoordinatorMachine, Step};
 use isoline_engine::protocol::recovery::{CommitQueue, Transaction};
 use isoline_schemas::Uplink;
 
@@ -19,7 +19,7 @@ pub struct Coordinators {
 
 /// A coordinator that has been fenced off, and has not noticed.
 struct Deposed {
-    coordinator: Coordinator,
+    coordinator: CoordinatorMachine,
     committer: Committer,
     /// The group has chosen this one, and the newest term is a usurper's. Nobody else will start again.
     is_rightful: bool,
@@ -82,7 +82,7 @@ impl Coordinators {
     }
 
     /// Returns the coordinator that had the newest term.
-    fn begin_term(&mut self, world: &mut World) -> Coordinator {
+    fn begin_term(&mut self, world: &mut World) -> CoordinatorMachine {
         self.newest = Some(Committer::default());
         let deposed = world.hub.restart(self.shard, world.now);
         let (states, _) = world.estimates.load(&mut world.dice);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use isoline_engine::group;
 use isoline_engine::protocol::broadcast::Broadcast;
 use isoline_engine::protocol::recovery::{CheckpointKey, CheckpointWriter, Resumption, StoredCheckpoints};
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_language::{Nanos, Reading};
 use isoline_schemas::{SiteUpdate, Snapshot};
 
@@ -44,7 +44,7 @@ enum CheckpointRecord {
 }
 
 pub struct Worker {
-    pub site: Site,
+    pub site: SiteMachine,
     run: i64,
     /// The offset of the next record of the source.
     next: usize,

@@ -2,7 +2,7 @@
 
 use isoline_engine::event;
 use isoline_engine::protocol::broadcast::StandingStates;
-use isoline_engine::protocol::site::Site;
+use isoline_engine::protocol::site::SiteMachine;
 use isoline_language::{MILLISECOND, Monitor, Nanos, SECOND};
 use isoline_schemas::{Event, MonitorStatus, SiteUpdate, Snapshot};
 
@@ -29,7 +29,7 @@ pub struct Partition {
     pub records: Vec<(Row, Nanos)>,
     pub position: usize,
     /// `None` while nobody holds the partition.
-    pub site: Option<Site>,
+    pub site: Option<SiteMachine>,
     /// The site is alive, but gets no records.
     pub is_stalled: bool,
     pub checkpoint: Option<(Snapshot, usize)>,
@@ -115,7 +115,7 @@ impl Live {
         (partition.site, partition.position) = (Some(site), position);
     }
 
-    pub fn site(&mut self, index: usize) -> &mut Site {
+    pub fn site(&mut self, index: usize) -> &mut SiteMachine {
         self.partitions[index].site.as_mut().unwrap()
     }
 

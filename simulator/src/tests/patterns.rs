@@ -3,7 +3,7 @@
 use crate::tests::outside_events::{definitions, outside};
 use isoline_engine::event;
 use isoline_engine::keyspace::partition_of;
-use isoline_engine::protocol::coordinator::Coordinator;
+use isoline_engine::protocol::coordinator::CoordinatorMachine;
 use isoline_engine::time::MILLISECOND;
 use isoline_language::{Context, SECOND};
 use isoline_schemas::Event;
@@ -91,7 +91,7 @@ fn apply(live: &mut Live, when: &str) {
     coordinators(live).for_each(|coordinator| coordinator.set_patterns(definitions(1, &[("p", &keys)])));
 }
 
-fn coordinators(live: &mut Live) -> impl Iterator<Item = &mut Coordinator> {
+fn coordinators(live: &mut Live) -> impl Iterator<Item = &mut CoordinatorMachine> {
     live.hub.shards.iter_mut().map(|shard| &mut shard.coordinator)
 }
 

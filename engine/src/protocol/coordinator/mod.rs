@@ -27,17 +27,16 @@ pub use self::supervisor::PROGRESS_INTERVAL_MAX;
 use self::supervisor::Supervisor;
 use crate::keyspace::Share;
 use crate::pattern::Patterns;
-use crate::time::MILLISECOND;
 
 /// A longer gap between steps means that this process was not running, which says nothing about the sites.
 const STEP_GAP_MAX: Nanos = SECOND.times(2);
 
 /// The monitors and patterns of one partition of the violations topic.
 ///
-/// Call [`Coordinator::set_definitions`] and [`Coordinator::set_patterns`] first. Then call [`Coordinator::step`]
+/// Call [`Self::set_definitions`] and [`Self::set_patterns`] first. Then call [`Self::step`]
 /// after each batch of input, and several times a second without any.
 #[derive(Debug)]
-pub struct Coordinator {
+pub struct CoordinatorMachine {
     last_round: Round,
     /// The highest term that a site has said it follows.
     newest_term: i64,
@@ -54,7 +53,7 @@ pub struct Coordinator {
 #[error("`{0}` is the name of a monitor or a pattern, so no outside event can have it")]
 pub struct NameTaken(pub String);
 
-impl Coordinator {
+impl CoordinatorMachine {
     /// `term` must be higher than that of any earlier owner of the partition.
     pub fn new(share: Share, term: i64, now: Nanos, stored: impl IntoIterator<Item = (StateKey, Stored)>) -> Self {
         let mut stored = stored.into_iter().collect();

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use isoline_language::{MAIN_LOCATION, Monitor, Nanos, SECOND, Source};
 use isoline_schemas::{Counts, Doubt, Member, MonitorState, MonitorUpdate, SiteId, SiteUpdate, Tick};
 
-use crate::time::MILLISECOND;
-
 /// Longer than workers take to notice added partitions.
 const VANISHED_AFTER: Nanos = SECOND.times(20);
 /// A site that was lost under an earlier coordinator may have come back since, and gets this long to say so.

@@ -3,10 +3,10 @@
 //!
 //! | Step | Where it is decided |
 //! | --- | --- |
-//! | A site's owner claims it, and claims it again if a former owner has outbid it | `Site::is_outranked` |
+//! | A site's owner claims it, and claims it again if a former owner has outbid it | `SiteMachine::is_outranked` |
 //! | It picks a checkpoint, and where to go on reading | [`StoredCheckpoints`], [`Resumption`] |
 //! | It stores checkpoints, and deletes old ones | [`CheckpointSchedule`], [`CheckpointWriter`] |
-//! | A coordinator gives up its term | `Coordinator::deposed_by`, or a refused [`Transaction`] |
+//! | A coordinator gives up its term | `CoordinatorMachine::deposed_by`, or a refused [`Transaction`] |
 //! | It commits events with their state, and only then lets sites forget | [`CommitQueue`] |
 
 mod checkpoints;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use isoline_language::Monitor;
 use isoline_schemas::Definition;
 
-use super::Site;
+use super::SiteMachine;
 use super::monitor::SiteMonitor;
 use crate::protocol::plan::Plan;
 
@@ -23,7 +23,7 @@ fn inherited_parts(old: &Plan, new: &Plan) -> Option<Vec<usize>> {
     parts.map(|part| old.vector.parts.iter().position(|own| own.spec == part.spec && own.lag >= part.lag)).collect()
 }
 
-impl Site {
+impl SiteMachine {
     /// Replaces the monitor of that name, if the site has one whose windows it [inherits](inherits_windows).
     pub fn redefine(&mut self, definition: Definition, monitor: Arc<Monitor>) {
         let Some(old) = self.watches.iter_mut().find(|watch| watch.definition.name == definition.name) else { return };

@@ -6,7 +6,7 @@ use isoline_language::{Nanos, SECOND};
 use isoline_schemas::{Millis, NodeTime};
 
 use crate::group::Id;
-use crate::time::{BEGINNING, MILLISECOND, NEVER};
+use crate::time::{BEGINNING, NEVER};
 
 /// A reading further ahead of the wall clock than this is rejected.
 pub const AHEAD_MAX: Nanos = SECOND.times(3600);

@@ -47,9 +47,9 @@ pub struct TooFarAhead;
 
 /// Keeps the windows of some monitors over one source, and checks them as the coordinator directs.
 ///
-/// After any `handle_*`, call [`Site::poll_update`] until it gives nothing, and send what it gives in order.
+/// After any `handle_*`, call [`SiteMachine::poll_update`] until it gives nothing, and send what it gives in order.
 #[derive(Clone, Debug)]
-pub struct Site {
+pub struct SiteMachine {
     me: Member,
     partitions: i32,
     lateness: Nanos,
@@ -72,7 +72,7 @@ pub struct Site {
     counts: Counts,
 }
 
-impl Site {
+impl SiteMachine {
     /// The monitors must all have the same source. `run` must be higher than that of the site's previous owner.
     pub fn new(id: SiteId, run: i64, partitions: i32, monitors: Vec<(Definition, Arc<Monitor>)>) -> Self {
         let mut site = Self::without_windows(id, run, partitions, monitors);

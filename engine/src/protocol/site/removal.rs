@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use isoline_language::{Nanos, Reading};
 use isoline_schemas::Tick;
 
-use super::Site;
+use super::SiteMachine;
 use super::monitor::SiteMonitor;
 use crate::group::{self, Id};
 use crate::time::{BEGINNING, NEVER};
 
-impl Site {
+impl SiteMachine {
     /// Deletes the nodes last read under `key`, as of the tombstone's timestamp or their next reading.
     pub fn handle_tombstone(&mut self, key: &[u8], time: Nanos) {
         for node in self.keys.take(group::id_of_key(key)) {

@@ -6,7 +6,7 @@ use isoline_language::{Nanos, Reading};
 use isoline_schemas::SavedResends;
 use smallvec::SmallVec;
 
-use super::Site;
+use super::SiteMachine;
 use super::monitor::SiteMonitor;
 use crate::group::Id;
 use crate::store::resends::{self, Resends};
@@ -14,7 +14,7 @@ use crate::store::sampler::Omission;
 use crate::store::window::Window;
 use crate::time::BEGINNING;
 
-impl Site {
+impl SiteMachine {
     pub(super) fn insert_unless_resent(&mut self, node: Id, reading: &Reading) -> Omission {
         let mut resent_within = SmallVec::<[Option<Nanos>; 4]>::new();
         for resends in &mut self.resends {

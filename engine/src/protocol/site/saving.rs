@@ -10,13 +10,13 @@ use isoline_schemas::{
 
 use super::clock::LastReading;
 use super::monitor::SiteMonitor;
-use super::{Site, inherits_windows};
+use super::{SiteMachine, inherits_windows};
 use crate::group::Id;
 use crate::store::resends::Resends;
 use crate::store::vector::Part;
 use crate::store::window::Window;
 
-impl Site {
+impl SiteMachine {
     /// With the offset of the next record, this is all that another process needs to carry on.
     pub fn snapshot(&mut self) -> Snapshot {
         let save_reading =
@@ -55,7 +55,7 @@ impl Site {
         }
     }
 
-    /// Like [`Site::new`], but carries on from a snapshot. `None` unless it [can restore](can_restore) each of the
+    /// Like [`Self::new`], but carries on from a snapshot. `None` unless it [can restore](can_restore) each of the
     /// monitors. Any others that it holds are left out.
     pub fn restore(
         id: SiteId,

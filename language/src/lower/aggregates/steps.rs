@@ -3,7 +3,7 @@
 use super::kind::{AggregateKind, Arithmetic};
 use crate::lower::report::{Checked, Failed};
 use crate::step::Step;
-use crate::{Binary, SECOND, Statistic, Term};
+use crate::{Binary, Statistic, Term};
 
 pub(crate) const CHANGE: AggregateKind =
     AggregateKind { synonyms: &["delta"], ..AggregateKind::new("change", |_| Ok(vec![Statistic::Change])) };
