@@ -7,7 +7,7 @@ use isoline_control::admin::{
     self, LocationRow, MonitorRow, PatternRow, Report, SILENCE_WORTH_TELLING_MS, SiteRow, whole_seconds,
 };
 use isoline_language::MAIN_LOCATION;
-use isoline_schemas::{Counts, InputCounts, LEFT_OUT, Millis};
+use isoline_schemas::{Counts, InputCounts, LEFT_OUT};
 use tabwriter::TabWriter;
 
 use super::Connection;
@@ -137,6 +137,8 @@ fn join(notes: impl IntoIterator<Item = Option<String>>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use isoline_schemas::Millis;
+
     use super::*;
 
     #[test]

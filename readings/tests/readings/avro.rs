@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use apache_avro::rabin::Rabin;
 use digest::Digest;
-use isoline_language::{Format, Framing, SECOND, Source};
+use isoline_language::{Format, Framing, Nanos, SECOND, Source};
 use isoline_readings::{Decoder, NESTING_MAX, Reason, Record, SchemaId};
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -211,8 +211,9 @@ fn an_array_or_rows_holds_several_readings() {
 #[test]
 fn the_whole_value_must_be_the_datum() {
     let source = Source { node: Vec::new(), time: Vec::new(), ..bare(&record_of("R", &[("x", json!("double"))])) };
-    let read =
-        |value: &[u8]| decode(&source, "#x", Record { key: Some(b"n"), timestamp: Some(0), ..record(value) }).join("|");
+    let read = |value: &[u8]| {
+        decode(&source, "#x", Record { key: Some(b"n"), timestamp: Some(Nanos::ZERO), ..record(value) }).join("|")
+    };
     assert_eq!(read(&double(1.5)), "1970-01-01T00:00:00Z n 1.5");
     for value in [&br#"{"x": 1.5}"#[..], &[&[0, 0, 0, 0, 1], &double(1.5)[..]].concat(), &double(1.5)[..7], &[]] {
         assert_eq!(read(value), "malformed");
