@@ -21,8 +21,8 @@ fn the_demo_writes_what_the_source_reads_or_refuses() {
         let seen: Vec<_> = events.iter().map(|event| (&event.time, event.value)).collect();
         assert_eq!(seen, [(&expected[0].time, expected[0].value)], "{keys}");
     }
-    for keys in ["format = 'influx'", "format = 'avro'\nframing = 'confluent'"] {
-        folder(keys).run("demo m.toml d.csv").says(2, &["m.toml: `format` is", "`backtest`"]);
+    for (keys, cause) in [("format = 'influx'", "format"), ("format = 'avro'\nframing = 'confluent'", "framing")] {
+        folder(keys).run("demo m.toml d.csv").says(2, &[&format!("m.toml: `{cause}` is"), "`backtest`"]);
     }
 }
 
