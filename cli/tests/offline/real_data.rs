@@ -1,8 +1,13 @@
 //! The files in `../shared` are read as their publishers describe them.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
+use flate2::read::GzDecoder;
+use isoline_engine::{Coordinator, Monitors, Site, Value};
 use isoline_language::{Fields, Monitor, MonitorFile, Usage};
 use isoline_readings::Files;
 
@@ -77,4 +82,38 @@ fn the_workloads_are_valid_and_warn_only_of_last() {
             assert_eq!(Monitor::from_record(&monitor.record).unwrap(), monitor);
         }
     }
+}
+
+/// A worker may take a partition over anywhere, and has then seen nothing of how often its counters dip.
+#[test]
+#[cfg_attr(not(has_shared), ignore = "needs ../shared")]
+fn no_stretch_of_a_real_counter_is_taken_for_several_series() {
+    const FIELDS: [&str; 6] = ["epoch", "mote", "temperature", "humidity", "light", "voltage"];
+    let text = "[[monitor]]\nname = 'm'\nwhen = 'rate(epoch) > 3'\nwindow = '1h'\nevery = '1m'";
+    let monitors = Monitors::parse(text, []).unwrap();
+    let mut by_mote = BTreeMap::<String, Vec<(SystemTime, Vec<String>)>>::new();
+    for path in shared_files("data/intel-lab", "gz") {
+        for line in BufReader::new(GzDecoder::new(fs::File::open(path).unwrap())).lines() {
+            let cells: Vec<String> = line.unwrap().split(' ').map(String::from).collect();
+            let time: jiff::Timestamp = format!("{}T{}Z", cells[0], cells[1]).parse().unwrap();
+            by_mote.entry(cells[3].clone()).or_default().push((time.into(), cells[2..].to_vec()));
+        }
+    }
+    assert!(by_mote.len() > 50);
+
+    let mut warnings = Vec::new();
+    for (mote, rows) in &mut by_mote {
+        rows.sort();
+        for stretch in rows.windows(300).step_by(60) {
+            let (mut site, mut coordinator) = (Site::new(&monitors, 0, 1), Coordinator::new(&monitors));
+            for (time, cells) in stretch {
+                let fields: Vec<(&str, Value)> = FIELDS.into_iter().zip(cells.iter().map(Value::from)).collect();
+                site.read(mote, *time, &fields).unwrap();
+            }
+            site.flush();
+            coordinator.receive(&site.poll().unwrap()).unwrap();
+            warnings.extend(coordinator.warnings());
+        }
+    }
+    assert!(warnings.is_empty(), "{} stretches, such as {:#?}", warnings.len(), &warnings[..warnings.len().min(12)]);
 }

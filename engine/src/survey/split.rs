@@ -7,9 +7,13 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::evidence::{Column, Evidence, Kind};
 use super::probe::Sighting;
+use crate::store::steps::has_restarted;
 
 /// The most fields that are tried together.
 const FIELDS_MAX: usize = 4;
+/// One counter dips whenever its readings overtake each other, and a measurement beside it may alternate in step by
+/// chance. That does not go on for this many falls.
+const FALLS_BEYOND_CHANCE: usize = 24;
 
 /// How much it takes to be plain.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +66,8 @@ struct Place {
 struct Symptoms {
     repeated_times: usize,
     falls: usize,
+    /// The falls that are too deep to be dips.
+    restarts: usize,
 }
 
 impl Symptoms {
@@ -164,9 +170,17 @@ impl<'a> Judge<'a> {
             && before.repeated_times > 0
             && 10 * after.repeated_times <= before.repeated_times
             && 2 * before.repeated_times >= self.order.len() - split.sizes[0];
+        let telling_falls = match split.columns.iter().map(|column| column.kind).min() {
+            // A measurement has so many values that it splits most falls away, whatever their cause.
+            Some(Kind::Fractions) | None => 0,
+            _ if before.falls >= FALLS_BEYOND_CHANCE => before.falls,
+            // A running site tries every dip of every node, so it meets coincidences with labels too.
+            Some(Kind::Text) if !self.proof.begins_mid_round => before.falls,
+            Some(Kind::Text | Kind::WholeNumbers) => before.restarts,
+        };
         // The first round need not have a fall.
-        let by_falls = before.falls + unseen + 1 >= self.proof.rounds
-            && before.falls > 0
+        let by_falls = telling_falls + unseen + 1 >= self.proof.rounds
+            && telling_falls > 0
             && 4 * after.falls <= before.falls
             && 2 * before.falls >= split.sizes[1]
             && 10 * split.returns_over_a_fall >= 9 * split.returns;
@@ -189,6 +203,7 @@ impl<'a> Judge<'a> {
                 let (previous, this) = (self.evidence.rows[last.row], self.evidence.rows[row]);
                 symptoms.repeated_times += usize::from(this.time == previous.time);
                 symptoms.falls += usize::from(has_fallen(previous, this));
+                symptoms.restarts += usize::from(this.is_counter && has_restarted(previous.value, this.value));
                 returns += usize::from(series.last + 1 < place);
                 returns_over_a_fall += usize::from(series.last + 1 < place && falls > last.falls);
                 rounds_waited += round - last.round;
