@@ -126,6 +126,9 @@ impl Cluster {
     /// Makes the estimates topic compacted if it is not, as when an earlier version made it. Where that is not allowed
     /// it warns, with the command. Nothing is lost meanwhile: a restart only costs more messages.
     pub fn compact_estimates(&self) {
+        if self.is_embedded() {
+            return;
+        }
         let name = self.topic(Topic::Estimates);
         let outcome = self.settings_of(&name).and_then(|entries| {
             let policy = entries.iter().find(|entry| entry.name == "cleanup.policy");

@@ -57,6 +57,7 @@ pub struct Cluster {
     tokens: Option<Arc<Tokens>>,
     prefix: String,
     creates_topics: bool,
+    is_embedded: bool,
     wanted_shares: Option<i32>,
     registry: Option<Registry>,
     own_topics: &'static [Topic],
@@ -97,6 +98,7 @@ impl Cluster {
             tokens,
             prefix: prefix.into(),
             creates_topics: true,
+            is_embedded: false,
             wanted_shares: None,
             registry: None,
             own_topics: &Topic::ALL,
@@ -121,6 +123,15 @@ impl Cluster {
 
     pub fn creates_topics(&self) -> bool {
         self.creates_topics
+    }
+
+    /// For librdkafka's in-process broker, whose topics have no settings. It never answers a question about them.
+    pub fn embedded(self) -> Cluster {
+        Cluster { is_embedded: true, ..self }
+    }
+
+    pub(crate) fn is_embedded(&self) -> bool {
+        self.is_embedded
     }
 
     /// How many partitions the coordinators' topics must have. With `None`, any number will do, and new ones get one.

@@ -59,7 +59,7 @@ impl System {
             ("linger.ms", "1"),
         ]
         .map(|(key, value)| (key.into(), value.into()));
-        let cluster = Cluster::new(&broker.bootstrap_servers(), properties.into(), "isoline-demo")?;
+        let cluster = Cluster::new(&broker.bootstrap_servers(), properties.into(), "isoline-demo")?.embedded();
         let topic = file.source()?.topic.clone();
         let own_topics = Topic::ALL.map(|topic| (cluster.topic(topic), 1));
         for (name, partitions) in iter::once((topic.clone(), partitions as i32)).chain(own_topics) {

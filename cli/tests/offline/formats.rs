@@ -17,7 +17,9 @@ fn the_demo_writes_what_the_source_reads_or_refuses() {
     let expected = folder("format = 'influx'").run("backtest m.toml d.csv").events();
     assert_eq!(expected.iter().map(|event| event.value).collect::<Vec<_>>(), [Some(10.0)]);
     for keys in ["format = 'csv'\ncolumns = ['v', 'id', 'at']", "rows = 'payload.after'"] {
-        let events = folder(keys).run("demo m.toml d.csv").events();
+        let run = folder(keys).run("demo m.toml d.csv");
+        assert!(!run.errors.contains("kafka-configs.sh"), "{}", run.errors);
+        let events = run.events();
         let seen: Vec<_> = events.iter().map(|event| (&event.time, event.value)).collect();
         assert_eq!(seen, [(&expected[0].time, expected[0].value)], "{keys}");
     }
