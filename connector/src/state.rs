@@ -75,18 +75,7 @@ mod tests {
             let text = format!("[source]\ntopic = 't'\n[[monitor]]\nname = 'a'\nwhen = 'sum(v) > 1'\nlast = 1\n{keys}");
             let definition =
                 Definition { name: "a".into(), incarnation: 1, version: 1, text: Some(text), ..Definition::default() };
-            let (settled, history, partial_until) = Default::default();
-            let monitor = MonitorState {
-                definition,
-                settled,
-                history,
-                partial_until,
-                partitions: BTreeMap::new(),
-                lost: Vec::new(),
-                disproof: None,
-                stalled: false,
-                stalls: 0,
-            };
+            let monitor = MonitorState::new(definition);
             let key = StateKey { name: "a".into(), group: None };
             read_entry(&encode(&key), &encode(&Stored { monitor: Some(monitor), ..Stored::default() }))
         };

@@ -47,6 +47,23 @@ pub struct MonitorState {
     pub stalls: i64,
 }
 
+impl MonitorState {
+    /// That of a monitor which has not run yet.
+    pub fn new(definition: crate::Definition) -> Self {
+        Self {
+            definition,
+            settled: None,
+            history: None,
+            partial_until: None,
+            partitions: BTreeMap::new(),
+            lost: Vec::new(),
+            disproof: None,
+            stalled: false,
+            stalls: 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(serde_avro_derive::BuildSchema))]
 pub struct GroupState {

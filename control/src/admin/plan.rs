@@ -243,15 +243,8 @@ mod tests {
         let monitor = Monitor::from_definition(text).unwrap();
         let old = first_definition(&monitor, Nanos(100), Some(Nanos(7)));
         let state_of = |definition: &Definition| MonitorState {
-            definition: definition.clone(),
             settled: Some(Nanos(50)),
-            history: None,
-            partial_until: None,
-            partitions: BTreeMap::new(),
-            lost: Vec::new(),
-            disproof: None,
-            stalled: false,
-            stalls: 0,
+            ..MonitorState::new(definition.clone())
         };
 
         let next = next_definition(&monitor, Nanos(90), &old, Some(&state_of(&old)));

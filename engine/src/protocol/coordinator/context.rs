@@ -65,7 +65,7 @@ pub struct LastValue {
     pub is_unknown: bool,
 }
 
-/// What an instance needs of its round.
+/// What a group needs of its round.
 pub struct Context<'a> {
     pub plan: &'a Plan,
     pub cold: Option<&'a SafeZone>,

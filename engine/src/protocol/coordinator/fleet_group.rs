@@ -118,7 +118,7 @@ impl FleetGroup {
     }
 
     /// The seat has passed to a new run of its site, which knows only the standing state and checks from `from` on.
-    /// Says whether the instance now has work to do.
+    /// Says whether the group now has work to do.
     ///
     /// The other sites keep their shares and their reports, so they have nothing to say unless we ask. We ask only
     /// where the standing state does not tell the new run what held at `from`.
@@ -144,7 +144,7 @@ impl FleetGroup {
     }
 
     /// The seat's new run has checked its first tick. It takes us to know nothing of it, so from that tick on we do.
-    /// Says whether the instance now has work to do.
+    /// Says whether the group now has work to do.
     ///
     /// A zone waits for this moment, since until the new reports are in, the total would lack the site and overdraw
     /// the slack.

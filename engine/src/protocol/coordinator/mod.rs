@@ -102,19 +102,7 @@ impl CoordinatorMachine {
                 }
                 old => {
                     old.into_iter().for_each(|old| old.delete(now, &mut self.unsent));
-                    let (settled, history, partial_until) = Default::default();
-                    let stored = MonitorState {
-                        definition,
-                        settled,
-                        history,
-                        partial_until,
-                        partitions: BTreeMap::new(),
-                        lost: Vec::new(),
-                        disproof: None,
-                        stalled: false,
-                        stalls: 0,
-                    };
-                    Supervisor::new(stored, monitor, States::new())
+                    Supervisor::new(MonitorState::new(definition), monitor, States::new())
                 }
             };
             supervisor.points = supervisor.points.or_else(|| self.keeps_points.then(Vec::new));

@@ -172,7 +172,7 @@ impl Roster {
         })
     }
 
-    /// Lets time pass, and seats sites as lost or as back.
+    /// Lets time pass, and marks sites as lost or as back.
     pub fn age(&mut self, elapsed: Nanos, source: &Source, settled: Tick) {
         self.return_wait = (self.return_wait - elapsed).max(Nanos::ZERO);
         let slowest = self.present().map(|(_, site)| site.closed).min();

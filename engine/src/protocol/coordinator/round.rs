@@ -32,10 +32,10 @@ pub struct Round {
     /// By seat.
     seats: Vec<SeatProgress>,
     cold: Option<SafeZone>,
-    pub instances: BTreeMap<Arc<str>, FleetGroup>,
-    /// The instances that hold `settled` back until they are done.
+    pub fleet_groups: BTreeMap<Arc<str>, FleetGroup>,
+    /// The groups that hold `settled` back until they are done.
     busy: BTreeSet<Arc<str>>,
-    /// The instances that may be dropped once their last change has settled.
+    /// The groups that may be dropped once their last change has settled.
     spent: BTreeSet<Arc<str>>,
     wakes: BTreeSet<(Tick, Arc<str>)>,
     /// Groups within one node that were resumed, and that no site has yet said it holds.
@@ -69,11 +69,11 @@ impl Round {
         let settled = extent.from - 1;
         let progress =
             SeatProgress { serial: 0, checked: settled, closed: settled, granted_by: 1, is_returning: false };
-        let (instances, busy, spent, wakes, unheld, holders) = Default::default();
+        let (fleet_groups, busy, spent, wakes, unheld, holders) = Default::default();
         let (seats, cold) = (vec![progress; members.len()], SafeZone::cold(plan, extent.from - extent.history));
         let out = Output { now, ..Output::default() };
         let mut round =
-            Self { id, members, extent, settled, seats, cold, instances, busy, spent, wakes, unheld, holders, out };
+            Self { id, members, extent, settled, seats, cold, fleet_groups, busy, spent, wakes, unheld, holders, out };
         if plan.monitor.is_per_node() {
             round.grant(None, states);
             round.unheld.clone_from(states);
@@ -83,10 +83,10 @@ impl Round {
         let mut context = Context::new(plan, round.cold.as_ref(), extent, round.members.len(), &mut round.out);
         let whole_fleet = (!plan.is_grouped() && states.is_empty()).then(|| ("".into(), GroupState::default()));
         for (group, state) in states.clone().into_iter().chain(whole_fleet) {
-            let mut instance = FleetGroup::new(group.clone(), settled, &context);
-            instance.resume(state, &mut context);
+            let mut fleet_group = FleetGroup::new(group.clone(), settled, &context);
+            fleet_group.resume(state, &mut context);
             round.busy.insert(group.clone());
-            round.instances.insert(group, instance);
+            round.fleet_groups.insert(group, fleet_group);
         }
         round
     }
@@ -113,8 +113,8 @@ impl Round {
         self.grant(Some(seat), &resumed);
 
         let mut context = Context::new(plan, self.cold.as_ref(), self.extent, self.members.len(), &mut self.out);
-        for (group, instance) in &mut self.instances {
-            if instance.reseat(seat, self.settled + 1, &mut context) {
+        for (group, fleet_group) in &mut self.fleet_groups {
+            if fleet_group.reseat(seat, self.settled + 1, &mut context) {
                 self.busy.insert(group.clone());
             }
         }
@@ -149,8 +149,8 @@ impl Round {
         (progress.serial, progress.checked, progress.closed) = (update.serial, update.checked, update.closed);
         if progress.is_returning && update.checked > self.settled {
             progress.is_returning = false;
-            for (group, instance) in &mut self.instances {
-                if instance.welcome(seat, plan) {
+            for (group, fleet_group) in &mut self.fleet_groups {
+                if fleet_group.welcome(seat, plan) {
                     self.busy.insert(group.clone());
                 }
             }
@@ -158,13 +158,13 @@ impl Round {
         let context = Context::new(plan, self.cold.as_ref(), self.extent, self.members.len(), &mut self.out);
         for report in update.reports {
             let summary = Summary::from_wire(report.summary, &plan.vector)?;
-            let known = self.instances.get_key_value(report.group.as_str()).map(|(group, _)| group.clone());
+            let known = self.fleet_groups.get_key_value(report.group.as_str()).map(|(group, _)| group.clone());
             let group = known.unwrap_or_else(|| report.group.into());
-            let instance = self
-                .instances
+            let fleet_group = self
+                .fleet_groups
                 .entry(group.clone())
                 .or_insert_with(|| FleetGroup::new(group.clone(), self.settled, &context));
-            instance.receive(&context, seat, update.serial, report.tick, summary, report.stands_for);
+            fleet_group.receive(&context, seat, update.serial, report.tick, summary, report.stands_for);
             self.busy.insert(group);
         }
         update.signals.into_iter().for_each(|signal| self.receive_signal(plan, seat, signal));
@@ -205,12 +205,12 @@ impl Round {
         // the busy ones can hold a tick back.
         let mut settled = context.checked;
         self.busy.retain(|group| {
-            let Some(instance) = self.instances.get_mut(group) else { return false };
-            instance.advance(&mut context);
-            settled = settled.min(instance.done);
-            self.wakes.extend(instance.wake.map(|tick| (tick, group.clone())));
-            let is_busy = instance.is_busy(&context);
-            if !is_busy && instance.is_spent() {
+            let Some(fleet_group) = self.fleet_groups.get_mut(group) else { return false };
+            fleet_group.advance(&mut context);
+            settled = settled.min(fleet_group.done);
+            self.wakes.extend(fleet_group.wake.map(|tick| (tick, group.clone())));
+            let is_busy = fleet_group.is_busy(&context);
+            if !is_busy && fleet_group.is_spent() {
                 self.spent.insert(group.clone());
             }
             is_busy
@@ -219,12 +219,12 @@ impl Round {
             decide_unheld(std::mem::take(&mut self.unheld), self.settled + 1, &mut context);
             self.settled = settled;
         }
-        // An instance stays until its last change has settled, since a site's new run would report those ticks again.
+        // A group stays until its last change has settled, since a site's new run would report those ticks again.
         self.spent.retain(|group| {
-            let spent = self.instances.get(group).filter(|it| it.is_spent() && !self.busy.contains(group));
-            let has_settled = spent.map(|instance| instance.last_change <= self.settled);
+            let spent = self.fleet_groups.get(group).filter(|it| it.is_spent() && !self.busy.contains(group));
+            let has_settled = spent.map(|fleet_group| fleet_group.last_change <= self.settled);
             if has_settled == Some(true) {
-                self.instances.remove(group);
+                self.fleet_groups.remove(group);
             }
             has_settled == Some(false)
         });

@@ -238,7 +238,7 @@ impl Supervisor {
     }
 
     pub fn groups_held(&self) -> usize {
-        self.states.len() + self.round.as_ref().map_or(0, |round| round.instances.len())
+        self.states.len() + self.round.as_ref().map_or(0, |round| round.fleet_groups.len())
     }
 
     fn history_tick(&self) -> Option<Tick> {
